@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/model/value.h"
+
+namespace ckptview {
+
+/// Parses JSON into `values`, keeping the order of keys. It also takes what Python and editors
+/// write: NaN and Infinity, a byte-order mark, UTF-16. A FormatError gives the line and the cause.
+ValueId parseJson(std::string bytes, Values& values);
+
+/// A JSON document with an arena of its own.
+class JsonDocument {
+public:
+    explicit JsonDocument(std::string bytes)
+        : m_root(parseJson(std::move(bytes), m_values))
+    {
+    }
+    Value root() const { return m_values[m_root]; }
+
+private:
+    Values m_values;
+    ValueId m_root;
+};
+
+} // namespace ckptview

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ckptview {
+
+/// Bytes that can be read at any position, from any number of threads.
+class ByteSource {
+public:
+    ByteSource() = default;
+    ByteSource(const ByteSource&) = delete;
+    ByteSource& operator=(const ByteSource&) = delete;
+    virtual ~ByteSource() = default;
+
+    virtual std::uint64_t size() const = 0;
+    /// Fills `out` whole, or throws.
+    void read(std::uint64_t offset, std::span<std::byte> out) const;
+    std::string readString(std::uint64_t offset, std::uint64_t length) const;
+    /// The first `length` bytes, or all if there are fewer.
+    std::string head(std::uint64_t length) const;
+    /// Everything, within the limit on headers.
+    std::string whole() const;
+
+private:
+    /// The range is known to be inside the source, and not empty.
+    virtual void readInside(std::uint64_t offset, std::span<std::byte> out) const = 0;
+};
+
+using SourcePtr = std::shared_ptr<const ByteSource>;
+
+SourcePtr memorySource(std::string bytes);
+/// Throws TruncatedError if the range passes the end of `parent`.
+SourcePtr sliceOf(SourcePtr parent, std::uint64_t offset, std::uint64_t length);
+SourcePtr joinedSource(std::vector<SourcePtr> parts);
+
+} // namespace ckptview

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+/// What a file may ask of us. docs/formats.md lists these for users.
+namespace ckptview::limits {
+
+constexpr std::uint64_t kNesting = 200;
+constexpr std::uint64_t kArchiveNesting = 4;
+constexpr std::uint64_t kObjects = 16'000'000;
+constexpr std::uint64_t kTensors = 2'000'000;
+constexpr std::uint64_t kRank = 64;
+constexpr std::uint64_t kHeaderBytes = 100'000'000;
+constexpr std::uint64_t kTextBytes = 256ULL << 20;
+constexpr std::uint64_t kInflatedBytes = 256ULL << 30;
+/// Elements that a repeating view or a sparse tensor may have beyond those that it stores.
+constexpr std::uint64_t kUnstoredElements = 1ULL << 30;
+
+/// Throws a FormatError that names the limit if `amount` is past it.
+void require(std::uint64_t amount, std::uint64_t limit, std::string_view what);
+
+} // namespace ckptview::limits

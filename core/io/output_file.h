@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/io/byte_source.h"
+#include "core/io/descriptor.h"
+
+#include <string_view>
+
+namespace ckptview {
+
+/// A file that appears whole at commit(), or not at all. Until then it has no name where the file
+/// system allows that, so even a kill leaves nothing behind.
+class OutputFile {
+public:
+    explicit OutputFile(const std::string& path);
+    ~OutputFile();
+    OutputFile(const OutputFile&) = delete;
+    OutputFile& operator=(const OutputFile&) = delete;
+
+    /// Claims the space, so that a full disk shows before the work and not after it.
+    void reserve(std::uint64_t sizeBytes);
+    /// Safe from several threads.
+    void writeAt(std::uint64_t offset, std::span<const std::byte> bytes) const
+    {
+        m_descriptor.writeAt(offset, bytes);
+    }
+    void writeAt(std::uint64_t offset, std::string_view bytes) const
+    {
+        writeAt(offset, std::as_bytes(std::span(bytes)));
+    }
+    void append(std::string_view bytes);
+    SourcePtr readBack() const;
+    void sync() const;
+    /// Replaces a file that is already there, keeping its permissions.
+    void commit();
+
+private:
+    std::string m_temporaryPath;
+    Descriptor m_descriptor;
+    std::uint64_t m_appended = 0;
+};
+
+/// Writes a small file whole or not at all.
+void writeFile(const std::string& path, std::string_view bytes);
+
+} // namespace ckptview

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "core/io/byte_source.h"
+
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+
+namespace ckptview {
+
+struct ZipEntry {
+    std::string name;
+    /// The content, inflated. For an entry that the end of the file cuts, the part that survives.
+    SourcePtr bytes;
+    /// 0 where the writer recorded none.
+    std::uint32_t crc = 0;
+    bool isCut = false;
+    /// The size that the entry should have, where that is known.
+    std::uint64_t sizeBytes = 0;
+};
+
+/// The entries of a zip, without folders and macOS's resource forks.
+class ZipIndex {
+public:
+    /// Lists the central directory; nothing if it is lost or damaged.
+    static std::optional<ZipIndex> fromDirectory(const SourcePtr& archive);
+
+    using SizeHint = std::function<std::optional<std::uint64_t>(std::string_view name)>;
+    /// Walks the local headers of a zip that has no directory. Where a header leaves the size open,
+    /// `hint` saves searching the data for its end.
+    static ZipIndex fromLocalHeaders(
+        const SourcePtr& archive, const SizeHint& hint = {}, std::size_t mostEntries = SIZE_MAX);
+
+    const std::vector<ZipEntry>& entries() const { return m_entries; }
+    const ZipEntry* find(const std::string& name) const;
+    /// The folder, with its slash, of the least nested entry called `fileName`.
+    std::optional<std::string> folderHolding(std::string_view fileName) const;
+    bool lacksDirectory() const { return m_lacksDirectory; }
+
+private:
+    void add(ZipEntry entry);
+
+    std::vector<ZipEntry> m_entries;
+    std::unordered_map<std::string, std::size_t> m_byName;
+    bool m_lacksDirectory = false;
+};
+
+} // namespace ckptview

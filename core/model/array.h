@@ -1,0 +1,111 @@
+#pragma once
+
+#include "core/io/byte_source.h"
+#include "core/model/dtype.h"
+
+#include <optional>
+#include <variant>
+
+namespace ckptview {
+
+using Shape = std::vector<std::uint64_t>;
+
+struct Array;
+using ArrayPtr = std::shared_ptr<const Array>;
+
+/// Values at `offsetBytes` + the sum of index * stride, in a source that may itself be a compressed
+/// entry, joined slices or decoded varints.
+struct StridedData {
+    SourcePtr source;
+    std::uint64_t offsetBytes = 0;
+    /// In elements. Empty means row-major without gaps.
+    Shape strides;
+    bool bigEndian = false;
+    bool conjugate = false;
+    bool negate = false;
+};
+
+struct Shard {
+    Shape origin;
+    ArrayPtr array;
+};
+
+/// Boxes that tile the array.
+struct ShardedData {
+    std::vector<Shard> shards;
+};
+
+enum class SparseLayout : std::uint8_t { Coordinates, Flat, CompressedRows, CompressedColumns };
+
+struct SparseData {
+    SparseLayout layout = SparseLayout::Coordinates;
+    ArrayPtr values;
+    /// [dimensions, count] for Coordinates, row-major positions for Flat, else the plain indices.
+    ArrayPtr indices;
+    ArrayPtr compressedIndices;
+};
+
+enum class Absence : std::uint8_t {
+    NotSaved, ///< A meta tensor: nothing is wrong.
+    Unsupported,
+    Truncated,
+    Unreadable,
+};
+
+struct AbsentData {
+    Absence why = Absence::Unreadable;
+    std::string reason;
+};
+
+using TensorData = std::variant<AbsentData, StridedData, ShardedData, SparseData>;
+
+/// value = (stored - zero) * scale, with one pair for all, or one for each index of `axis`.
+struct Quantization {
+    double scale = 1;
+    double zero = 0;
+    ArrayPtr scales;
+    ArrayPtr zeros;
+    std::size_t axis = 0;
+};
+
+/// What the file itself says of a tensor's part in the model.
+enum class Declared : std::uint8_t { Nothing, Parameter, Buffer };
+
+/// A tensor without its name: type, shape and where the values are.
+struct Array {
+    DType dtype = DType::Unknown;
+    Declared declared = Declared::Nothing;
+    /// False where only the name survives, as for a lost shard.
+    bool shapeKnown = true;
+    Shape shape;
+    std::uint64_t elements = 0;
+    std::uint64_t sizeBytes = 0;
+    TensorData data;
+    std::shared_ptr<const Quantization> quantization;
+    /// The file's name for a dtype that we do not know.
+    std::string foreignDType;
+
+    std::string_view dtypeName() const { return foreignDType.empty() ? nameOf(dtype) : foreignDType; }
+    const AbsentData* absence() const { return std::get_if<AbsentData>(&data); }
+    const StridedData* strided() const { return std::get_if<StridedData>(&data); }
+    bool isDamaged() const { return absence() != nullptr && absence()->why >= Absence::Truncated; }
+};
+
+/// Throws FormatError past the limit on rank, or where the product is absurd.
+std::uint64_t elementCount(const Shape& shape);
+Shape rowMajorStrides(const Shape& shape);
+/// "[32, 1, 5, 5]".
+std::string shapeText(const Shape& shape);
+
+/// An array whose `data` the caller still has to set.
+Array describedArray(DType dtype, Shape shape);
+Array absentArray(DType dtype, Shape shape, Absence why, std::string reason);
+/// For a tensor whose very description is lost or wrong.
+Array shapelessArray(Absence why, std::string reason);
+/// Checks that the view lies inside its source; one that does not is absent, for `ifShort`.
+Array stridedArray(DType dtype, Shape shape, StridedData data, Absence ifShort = Absence::Unreadable);
+/// Checks that the shards cover the array exactly.
+Array shardedArray(DType dtype, Shape shape, std::vector<Shard> shards);
+Array sparseArray(Shape shape, SparseData data);
+
+} // namespace ckptview

@@ -1,0 +1,84 @@
+#include "core/model/datum.h"
+
+#include "core/io/text.h"
+#include "core/model/small_float.h"
+
+#include <cmath>
+
+namespace ckptview {
+
+bool Real::operator==(const Real& other) const
+{
+    return value == other.value || (std::isnan(value) && std::isnan(other.value));
+}
+
+std::optional<double> Datum::number() const
+{
+    if (const auto* real = get<Real>()) {
+        return real->value;
+    }
+    if (const auto* integer = get<std::int64_t>()) {
+        return static_cast<double>(*integer);
+    }
+    if (const auto* large = get<std::uint64_t>()) {
+        return static_cast<double>(*large);
+    }
+    return std::nullopt;
+}
+
+const Datum& Datum::operator[](std::string_view key) const
+{
+    static const Datum none;
+    if (const auto* map = get<Map>()) {
+        for (const auto& [name, value] : *map) {
+            if (name == key) {
+                return value;
+            }
+        }
+    }
+    return none;
+}
+
+bool Datum::operator==(const Datum& other) const
+{
+    // As in Python, 1 equals 1.0.
+    if ((get<Real>() == nullptr) != (other.get<Real>() == nullptr)) {
+        return number() == other.number();
+    }
+    return m_value == other.m_value;
+}
+
+std::string Datum::text() const
+{
+    if (const auto* string = get<std::string>()) {
+        return *string;
+    }
+    if (const auto* real = get<Real>()) {
+        return shortestDigits(real->value, real->dtype);
+    }
+    if (const auto* integer = get<std::int64_t>()) {
+        return std::to_string(*integer);
+    }
+    if (const auto* large = get<std::uint64_t>()) {
+        return std::to_string(*large);
+    }
+    if (const auto* flag = get<bool>()) {
+        return *flag ? "True" : "False";
+    }
+    std::vector<std::string> parts;
+    if (const auto* list = get<List>()) {
+        for (const auto& item : *list) {
+            parts.push_back(item.text());
+        }
+        return "[" + joined(parts, ", ") + "]";
+    }
+    if (const auto* map = get<Map>()) {
+        for (const auto& [key, value] : *map) {
+            parts.push_back(key + ": " + value.text());
+        }
+        return "{" + joined(parts, ", ") + "}";
+    }
+    return "None";
+}
+
+} // namespace ckptview

@@ -1,0 +1,334 @@
+#include "core/model/value.h"
+
+#include "core/io/error.h"
+#include "core/io/limits.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+namespace ckptview {
+namespace {
+
+constexpr std::size_t kDeepestCopy = 32;
+constexpr std::size_t kBytesPerCopiedValue = 64;
+
+/// The dicts that hold an object's attributes. State may be a dict, or a pair of dict and slots.
+std::vector<Value> attributeDicts(Value object)
+{
+    const auto state = object.part(State);
+    std::vector<Value> dicts{object.part(DictItems), state};
+    if (state.is(Kind::Tuple) && state.size() == 2 && state.at(1).is(Kind::Dict)
+        && (state.at(0).is(Kind::Dict) || state.at(0).is(Kind::None))) {
+        dicts.insert(dicts.end(), {state.at(0), state.at(1)});
+    }
+    std::erase_if(dicts, [](Value dict) { return !dict.is(Kind::Dict); });
+    return dicts;
+}
+
+} // namespace
+
+ValueId Values::add(Kind kind, std::uint64_t bits, DType dtype)
+{
+    limits::require(m_nodes.size() + 1, limits::kObjects, "the number of objects");
+    m_nodes.push_back({kind, dtype, bits});
+    return static_cast<ValueId>(m_nodes.size() - 1);
+}
+
+ValueId Values::addNone()
+{
+    return add(Kind::None, 0);
+}
+
+ValueId Values::addBool(bool flag)
+{
+    return add(Kind::Bool, flag ? 1 : 0);
+}
+
+ValueId Values::addInt(std::int64_t number)
+{
+    return add(Kind::Int, static_cast<std::uint64_t>(number));
+}
+
+ValueId Values::addUnsigned(std::uint64_t number)
+{
+    return number > INT64_MAX ? addText(std::to_string(number), Kind::BigInt) : add(Kind::Int, number);
+}
+
+ValueId Values::addFloat(double number, DType dtype)
+{
+    return add(Kind::Float, std::bit_cast<std::uint64_t>(number), dtype);
+}
+
+void Values::chargeText(std::uint64_t sizeBytes)
+{
+    m_textBytes += sizeBytes;
+    limits::require(m_textBytes, limits::kTextBytes, "the size in bytes of all names and text");
+}
+
+ValueId Values::addText(std::string text, Kind kind)
+{
+    chargeText(text.size() + 8);
+    m_texts.push_back(std::move(text));
+    return add(kind, m_texts.size() - 1);
+}
+
+ValueId Values::addBytes(SourcePtr bytes)
+{
+    chargeText(64);
+    m_bytes.push_back(std::move(bytes));
+    return add(Kind::Bytes, m_bytes.size() - 1);
+}
+
+ValueId Values::addContainer(Kind kind, std::vector<ValueId> items)
+{
+    m_items.push_back(std::move(items));
+    return add(kind, m_items.size() - 1);
+}
+
+ValueId Values::addObject(ValueId callee, ValueId arguments)
+{
+    return addContainer(Kind::Object, {callee, arguments, kNoValue, kNoValue, kNoValue, kNoValue});
+}
+
+ValueId Values::addTensor(Array array)
+{
+    limits::require(m_arrays.size() + 1, limits::kTensors, "the number of tensors");
+    m_arrays.push_back(std::move(array));
+    return add(Kind::Tensor, m_arrays.size() - 1);
+}
+
+void Values::put(ValueId dict, std::string key, ValueId value)
+{
+    const auto keyId = addText(std::move(key));
+    auto& entries = items(dict);
+    entries.insert(entries.end(), {keyId, value});
+}
+
+std::optional<std::int64_t> Value::integer() const
+{
+    return is(Kind::Int) ? std::optional(static_cast<std::int64_t>(node().bits)) : std::nullopt;
+}
+
+std::optional<double> Value::number() const
+{
+    if (const auto whole = integer()) {
+        return static_cast<double>(*whole);
+    }
+    return is(Kind::Float) ? std::optional(std::bit_cast<double>(node().bits)) : std::nullopt;
+}
+
+const std::string& Value::text() const
+{
+    static const std::string empty;
+    return is(Kind::Text) || is(Kind::Global) || is(Kind::BigInt) ? m_values->m_texts[node().index()] : empty;
+}
+
+SourcePtr Value::bytes() const
+{
+    return is(Kind::Bytes) ? m_values->m_bytes[node().index()] : nullptr;
+}
+
+const Array* Value::array() const
+{
+    return is(Kind::Tensor) ? &m_values->m_arrays[node().index()] : nullptr;
+}
+
+std::span<const ValueId> Value::items() const
+{
+    switch (kind()) {
+    case Kind::List:
+    case Kind::Tuple:
+    case Kind::Set:
+    case Kind::Dict:
+    case Kind::Object: return m_values->m_items[node().index()];
+    default: return {};
+    }
+}
+
+Value Value::at(std::size_t index) const
+{
+    const auto all = items();
+    return index < all.size() ? Value(*m_values, all[index]) : Value();
+}
+
+std::vector<Value> Value::list() const
+{
+    std::vector<Value> result;
+    if (isSequence() || is(Kind::Set)) {
+        for (const auto id : items()) {
+            result.emplace_back(*m_values, id);
+        }
+    }
+    return result;
+}
+
+Value Value::meaning() const
+{
+    auto value = *this;
+    // Bounded, because a forged file can make the chain a ring.
+    for (int step = 0; step < 8 && value.part(StandsFor); ++step) {
+        value = value.part(StandsFor);
+    }
+    return value;
+}
+
+Value Value::operator[](std::string_view key) const
+{
+    const auto self = meaning();
+    if (self.is(Kind::Object)) {
+        for (const auto dict : attributeDicts(self)) {
+            if (const auto found = dict[key]) {
+                return found;
+            }
+        }
+    } else if (self.is(Kind::Dict)) {
+        for (std::size_t entry = 0, count = self.size(); entry < count; ++entry) {
+            if (const auto name = self.keyAt(entry); name.is(Kind::Text) && name.text() == key) {
+                return self.valueAt(entry).meaning();
+            }
+        }
+    }
+    return {};
+}
+
+std::vector<Member> Value::members() const
+{
+    const auto self = meaning();
+    std::vector<Member> result;
+    const auto addEntries = [&](Value dict) {
+        std::uint64_t keyBytes = 0;
+        for (std::size_t entry = 0, count = dict.size(); entry < count; ++entry) {
+            result.push_back({dict.keyAt(entry).label(), dict.valueAt(entry)});
+            limits::require(keyBytes += result.back().key.size(), limits::kTextBytes,
+                "the size in bytes of all names and text");
+        }
+    };
+    const auto addItems = [&](Value sequence, std::string_view prefix) {
+        for (std::size_t index = 0, count = sequence.size(); index < count; ++index) {
+            result.push_back({fmt::format("{}{}", prefix, index), sequence.at(index)});
+        }
+    };
+    if (self.is(Kind::Dict)) {
+        addEntries(self);
+    } else if (!self.is(Kind::Object)) {
+        addItems(self, "");
+    } else {
+        const auto dicts = attributeDicts(self);
+        std::ranges::for_each(dicts, addEntries);
+        addItems(self.part(ListItems), "");
+        // A named tuple has only its arguments, and Python counts them from 0.
+        const auto state = self.part(State);
+        if (const auto arguments = self.part(Arguments); arguments.isSequence()) {
+            addItems(arguments, result.empty() && !state ? "" : "argument ");
+        }
+        if (state && dicts.empty()) {
+            result.push_back({"state", state});
+        }
+    }
+    return result;
+}
+
+std::uint64_t Value::asCount(std::string_view what) const
+{
+    const auto whole = integer();
+    if (!whole || *whole < 0) {
+        throw FormatError(
+            fmt::format("{} is {}, expected a whole number from 0 up", what, *this ? label() : "missing"));
+    }
+    return static_cast<std::uint64_t>(*whole);
+}
+
+Shape Value::asShape(std::string_view what) const
+{
+    if (!isSequence()) {
+        throw FormatError(
+            fmt::format("{} is {}, expected a list of numbers", what, *this ? label() : "missing"));
+    }
+    limits::require(size(), limits::kRank, "the number of dimensions");
+    Shape shape(size());
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        shape[axis] = at(axis).asCount(what);
+    }
+    return shape;
+}
+
+Datum Value::toDatum(std::size_t mostValues) const
+{
+    std::vector<ValueId> ancestors;
+    return copy(mostValues, ancestors);
+}
+
+Datum Value::copy(std::size_t& budget, std::vector<ValueId>& ancestors) const
+{
+    const auto self = meaning();
+    if (budget == 0) {
+        return "...";
+    }
+    budget -= std::min(budget, 1 + self.text().size() / kBytesPerCopiedValue);
+    switch (self.kind()) {
+    case Kind::None: return {};
+    case Kind::Bool: return self.isTrue();
+    case Kind::Int: return static_cast<std::int64_t>(self.node().bits);
+    case Kind::Float: return Real{std::bit_cast<double>(self.node().bits), self.node().dtype};
+    case Kind::BigInt: {
+        const auto number = parseUnsigned(self.text());
+        return number ? Datum(*number) : Datum(self.text());
+    }
+    case Kind::Text:
+    case Kind::Global: return self.text();
+    case Kind::Bytes: return counted(self.bytes()->size(), "byte");
+    case Kind::Tensor: return fmt::format("{} {}", self.array()->dtypeName(), shapeText(self.array()->shape));
+    default: break;
+    }
+    if (ancestors.size() >= kDeepestCopy || std::ranges::find(ancestors, self.id()) != ancestors.end()) {
+        return "...";
+    }
+
+    ancestors.push_back(self.id());
+    Datum result;
+    if (self.is(Kind::Object)) {
+        const auto dicts = attributeDicts(self);
+        if (dicts.empty()) {
+            const auto arguments = self.part(Arguments).copy(budget, ancestors).text();
+            result = fmt::format("{}({})", self.className(),
+                arguments.starts_with('[') ? arguments.substr(1, arguments.size() - 2) : "");
+        } else {
+            result = dicts.front().copy(budget, ancestors);
+        }
+    } else if (self.is(Kind::Dict)) {
+        Datum::Map map;
+        for (std::size_t entry = 0; entry < self.size() && budget > 0; ++entry) {
+            auto key = self.keyAt(entry).copy(budget, ancestors).text();
+            map.emplace_back(std::move(key), self.valueAt(entry).copy(budget, ancestors));
+        }
+        if (map.size() < self.size()) {
+            map.emplace_back("...", counted(self.size() - map.size(), "more key"));
+        }
+        result = std::move(map);
+    } else {
+        Datum::List list;
+        for (std::size_t index = 0; index < self.size() && budget > 0; ++index) {
+            list.push_back(self.at(index).copy(budget, ancestors));
+        }
+        if (list.size() < self.size()) {
+            list.emplace_back(fmt::format("... {} more", withCommas(self.size() - list.size())));
+        }
+        result = std::move(list);
+    }
+    ancestors.pop_back();
+    return result;
+}
+
+std::string Value::label() const
+{
+    return is(Kind::Text) ? text() : toDatum(16).text();
+}
+
+std::string childPath(std::string_view parent, std::string_view key)
+{
+    return parent.empty() ? std::string(key) : fmt::format("{}/{}", parent, key);
+}
+
+} // namespace ckptview
