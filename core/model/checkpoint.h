@@ -60,7 +60,7 @@ struct Checkpoint {
     ValueId rootId = kNoValue;
     std::vector<Tensor> tensors;
     Datum::Map metadata;
-    /// An ONNX model's description, as formats/onnx_reader.h lays it out.
+    /// An ONNX model's description, as formats/onnx/onnx_reader.h lays it out.
     ValueId graphId = kNoValue;
     /// Whether the tensors stand in the order of the model's layers; safetensors sorts them.
     bool keepsOrder = true;
