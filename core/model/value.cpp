@@ -200,7 +200,10 @@ std::vector<Member> Value::members() const
     const auto addEntries = [&](Value dict) {
         std::uint64_t keyBytes = 0;
         for (std::size_t entry = 0, count = dict.size(); entry < count; ++entry) {
-            result.push_back({dict.keyAt(entry).label(), dict.valueAt(entry)});
+            // A pickled optimizer keys its state by the parameters themselves, which have no name.
+            const auto key = dict.keyAt(entry);
+            result.push_back(
+                {key.is(Kind::Tensor) ? std::to_string(entry) : key.label(), dict.valueAt(entry)});
             limits::require(keyBytes += result.back().key.size(), limits::kTextBytes,
                 "the size in bytes of all names and text");
         }

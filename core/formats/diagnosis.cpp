@@ -1,0 +1,104 @@
+#include "core/formats/diagnosis.h"
+
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace ckptview {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Signature {
+    std::size_t offset;
+    std::string_view bytes;
+    std::string_view verdict;
+};
+
+constexpr auto kForeignSignatures = std::to_array<Signature>({
+    {0, "\x89HDF",
+        "this is an HDF5 file (Keras), which ckptview does not read; export the weights to safetensors or "
+        ".npz"},
+    {4, "TFL3", "this is a TensorFlow Lite model, which ckptview does not read; convert it to ONNX"},
+    {0, "BZh", "this file is compressed with bzip2; unpack it with bunzip2 first"},
+    {0,
+        "\xfd"
+        "7zXZ",
+        "this file is compressed with xz; unpack it with unxz first"},
+    {0, "\x28\xb5\x2f\xfd", "this file is compressed with zstd; unpack it with unzstd first"},
+    {0, "7z\xbc\xaf", "this is a 7-Zip archive; unpack it first"},
+    {0, "Rar!", "this is a RAR archive; unpack it first"},
+    {257, "ustar",
+        "this is a tar archive; unpack it first (if PyTorch 0.1 wrote it, load and save it again with "
+        "torch)"},
+    {0, "%PDF", "this is a PDF document, not a checkpoint"},
+    {0, "\x89PNG", "this is a PNG image, not a checkpoint"},
+    {0, "\xff\xd8\xff", "this is a JPEG image, not a checkpoint"},
+    {0,
+        "\x7f"
+        "ELF",
+        "this is a program or a library, not a checkpoint"},
+});
+
+std::string diagnoseText(std::string_view text)
+{
+    if (text.starts_with("version https://git-lfs")) {
+        const auto at = text.find("\nsize ");
+        const auto size = at == std::string_view::npos
+            ? std::nullopt
+            : parseUnsigned(trimmed(split(text.substr(at + 6), '\n').front()));
+        return fmt::format("this is a Git LFS pointer, not the {}checkpoint itself; run `git lfs pull` in "
+                           "its repository, or download the file directly",
+            size ? humanBytes(*size) + " " : "");
+    }
+    if (text.starts_with('<')
+        && (containsFolded(text, "<html") || containsFolded(text, "<!doctype")
+            || containsFolded(text, "<error"))) {
+        return "this is a saved web page (HTML), probably a sign-in or error page; download the checkpoint "
+               "again from its direct link";
+    }
+    const auto firstLine = printable(trimmed(split(text, '\n').front().substr(0, 60)));
+    if (text.starts_with('{')) {
+        return fmt::format("this is JSON text, but not a shard index (it starts \"{}\"); open the weights "
+                           "file or its folder",
+            firstLine);
+    }
+    return fmt::format("this is a text file, not a checkpoint (it starts \"{}\"); if you downloaded it, the "
+                       "server may have sent an error",
+        firstLine);
+}
+
+} // namespace
+
+std::string diagnose(const ByteSource& bytes)
+{
+    if (bytes.size() == 0) {
+        return "the file is empty (0 bytes); the save or download was interrupted, so fetch it again";
+    }
+    const auto head = bytes.head(4096);
+    if (head.find_first_not_of('\0') == std::string::npos) {
+        return "the file starts with nothing but zeros; the save or download was interrupted, so fetch it "
+               "again";
+    }
+    for (const auto& [offset, magic, verdict] : kForeignSignatures) {
+        if (head.size() > offset && std::string_view(head).substr(offset).starts_with(magic)) {
+            return std::string(verdict);
+        }
+    }
+    const auto text = decodeTextFile(head);
+    if (std::ranges::none_of(
+            text, [](char c) { return c >= 0 && c < ' ' && !contains("\t\r\n\f\x1b"sv, {&c, 1}); })) {
+        return diagnoseText(trimmed(text));
+    }
+    std::string start;
+    for (const char byte : head.substr(0, 8)) {
+        start += fmt::format(" {:02x}", static_cast<unsigned char>(byte));
+    }
+    return fmt::format("the format is not recognised (the file starts with the bytes{}); ckptview reads "
+                       "PyTorch, safetensors, MindSpore, ONNX, GGUF, NumPy and pickle files",
+        start);
+}
+
+} // namespace ckptview

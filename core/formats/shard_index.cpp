@@ -1,0 +1,74 @@
+#include "core/formats/shard_index.h"
+
+#include "core/formats/json.h"
+#include "core/formats/registry.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <unordered_set>
+
+namespace ckptview {
+
+bool isShardIndex(const ByteSource& bytes)
+{
+    return trimmed(decodeTextFile(bytes.head(256))).starts_with('{')
+        && contains(decodeTextFile(bytes.head(1 << 20)), "weight_map");
+}
+
+Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
+{
+    const JsonDocument index(input.bytes->whole());
+    const auto weightMap = index.root()["weight_map"];
+    if (!weightMap.is(Kind::Dict)) {
+        throw FormatError("the shard index has no \"weight_map\" object");
+    }
+    std::map<std::string, std::vector<std::string>, decltype(&naturalLess)> namesByShard(&naturalLess);
+    for (const auto& [name, shard] : weightMap.members()) {
+        if (!shard.is(Kind::Text)) {
+            throw FormatError(fmt::format("the shard index gives {} no file name", name));
+        }
+        namesByShard[shard.text()].push_back(name);
+    }
+
+    auto& values = checkpoint.values;
+    Parsed result{values.addDict(),
+        namesByShard.empty() || namesByShard.begin()->first.ends_with(".safetensors") ? "safetensors"
+                                                                                      : "pytorch"};
+    for (const auto& [shard, names] : namesByShard) {
+        std::unordered_set<std::string_view> unseen(names.begin(), names.end());
+        auto reason = fmt::format("the index places it in {}, which does not hold it", shard);
+        try {
+            const auto part =
+                readPart(input.nested(openNeighbour(checkpoint, input, shard)), checkpoint, shard);
+            result.format = part.format;
+            for (const auto& [name, value] : values[part.root].members()) {
+                if (unseen.erase(name) > 0) {
+                    values.put(result.root, name, value.id());
+                } else {
+                    addWarning(checkpoint,
+                        fmt::format(
+                            "{} holds tensors that the index does not place there; they are left out.",
+                            shard));
+                }
+            }
+        } catch (const FormatError& error) {
+            reason = fmt::format("its shard cannot be read: {}", error.what());
+            checkpoint.damage.push_back(
+                {Damage::Type::Unreadable, fmt::format("A shard cannot be read: {}.", error.what())});
+        }
+        for (const auto& name : names) {
+            if (unseen.contains(name)) {
+                values.put(result.root, name, values.addTensor(shapelessArray(Absence::Unreadable, reason)));
+            }
+        }
+    }
+    for (const auto& [key, value] : index.root()["metadata"].members()) {
+        setMetadata(checkpoint, key, value.toDatum());
+    }
+    return result;
+}
+
+} // namespace ckptview

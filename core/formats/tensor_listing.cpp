@@ -1,0 +1,229 @@
+#include "core/formats/tensor_listing.h"
+
+#include "core/formats/reader.h"
+#include "core/io/cancel.h"
+#include "core/io/checked.h"
+#include "core/io/limits.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+#include <tuple>
+#include <unordered_set>
+
+namespace ckptview {
+namespace {
+
+/// Marks the values from which a tensor can be reached, so that the walk skips everything else,
+/// however deep, shared or cyclic it is.
+std::vector<bool> valuesLeadingToTensors(const Values& values, ValueId root)
+{
+    std::vector<bool> seen(values.size());
+    std::vector<bool> leads(values.size());
+    std::vector<std::pair<ValueId, ValueId>> childAndParent;
+    std::vector<ValueId> found;
+    leads[root] = values[root].is(Kind::Tensor);
+    seen[root] = true;
+    for (std::vector<ValueId> pending{root}; !pending.empty();) {
+        const auto parent = pending.back();
+        pending.pop_back();
+        for (const auto child : values[parent].items()) {
+            if (values[child].is(Kind::Tensor)) {
+                leads[child] = true;
+                if (!leads[parent]) {
+                    found.push_back(parent);
+                }
+                leads[parent] = true;
+            } else if (!values[child].items().empty()) {
+                childAndParent.emplace_back(child, parent);
+                if (!seen[child]) {
+                    pending.push_back(child);
+                }
+                seen[child] = true;
+            }
+        }
+    }
+    std::ranges::sort(childAndParent);
+    while (!found.empty()) {
+        const auto child = found.back();
+        found.pop_back();
+        for (const auto& edge :
+            std::ranges::equal_range(childAndParent, child, {}, &std::pair<ValueId, ValueId>::first)) {
+            if (!leads[edge.second]) {
+                found.push_back(edge.second);
+            }
+            leads[edge.second] = true;
+        }
+    }
+    return leads;
+}
+
+bool isPickledModule(Value value)
+{
+    const auto state = value.part(State);
+    return !value.part(StandsFor) && state["_parameters"].is(Kind::Dict) && state["_modules"].is(Kind::Dict);
+}
+
+class TensorLister {
+public:
+    explicit TensorLister(Checkpoint& checkpoint)
+        : m_checkpoint(checkpoint)
+        , m_values(checkpoint.values)
+        , m_leads(valuesLeadingToTensors(m_values, checkpoint.rootId))
+        , m_stepsLeft(100'000 + 4 * m_values.size())
+    {
+    }
+
+    void run() { visit(m_checkpoint.root(), {}, 0); }
+
+private:
+    bool leads(Value value) const { return value && (value.id() >= m_leads.size() || m_leads[value.id()]); }
+
+    /// Sharing can double the paths at every level. Past a budget, each container is entered once.
+    bool mayEnter(Value value, std::size_t cost)
+    {
+        if (std::ranges::find(m_ancestors, value.id()) != m_ancestors.end()) {
+            return false;
+        }
+        limits::require(m_ancestors.size(), limits::kNesting, "the nesting around a tensor");
+        if (m_entered.insert(value.id()).second) {
+            return true;
+        }
+        if (cost < m_stepsLeft) {
+            m_stepsLeft -= cost + 1;
+            return true;
+        }
+        addWarning(m_checkpoint,
+            "The file shares its containers past the limit on repeated paths; further repeats of the same "
+            "tensors are not listed.");
+        return false;
+    }
+
+    void addStateDict(Value module, const std::string& prefix, ValueId dict)
+    {
+        const auto state = module.part(State);
+        if (!mayEnter(
+                state, state["_parameters"].size() + state["_buffers"].size() + state["_modules"].size())) {
+            return;
+        }
+        m_ancestors.push_back(state.id());
+        std::unordered_set<std::string> transient;
+        for (const auto name : state["_non_persistent_buffers_set"].list()) {
+            transient.insert(name.label());
+        }
+        for (const auto declared : {Declared::Parameter, Declared::Buffer}) {
+            for (const auto& [name, value] :
+                state[declared == Declared::Parameter ? "_parameters" : "_buffers"].members()) {
+                if (!leads(value) || (declared == Declared::Buffer && transient.contains(name))) {
+                    continue;
+                }
+                if (value.array() != nullptr) {
+                    m_values.array(value.id()).declared = declared;
+                }
+                m_values.put(dict, prefix + name, value.id());
+            }
+        }
+        for (const auto& [name, child] : state["_modules"].members()) {
+            if (leads(child) && child.part(State)["_modules"]) {
+                addStateDict(child, prefix + name + ".", dict);
+            }
+        }
+        m_ancestors.pop_back();
+    }
+
+    void visit(Value value, std::string path, std::size_t keyStart)
+    {
+        m_values.chargeText(path.size());
+        if (const auto* array = value.meaning().array()) {
+            limits::require(m_checkpoint.tensors.size() + 1, limits::kTensors, "the number of tensors");
+            m_checkpoint.tensors.push_back(
+                {std::move(path), static_cast<std::uint32_t>(keyStart), kNoTensor, array});
+            return;
+        }
+        throwIfCancelled();
+        if (isPickledModule(value)) {
+            const auto dict = m_values.addDict();
+            addStateDict(value, {}, dict);
+            m_values.items(value.id())[StandsFor] = dict;
+        }
+        // Plain objects point back at each other freely, and one path to each is enough.
+        const auto container = value.meaning();
+        if ((container.is(Kind::Object) && m_entered.contains(container.id()))
+            || !mayEnter(container, container.size())) {
+            return;
+        }
+        m_ancestors.push_back(container.id());
+        for (const auto& [key, child] : container.members()) {
+            if (leads(child)) {
+                visit(child, childPath(path, validUtf8(key)), path.empty() ? 0 : path.size() + 1);
+            }
+        }
+        m_ancestors.pop_back();
+    }
+
+    Checkpoint& m_checkpoint;
+    Values& m_values;
+    std::vector<bool> m_leads;
+    std::size_t m_stepsLeft;
+    std::vector<ValueId> m_ancestors;
+    std::unordered_set<ValueId> m_entered;
+};
+
+void markTies(std::vector<Tensor>& tensors)
+{
+    // Sorting by where the values start brings the candidates together.
+    std::vector<std::tuple<const void*, std::uint64_t, TensorId>> starts;
+    for (TensorId id = 0; id < tensors.size(); ++id) {
+        const auto* array = tensors[id].array;
+        if (array->elements == 0) {
+            continue;
+        }
+        if (const auto* view = array->strided()) {
+            starts.emplace_back(view->source.get(), view->offsetBytes, id);
+        } else {
+            starts.emplace_back(array, 0, id);
+        }
+    }
+    const auto viewOf = [&](TensorId id) {
+        static const StridedData none;
+        const auto& array = *tensors[id].array;
+        const auto& view = array.strided() != nullptr ? *array.strided() : none;
+        return std::tie(array.dtype, array.shape, view.strides, view.conjugate, view.negate);
+    };
+    const auto placeOf = [](const auto& start) {
+        return std::pair(reinterpret_cast<std::uintptr_t>(std::get<0>(start)), std::get<1>(start));
+    };
+    std::ranges::sort(starts, [&](const auto& a, const auto& b) {
+        if (placeOf(a) != placeOf(b)) {
+            return placeOf(a) < placeOf(b);
+        }
+        return std::pair(viewOf(std::get<2>(a)), std::get<2>(a))
+            < std::pair(viewOf(std::get<2>(b)), std::get<2>(b));
+    });
+    for (std::size_t first = 0, i = 1; i < starts.size(); ++i) {
+        const auto id = std::get<2>(starts[i]);
+        const auto firstId = std::get<2>(starts[first]);
+        if (placeOf(starts[i]) == placeOf(starts[first]) && viewOf(id) == viewOf(firstId)) {
+            tensors[id].tiedTo = firstId;
+        } else {
+            first = i;
+        }
+    }
+}
+
+} // namespace
+
+void listTensors(Checkpoint& checkpoint)
+{
+    TensorLister(checkpoint).run();
+    markTies(checkpoint.tensors);
+    // With the total bounded here, no later sum of elements or bytes can wrap around.
+    std::uint64_t total = 0;
+    for (const auto& tensor : checkpoint.tensors) {
+        total = checkedSum(total, std::max(tensor.array->elements, tensor.array->sizeBytes));
+    }
+    limits::require(total, 1ULL << 58, "the size in bytes of all tensors");
+}
+
+} // namespace ckptview

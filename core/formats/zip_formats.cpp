@@ -1,0 +1,117 @@
+#include "core/formats/zip_formats.h"
+
+#include "core/formats/json.h"
+#include "core/formats/registry.h"
+#include "core/formats/torch/torch_zip_reader.h"
+#include "core/io/error.h"
+#include "core/io/inflate.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+namespace ckptview {
+namespace {
+
+/// A zip of checkpoints, as Stable-Baselines3 saves: each member's name leads its paths.
+Parsed readZipMembers(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
+{
+    auto& values = checkpoint.values;
+    const auto root = values.addDict();
+    std::vector<std::string> others;
+    std::size_t checkpoints = 0;
+    for (const auto& entry : zip.entries()) {
+        const auto member = input.nested(entry.bytes);
+        try {
+            if (isCheckpoint(*entry.bytes) && !entry.name.ends_with(".json")) {
+                values.put(root, entry.name, readPart(member, checkpoint, entry.name).root);
+                ++checkpoints;
+                continue;
+            }
+            if (entry.name == "data" && entry.bytes->head(1) == "{") {
+                values.put(root, entry.name, parseJson(entry.bytes->whole(), values));
+            }
+        } catch (const FormatError& error) {
+            if (zip.entries().size() == 1) {
+                throw;
+            }
+            checkpoint.damage.push_back({Damage::Type::Unreadable,
+                fmt::format("A member of the zip cannot be read: {}.", error.what())});
+        }
+        others.push_back(entry.name);
+    }
+    if (checkpoints > 0) {
+        return {root, "zip"};
+    }
+    if (!checkpoint.damage.empty()) {
+        throw FormatError(checkpoint.damage.back().message + " No checkpoint in the zip survives.");
+    }
+    throw FormatError(fmt::format("this zip holds no checkpoint{}{}; unpack it and look inside",
+        others.empty() ? "" : ", only ", listed(others)));
+}
+
+Parsed readZipEntries(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
+{
+    if (const auto folder = zip.folderHolding("data.pkl")) {
+        return readTorchZip(input, {zip, *folder}, checkpoint);
+    }
+    return readZipMembers(input, zip, checkpoint);
+}
+
+} // namespace
+
+bool isZip(const ByteSource& bytes)
+{
+    return isOneOf(bytes.head(4), {"PK\x03\x04", "PK\x05\x06"});
+}
+
+Parsed readZip(const Input& input, Checkpoint& checkpoint)
+{
+    auto zip = ZipIndex::fromDirectory(input.bytes);
+    if (!zip) {
+        std::uint64_t missingBytes = 0;
+        zip = recoverZip(input, missingBytes);
+        const auto tailBytes = std::min<std::uint64_t>(input.bytes->size(), 22);
+        if (input.bytes->readString(input.bytes->size() - tailBytes, tailBytes).starts_with("PK\x05\x06")
+            && missingBytes == 0) {
+            checkpoint.damage.push_back({Damage::Type::Unreadable,
+                "The zip's directory is damaged; its entries were found by their own headers."});
+        } else {
+            noteTruncation(checkpoint, missingBytes, true);
+        }
+    }
+    for (const auto& entry : zip->entries()) {
+        if (entry.crc != 0) {
+            checkpoint.checksums.push_back({entry.bytes, entry.crc, entry.name});
+        }
+    }
+    return readZipEntries(input, *zip, checkpoint);
+}
+
+bool isGzip(const ByteSource& bytes)
+{
+    return bytes.head(3) == "\x1f\x8b\x08";
+}
+
+Parsed readGzip(const Input& input, Checkpoint& checkpoint)
+{
+    auto inner = input.nested(nullptr);
+    const auto inflated = gunzip(input.bytes);
+    inner.bytes = inflated.bytes;
+    if (inflated.endsEarly) {
+        checkpoint.damage.push_back({Damage::Type::Truncated, "The gzip stream is truncated."});
+    }
+    if (!inflated.fault.empty()) {
+        checkpoint.damage.push_back({Damage::Type::Checksum, "In the gzip stream, " + inflated.fault + "."});
+    }
+    try {
+        return readAny(inner, checkpoint);
+    } catch (const FormatError& error) {
+        throw FormatError(fmt::format("inside the {}gzip stream: {}",
+            inflated.endsEarly           ? "truncated "
+                : inflated.fault.empty() ? ""
+                                         : "damaged ",
+            error.what()));
+    }
+}
+
+} // namespace ckptview

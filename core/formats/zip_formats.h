@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/formats/reader.h"
+
+namespace ckptview {
+
+/// Any zip; its entries tell which format it is.
+bool isZip(const ByteSource& bytes);
+Parsed readZip(const Input& input, Checkpoint& checkpoint);
+
+bool isGzip(const ByteSource& bytes);
+Parsed readGzip(const Input& input, Checkpoint& checkpoint);
+
+} // namespace ckptview

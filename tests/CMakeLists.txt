@@ -1,0 +1,28 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(TestLibraries REQUIRED IMPORTED_TARGET libhwy)
+
+add_library(ckptview_test_support STATIC)
+ckptview_add_folders(ckptview_test_support support)
+target_link_libraries(ckptview_test_support PUBLIC ckptview_core Qt6::Test)
+target_compile_definitions(ckptview_test_support PUBLIC CKPTVIEW_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# Test code gains nothing from optimisation, and builds in half the time without it.
+target_compile_options(ckptview_test_support PUBLIC -O0)
+
+# One program for a folder of test classes, and one ctest test for each class.
+function(ckptview_add_tests folder)
+    set(program ${folder}-tests)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    add_executable(${program} ${sources})
+    set_target_properties(${program} PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 8)
+    target_link_libraries(${program} PRIVATE ckptview_test_support ${ARGN})
+    foreach(source IN LISTS sources)
+        file(STRINGS ${source} line REGEX "^CKPTVIEW_TEST\\(")
+        if(line MATCHES "\\((.*)\\)")
+            add_test(NAME ${folder}.${CMAKE_MATCH_1} COMMAND ${program} ${CMAKE_MATCH_1})
+            set_tests_properties(${folder}.${CMAKE_MATCH_1} PROPERTIES TIMEOUT 600 ENVIRONMENT
+                "QT_QPA_PLATFORM=offscreen;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")
+        endif()
+    endforeach()
+endfunction()
+
+ckptview_add_tests(core PkgConfig::TestLibraries)
