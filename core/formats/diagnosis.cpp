@@ -1,5 +1,6 @@
 #include "core/formats/diagnosis.h"
 
+#include "core/formats/mindspore_reader.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -86,6 +87,9 @@ std::string diagnose(const ByteSource& bytes)
         if (head.size() > offset && std::string_view(head).substr(offset).starts_with(magic)) {
             return std::string(verdict);
         }
+    }
+    if (auto refusal = mindSporeRefusal(bytes)) {
+        return std::move(*refusal);
     }
     const auto text = decodeTextFile(head);
     if (std::ranges::none_of(

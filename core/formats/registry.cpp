@@ -2,9 +2,13 @@
 
 #include "core/formats/diagnosis.h"
 #include "core/formats/folder_reader.h"
+#include "core/formats/gguf_reader.h"
+#include "core/formats/mindspore_reader.h"
+#include "core/formats/npy_reader.h"
 #include "core/formats/safetensors_reader.h"
 #include "core/formats/shard_index.h"
 #include "core/formats/tensor_listing.h"
+#include "core/formats/torch/distributed_reader.h"
 #include "core/formats/torch/legacy_reader.h"
 #include "core/formats/torch/torch_pickle.h"
 #include "core/formats/zip_formats.h"
@@ -24,11 +28,15 @@ struct Format {
 // In order of testing. A safetensors file's length can look like any of the short magics after it.
 constexpr auto kFormats = std::to_array<Format>({
     {isZip, readZip},
+    {isGguf, readGguf},
+    {isNpy, readNpy},
     {isSafetensors, readSafetensors},
     {isTorchLegacy, readTorchLegacy},
     {isGzip, readGzip},
     {isShardIndex, readShardIndex},
+    {isTorchDistributed, readTorchDistributed},
     {isPlainPickle, readPlainPickle},
+    {isMindSpore, readMindSpore},
 });
 
 template <class Read>

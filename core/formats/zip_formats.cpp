@@ -1,7 +1,11 @@
 #include "core/formats/zip_formats.h"
 
 #include "core/formats/json.h"
+#include "core/formats/npy_reader.h"
 #include "core/formats/registry.h"
+#include "core/formats/torch/distributed_reader.h"
+#include "core/formats/torch/export_reader.h"
+#include "core/formats/torch/script_reader.h"
 #include "core/formats/torch/torch_zip_reader.h"
 #include "core/io/error.h"
 #include "core/io/inflate.h"
@@ -52,9 +56,14 @@ Parsed readZipMembers(const Input& input, const ZipIndex& zip, Checkpoint& check
 Parsed readZipEntries(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
 {
     if (const auto folder = zip.folderHolding("data.pkl")) {
-        return readTorchZip(input, {zip, *folder}, checkpoint);
+        const TorchArchive archive{zip, *folder};
+        return isTorchScript(archive) ? readTorchScript(input, archive, checkpoint)
+                                      : readTorchZip(input, archive, checkpoint);
     }
-    return readZipMembers(input, zip, checkpoint);
+    if (const auto folder = torchExportFolder(zip)) {
+        return readTorchExport(input, {zip, *folder}, checkpoint);
+    }
+    return isNpz(zip) ? readNpz(input, zip, checkpoint) : readZipMembers(input, zip, checkpoint);
 }
 
 } // namespace
@@ -66,6 +75,9 @@ bool isZip(const ByteSource& bytes)
 
 Parsed readZip(const Input& input, Checkpoint& checkpoint)
 {
+    if (input.path.ends_with(".distcp")) {
+        return readTorchDistributedRank(input, checkpoint);
+    }
     auto zip = ZipIndex::fromDirectory(input.bytes);
     if (!zip) {
         std::uint64_t missingBytes = 0;

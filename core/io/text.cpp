@@ -1,5 +1,7 @@
 #include "core/io/text.h"
 
+#include "core/io/byte_cursor.h"
+
 #include <fmt/format.h>
 
 #include <array>
@@ -191,6 +193,16 @@ void appendUtf8(std::string& text, char32_t codePoint)
     for (int i = tail - 1; i >= 0; --i) {
         text += static_cast<char>(0x80 | ((codePoint >> (6 * i)) & 0x3f));
     }
+}
+
+std::string utf32Text(std::string_view bytes)
+{
+    std::string text;
+    for (std::size_t at = 0; at + 4 <= bytes.size(); at += 4) {
+        appendUtf8(text, loadAt<char32_t>(bytes, at));
+    }
+    text.erase(text.find_last_not_of('\0') + 1);
+    return text;
 }
 
 std::string validUtf8(std::string_view text)

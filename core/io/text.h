@@ -47,6 +47,8 @@ inline bool isOneOf(std::string_view text, std::initializer_list<std::string_vie
 bool naturalLess(std::string_view a, std::string_view b);
 
 void appendUtf8(std::string& text, char32_t codePoint);
+/// From little-endian UTF-32 padded with zeros, as NumPy keeps a string.
+std::string utf32Text(std::string_view bytes);
 /// Replaces each byte that is not part of a valid sequence with U+FFFD.
 std::string validUtf8(std::string_view text);
 /// Valid UTF-8 on one line, with control characters spelt out.
