@@ -22,7 +22,8 @@ set_source_files_properties(numerics/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INC
 # Compiles the data files in, so that the programs run from anywhere.
 set(resource_dir ${PROJECT_SOURCE_DIR}/resources)
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${resource_dir}
-    ${resource_dir}/rules/*.json ${resource_dir}/onnx/*.json ${resource_dir}/python/*.py)
+    ${resource_dir}/rules/*.json ${resource_dir}/onnx/*.json ${resource_dir}/python/*.py
+    ${resource_dir}/mindtorch/*.txt)
 set(entries "")
 foreach(name IN LISTS embedded)
     file(READ ${resource_dir}/${name} text)
