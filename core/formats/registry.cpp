@@ -5,6 +5,7 @@
 #include "core/formats/gguf_reader.h"
 #include "core/formats/mindspore_reader.h"
 #include "core/formats/npy_reader.h"
+#include "core/formats/onnx/onnx_reader.h"
 #include "core/formats/safetensors_reader.h"
 #include "core/formats/shard_index.h"
 #include "core/formats/tensor_listing.h"
@@ -37,6 +38,7 @@ constexpr auto kFormats = std::to_array<Format>({
     {isTorchDistributed, readTorchDistributed},
     {isPlainPickle, readPlainPickle},
     {isMindSpore, readMindSpore},
+    {isOnnx, readOnnx},
 });
 
 template <class Read>

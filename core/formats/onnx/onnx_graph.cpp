@@ -4,6 +4,8 @@
 #include "core/io/limits.h"
 #include "core/io/text.h"
 
+#include <map>
+
 namespace ckptview::onnx {
 namespace {
 
@@ -95,19 +97,20 @@ ValueId GraphReader::readModel(const Message& message)
 
 void GraphReader::readOpsets(const Message& owner, std::uint32_t number, ValueId dict)
 {
-    const auto others = m_values.addDict();
-    std::optional<std::int64_t> standard;
+    std::map<std::string, std::int64_t> versions;
     for (const auto& field : owner.all(number)) {
         const Message opset(m_file, field);
-        const auto version = opset.integer(2);
-        if (auto domain = opset.text(1); isDefaultDomain(domain)) {
-            standard = std::max(standard, version);
-        } else if (version) {
-            m_values.put(others, std::move(domain), m_values.addInt(*version));
-        }
+        const auto domain = opset.text(1);
+        auto& version = versions[isDefaultDomain(domain) ? "" : domain];
+        version = std::max(version, opset.integer(2).value_or(0));
     }
-    if (standard) {
-        put(dict, "opset", m_values.addInt(*standard));
+    const auto others = m_values.addDict();
+    for (const auto& [domain, version] : versions) {
+        if (domain.empty()) {
+            put(dict, "opset", m_values.addInt(version));
+        } else {
+            m_values.put(others, domain, m_values.addInt(version));
+        }
     }
     putUnlessEmpty(dict, "opsets", others);
 }
@@ -325,6 +328,8 @@ ValueId GraphReader::readType(const std::optional<Message>& message, ValueId dic
                                       : m_values.addNone());
             }
             put(dict, "shape", m_values.addContainer(Kind::List, std::move(dims)));
+        } else {
+            put(dict, "shape", m_values.addNone());
         }
         if (sparseType) {
             put(dict, "sparse", m_values.addBool(true));
