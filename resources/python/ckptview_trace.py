@@ -45,9 +45,6 @@ _DTYPES = {
     "complex64": ("C64", 8),
 }
 
-# Buffers to torch, which MindSpore and MindTorch keep as parameters.
-_RUNNING_STATISTICS = {"moving_mean", "moving_variance", "running_mean", "running_var", "num_batches_tracked"}
-
 # These run copies or a compiled form of the layers; the attribute holds the plain model.
 _WRAPPERS = {"DataParallel": "module", "DistributedDataParallel": "module", "OptimizedModule": "_orig_mod"}
 
@@ -91,6 +88,8 @@ def trace(
         spool = cleanup.enter_context(tempfile.TemporaryFile(dir=os.path.dirname(target))) if target else None
         recorder = _Recorder(model, spool, types=types, weights=weights, show=show)
         with contextlib.ExitStack() as hooks:
+            if _is_cell(model):
+                hooks.enter_context(_without_jit())
             for name, layer in recorder.layers.items():
                 hooks.enter_context(_hooked(layer, functools.partial(recorder.run, name)))
             yield recorder.records
@@ -305,15 +304,29 @@ def _layers_of(model: Any) -> dict[str, Any]:
 
 def _weights_of(layer: Any) -> Iterator[tuple[str, str, Any]]:
     """The kind, name and tensor of each of the layer's own parameters and buffers."""
+    buffers = dict(layer.named_buffers(recurse=False)) if hasattr(type(layer), "named_buffers") else {}
     if _is_cell(layer):
-        parameters = layer.parameters_and_names(expand=False)
+        parameters = dict(layer.parameters_and_names(expand=False))
     else:
-        parameters = layer.named_parameters(recurse=False)
-    for name, tensor in parameters:
-        yield "buffer" if name in _RUNNING_STATISTICS else "parameter", name, tensor
-    if hasattr(type(layer), "named_buffers"):
-        for name, tensor in layer.named_buffers(recurse=False):
-            yield "buffer", name, tensor
+        parameters = dict(layer.named_parameters(recurse=False))
+    # MindTorch lists running statistics as both, and MindSpore as parameters.
+    for name, tensor in {**parameters, **buffers}.items():
+        is_buffer = name in buffers or name in ("moving_mean", "moving_variance")
+        yield "buffer" if is_buffer else "parameter", name, tensor
+
+
+@contextlib.contextmanager
+def _without_jit() -> Iterator[None]:
+    """Make functions under `mindspore.jit` run as Python, since a compiled graph calls no hook."""
+    before = os.environ.get("MS_JIT")
+    os.environ["MS_JIT"] = "0"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["MS_JIT"]
+        else:
+            os.environ["MS_JIT"] = before
 
 
 @contextlib.contextmanager

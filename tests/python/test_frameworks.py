@@ -1,6 +1,7 @@
 """The frameworks' own layers and tensors."""
 
 import collections
+import os
 
 import ckptview_trace
 import numpy
@@ -26,7 +27,7 @@ def test_running_statistics_are_buffers_recorded_before_they_move(kit, trace):
     with trace.of(model, weights=True):
         model(kit.from_numpy(numpy.array([[1, 2], [3, 4]], "float32")))
     mean = "moving_mean" if kit.name == "mindspore" else "running_mean"
-    assert trace[mean] == [0, 0]
+    assert [trace[name] for name in trace.names if mean in name] == [[0, 0]]
     assert trace.records[trace.names.index(mean)]["kind"] == "buffer"
     assert getattr(model, mean).sum() > 0
 
@@ -63,6 +64,23 @@ def test_graph_mode_is_refused_with_the_remedy():
             pass
     finally:
         mindspore.set_context(mode=mindspore.PYNATIVE_MODE)
+
+
+def test_a_jitted_method_is_traced_and_compiles_afterwards(trace):
+    kit, mindspore = make_kit("mindspore"), pytest.importorskip("mindspore")
+
+    class Compiled(mindspore.nn.Cell):
+        @mindspore.jit
+        def construct(self, x):
+            return self.relu(x)
+
+    model = Compiled()
+    model.relu = mindspore.nn.ReLU()
+    with trace.of(model):
+        model(kit.tensor(-1, 2))
+    assert trace["relu:output"] == [0, 2]
+    assert "MS_JIT" not in os.environ
+    assert model(kit.tensor(3, -4)).asnumpy().tolist() == [3, 0]
 
 
 def test_types_show_a_native_tensor_leaking_into_adapted_code(trace):
