@@ -1,0 +1,170 @@
+#include "core/numerics/scan.h"
+
+#include "core/io/cancel.h"
+#include "core/io/checked.h"
+#include "core/io/inflate.h"
+#include "core/numerics/buffer.h"
+#include "core/numerics/views.h"
+
+#include <algorithm>
+
+namespace ckptview {
+namespace {
+constexpr std::size_t kNoItem = SIZE_MAX;
+} // namespace
+
+Scan::Scan(CheckpointPtr checkpoint, const Options& options)
+    : m_checkpoint(std::move(checkpoint))
+    , m_verifyChecksums(options.verifyChecksums)
+    , m_itemOf(m_checkpoint->tensors.size(), kNoItem)
+{
+    m_results.statistics.resize(m_itemOf.size());
+    for (TensorId id = 0; id < m_checkpoint->tensorCount(); ++id) {
+        const auto& tensor = m_checkpoint->tensors[id];
+        if (options.wants && !options.wants(id)) {
+            continue;
+        }
+        if (tensor.tiedTo != kNoTensor && m_itemOf[tensor.tiedTo] != kNoItem) {
+            m_itemOf[id] = m_itemOf[tensor.tiedTo];
+            m_items[m_itemOf[id]].push_back(id);
+            continue;
+        }
+        m_itemOf[id] = m_items.size();
+        m_items.push_back({id});
+        m_workload.add(tensor.array->absence() != nullptr ? 0 : tensor.array->elements,
+            !std::holds_alternative<SparseData>(tensor.array->data));
+    }
+    m_pieces.resize(m_workload.pieceCount());
+    if (m_verifyChecksums) {
+        m_checkedRanges.resize(m_checkpoint->checksums.size());
+        for (std::size_t i = 0; i < m_checkedRanges.size(); ++i) {
+            m_checksumOf[m_checkpoint->checksums[i].bytes.get()] = i;
+        }
+    }
+}
+
+void Scan::work(const Piece& piece)
+{
+    auto& result = m_pieces[piece.index];
+    result = {};
+    try {
+        const auto array = inStorageOrder(m_checkpoint->array(m_items[piece.item].front()));
+        const TensorReader reader(array);
+        const auto checksum =
+            reader.isVerbatim() ? m_checksumOf.find(array.strided()->source.get()) : m_checksumOf.end();
+        if (checksum == m_checksumOf.end()) {
+            result.statistics = statisticsOf(reader, piece.first, piece.count);
+            return;
+        }
+        std::uint32_t crc = 0;
+        result.statistics = statisticsOf(reader, piece.first, piece.count,
+            [&](std::span<const std::byte> bytes) { crc = crc32Of(bytes, crc); });
+        result.checksum = checksum->second;
+        result.range = {array.strided()->offsetBytes + piece.first * reader.valueBytes(),
+            piece.count * reader.valueBytes(), crc};
+    } catch (const FormatError& error) {
+        result.failure = error.what();
+    }
+}
+
+void Scan::finish(std::span<const Piece> pieces)
+{
+    Statistics total;
+    std::string failure;
+    for (const auto& piece : pieces) {
+        const auto& result = m_pieces[piece.index];
+        total.add(result.statistics);
+        if (failure.empty()) {
+            failure = result.failure;
+        }
+        if (result.range.sizeBytes > 0) {
+            m_checkedRanges[result.checksum].push_back(result.range);
+        }
+    }
+    const std::scoped_lock lock(m_mutex);
+    for (const auto id : m_items[pieces.front().item]) {
+        if (failure.empty()) {
+            m_results.statistics[id] = total;
+        } else {
+            m_results.notes[id] = failure;
+        }
+        ++m_results.tensorsDone;
+    }
+}
+
+/// Joins the sums that the statistics took along the way, and reads only what they did not cover.
+bool Scan::checksumHolds(std::size_t index)
+{
+    const auto& checksum = m_checkpoint->checksums[index];
+    std::ranges::sort(m_checkedRanges[index], {}, &CheckedRange::offset);
+    std::uint32_t crc = 0;
+    std::uint64_t done = 0;
+    const auto readUpTo = [&](std::uint64_t end) {
+        constexpr std::uint64_t kStepBytes = 256 << 10;
+        thread_local Buffer buffer;
+        while (done < end) {
+            throwIfCancelled();
+            const std::span bytes(buffer.reserve(kStepBytes), std::min(kStepBytes, end - done));
+            checksum.bytes->read(done, bytes);
+            crc = crc32Of(bytes, crc);
+            done += bytes.size();
+        }
+    };
+    try {
+        for (const auto& range : m_checkedRanges[index]) {
+            if (range.offset < done) {
+                continue;
+            }
+            readUpTo(range.offset);
+            crc = crc32Joined(crc, range.crc, range.sizeBytes);
+            done += range.sizeBytes;
+        }
+        readUpTo(checksum.bytes->size());
+    } catch (const FormatError&) {
+        return false;
+    }
+    return crc == checksum.crc;
+}
+
+void Scan::run()
+{
+    m_workload.run({[this](const Piece& piece) { work(piece); }, [this] { m_checkpoint->verifyUnchanged(); },
+        [this](auto pieces) { finish(pieces); }});
+
+    std::vector<char> holds(m_checkedRanges.size());
+    const auto groups = std::min<std::size_t>(holds.size(), 256);
+    forEach(groups, [&](std::size_t group) {
+        for (auto i = group; i < holds.size(); i += groups) {
+            holds[i] = checksumHolds(i) ? 1 : 0;
+        }
+    });
+    m_checkpoint->verifyUnchanged();
+
+    const std::scoped_lock lock(m_mutex);
+    m_results.wrongChecksums.clear();
+    for (std::size_t i = 0; i < holds.size(); ++i) {
+        if (holds[i] == 0) {
+            m_results.wrongChecksums.push_back(i);
+        }
+    }
+    m_results.isComplete = true;
+}
+
+void Scan::prioritise(const std::vector<TensorId>& tensors)
+{
+    std::vector<std::size_t> items;
+    for (const auto id : tensors) {
+        if (m_itemOf[id] != kNoItem) {
+            items.push_back(m_itemOf[id]);
+        }
+    }
+    m_workload.prioritise(items);
+}
+
+ScanResultsPtr Scan::results() const
+{
+    const std::scoped_lock lock(m_mutex);
+    return std::make_shared<ScanResults>(m_results);
+}
+
+} // namespace ckptview
