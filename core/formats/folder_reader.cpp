@@ -80,11 +80,25 @@ std::optional<std::uint64_t> shardNumber(std::string_view name)
     return at == std::string_view::npos ? std::nullopt : parseUnsigned(lastPart(name.substr(0, at), '-'));
 }
 
+/// A split GGUF model has no index: the first of its files that is there stands for it.
+bool leadsSplitGguf(const std::string& path)
+{
+    const auto name = fileNameOf(path);
+    const auto modelOf = [](std::string_view part) {
+        return beforeLast(part.substr(0, part.rfind("-of-")), '-');
+    };
+    return name.ends_with(".gguf")
+        && std::ranges::none_of(listFolder(folderOf(path)), [&](const std::string& other) {
+               return other.ends_with(".gguf") && shardNumber(other) && shardNumber(other) < shardNumber(name)
+                   && modelOf(other) == modelOf(name);
+           });
+}
+
 bool looksLikeCheckpoint(const std::string& path)
 {
     const auto name = fileNameOf(path);
     if (!isFile(path) || name.starts_with('.') || isStateFile(name) || name.ends_with(".distcp")
-        || (shardNumber(name) && (shardNumber(name) != 1U || !name.ends_with(".gguf")))
+        || (shardNumber(name) && !leadsSplitGguf(path))
         || isOneOf(
             lastPart(name, '.'), {"tmp", "part", "partial", "incomplete", "lock", "log", "txt", "csv"})) {
         return false;

@@ -260,7 +260,7 @@ public:
     {
     }
 
-    void add(GgufFile& file)
+    void add(GgufFile& file, const std::string& partName = {})
     {
         auto& values = m_checkpoint->values;
         for (auto& record : file.records()) {
@@ -270,7 +270,7 @@ public:
             values.put(m_root, record.name, values.addTensor(std::move(record.array)));
         }
         if (file.missingBytes() > 0) {
-            noteTruncation(*m_checkpoint, file.missingBytes());
+            noteTruncation(*m_checkpoint, file.missingBytes(), false, partName);
         }
         if (!m_keys) {
             m_keys = file.keys();
@@ -294,7 +294,7 @@ public:
         std::vector<std::string> faults;
         for (std::uint64_t part = 0; part < count; ++part) {
             if (part == index) {
-                add(opened);
+                add(opened, name);
             } else if (auto fault = addPart(
                            input, name.substr(0, name.size() - suffixOf(index).size()) + suffixOf(part))) {
                 faults.push_back(std::move(*fault));
@@ -331,7 +331,7 @@ private:
                 throw FormatError("it is not a GGUF file");
             }
             GgufFile file(bytes, *m_checkpoint);
-            add(file);
+            add(file, name);
             return std::nullopt;
         } catch (const FormatError& error) {
             return bytes ? fmt::format("{}: {}", name, error.what()) : error.what();

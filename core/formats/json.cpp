@@ -95,6 +95,11 @@ public:
             && before[last] == ',' && (token.ends_with('}') || token.ends_with(']'))) {
             upTo = before.substr(0, last);
             cause = "a trailing comma; JSON allows none before a closing bracket";
+        } else if (const auto found = m_text.substr(std::min(before.size(), m_text.size()), 1);
+            isOneOf(found, {"/", "#"})) {
+            cause = "a comment; JSON allows none";
+        } else if (isOneOf(found, {"'", "\xe2"}) && contains(cause, "invalid literal")) {
+            cause = "JSON takes only straight double quotes (\") around text";
         } else if (contains(cause, "UTF-8")) {
             cause = "the text is not UTF-8; save it as UTF-8";
         }

@@ -117,6 +117,10 @@ public:
             accept(std::move(entry));
         }
         m_missingBytes = std::max(m_missingBytes, next - std::min(next, m_body->size()));
+        if (m_pending.isMap && (m_missingBytes > 0 || m_isDamaged)) {
+            // A map does not state its full size, so more of it may have followed.
+            m_pending.tensors.clear();
+        }
         flush(!m_hasTrailer && !m_isDamaged);
         if (m_missingBytes > 0 && !m_isDamaged) {
             if (m_hasTrailer) {
@@ -161,9 +165,6 @@ private:
                 m_checkpoint->values.addTensor(isCut
                         ? shapelessArray(Absence::Truncated, "the file ends inside its description")
                         : shapelessArray(Absence::Unreadable, error.what())));
-        } else if (entry.tag && m_pending.isMap) {
-            // A map does not state its full size, so nothing else would show that it is short.
-            m_pending.tensors.clear();
         }
     }
 
@@ -200,7 +201,8 @@ private:
             parts.push_back(valueOf(tensor, entry.isMap, mayBeCut));
         }
         if (parts.empty()) {
-            put(*entry.tag, values.addTensor(shapelessArray(Absence::Unreadable, "part of the map is lost")));
+            put(*entry.tag,
+                values.addTensor(shapelessArray(Absence::Unreadable, "the end of this map may be lost")));
         } else {
             put(*entry.tag, entry.isMap ? values.addContainer(Kind::List, std::move(parts)) : parts.front());
         }

@@ -40,12 +40,16 @@ SourcePtr openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_
     }
 }
 
-void noteTruncation(Checkpoint& checkpoint, std::uint64_t missingBytes, bool isLowerBound)
+void noteTruncation(
+    Checkpoint& checkpoint, std::uint64_t missingBytes, bool isLowerBound, const std::string& partName)
 {
     checkpoint.damage.push_back({Damage::Type::Truncated,
         missingBytes == 0 ? "The file is truncated: it ends before its closing records."
                           : fmt::format("The file is truncated: it ends {}{} early.",
                                 isLowerBound ? "at least " : "", counted(missingBytes, "byte"))});
+    if (!partName.empty()) {
+        checkpoint.damage.back().message.insert(0, partName + ": ");
+    }
 }
 
 void addWarning(Checkpoint& checkpoint, std::string warning)

@@ -30,7 +30,8 @@ SourcePtr openPart(Checkpoint& checkpoint, const std::string& path);
 SourcePtr openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view name);
 
 /// Records that the file is shorter than its index says; 0 if it is not known by how much.
-void noteTruncation(Checkpoint& checkpoint, std::uint64_t missingBytes, bool isLowerBound = false);
+void noteTruncation(Checkpoint& checkpoint, std::uint64_t missingBytes, bool isLowerBound = false,
+    const std::string& partName = {});
 void addWarning(Checkpoint& checkpoint, std::string warning);
 void setMetadata(Checkpoint& checkpoint, std::string key, Datum value);
 

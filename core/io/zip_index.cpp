@@ -21,7 +21,6 @@ namespace {
 constexpr std::string_view kLocalSignature = "PK\x03\x04";
 constexpr std::string_view kDescriptorSignature = "PK\x07\x08";
 constexpr std::uint64_t kLocalHeaderBytes = 30;
-constexpr std::uint64_t kNameLengthOffset = 26;
 
 /// An entry's stored bytes. Its local header is read on first use, so that listing stays cheap.
 class StoredBytes final : public ByteSource {
@@ -92,7 +91,7 @@ SourcePtr contentOf(const std::string& name, SourcePtr stored, unsigned method, 
 }
 
 /// libzip's view of a ByteSource. libzip has no call for where an entry lies, but opening one seeks
-/// to its name length; while `probing`, we note that seek and refuse it.
+/// to its local header; while `probing`, we note that seek and refuse it.
 struct LibzipStream {
     const ByteSource* source = nullptr;
     std::uint64_t offset = 0;
@@ -271,9 +270,8 @@ std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
         SourcePtr stored;
         if (status.comp_size == 0) {
             stored = memorySource({});
-        } else if (stream.probedOffset >= kNameLengthOffset && status.comp_size <= archive->size()) {
-            stored = std::make_shared<StoredBytes>(
-                archive, stream.probedOffset.value_or(0) - kNameLengthOffset, status.comp_size);
+        } else if (stream.probedOffset && status.comp_size <= archive->size()) {
+            stored = std::make_shared<StoredBytes>(archive, *stream.probedOffset, status.comp_size);
         } else {
             return std::nullopt;
         }

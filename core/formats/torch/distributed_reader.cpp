@@ -94,16 +94,25 @@ public:
     {
     }
 
+    /// Notes how long the range's file should be.
+    void expect(Value range)
+    {
+        auto& file = open(range["relative_path"].text());
+        file.end = std::max(file.end, endOf(range));
+    }
+
     /// Throws TruncatedError where the end of the file cuts the range's own index.
     ValueId load(Value range, std::uint64_t largestBytes = UINT64_MAX)
     {
         const auto& name = range["relative_path"].text();
         auto& file = open(name);
+        if (!file.bytes) {
+            throw FormatError(file.fault);
+        }
         const auto offset = range["offset"].asCount("a range's offset");
-        const auto end = checkedSum(offset, range["length"].asCount("a range's length"));
+        const auto end = endOf(range);
         const auto size = file.bytes->size();
         const bool isCut = end > size;
-        file.end = std::max(file.end, end);
         const auto bytes =
             sliceOf(file.bytes, std::min(offset, size), std::min(end, size) - std::min(offset, size));
         if (bytes->size() > size - file.loadedBytes) {
@@ -136,8 +145,7 @@ public:
                 m_checkpoint.damage.push_back(
                     {Damage::Type::Unreadable, fmt::format("A shard cannot be read: {}.", file.fault)});
             } else if (file.end > file.bytes->size()) {
-                noteTruncation(m_checkpoint, file.end - file.bytes->size());
-                m_checkpoint.damage.back().message.insert(0, name + ": ");
+                noteTruncation(m_checkpoint, file.end - file.bytes->size(), false, name);
             }
         }
     }
@@ -150,6 +158,12 @@ private:
         std::uint64_t loadedBytes = 0;
     };
 
+    static std::uint64_t endOf(Value range)
+    {
+        return checkedSum(
+            range["offset"].asCount("a range's offset"), range["length"].asCount("a range's length"));
+    }
+
     File& open(const std::string& name)
     {
         limits::require(name.size(), 255, "the length of a file's name");
@@ -161,9 +175,6 @@ private:
             } catch (const FormatError& error) {
                 file.fault = error.what();
             }
-        }
-        if (!file.bytes) {
-            throw FormatError(file.fault);
         }
         return file;
     }
@@ -209,6 +220,7 @@ public:
                 "the index of this distributed checkpoint lacks state_dict_metadata or storage_data");
         }
         for (std::size_t i = 0; i < ranges.size(); ++i) {
+            m_files.expect(ranges.valueAt(i));
             const auto origin = ranges.keyAt(i)["offset"];
             m_ranges[{ranges.keyAt(i)["fqn"].text(),
                 origin.isSequence() ? origin.asShape("a chunk's origin") : Shape()}] = ranges.valueAt(i);
