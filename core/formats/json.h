@@ -8,6 +8,11 @@ namespace ckptview {
 /// write: NaN and Infinity, a byte-order mark, UTF-16. A FormatError gives the line and the cause.
 ValueId parseJson(std::string bytes, Values& values);
 
+/// Strict JSON: the non-finite become the strings "nan", "inf" and "-inf", and blanks null. The
+/// outermost `expandedLevels` put each item on a line of its own, `indent` levels in.
+void appendJson(std::string& out, const Datum& value, int expandedLevels = 0, int indent = 0);
+std::string toJson(const Datum& value, int expandedLevels = 0);
+
 /// A JSON document with an arena of its own.
 class JsonDocument {
 public:

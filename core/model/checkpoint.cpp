@@ -14,9 +14,7 @@ std::optional<TensorId> Checkpoint::find(std::string_view tensorPath) const
 
 const Datum& Checkpoint::metadataValue(std::string_view key) const
 {
-    static const Datum none;
-    const auto found = std::ranges::find(metadata, key, &Datum::Map::value_type::first);
-    return found == metadata.end() ? none : found->second;
+    return memberOf(metadata, key);
 }
 
 std::uint64_t Checkpoint::sizeOnDiskBytes() const

@@ -26,17 +26,17 @@ std::optional<double> Datum::number() const
     return std::nullopt;
 }
 
-const Datum& Datum::operator[](std::string_view key) const
+const Datum& memberOf(const Datum::Map& map, std::string_view key)
 {
     static const Datum none;
-    if (const auto* map = get<Map>()) {
-        for (const auto& [name, value] : *map) {
-            if (name == key) {
-                return value;
-            }
-        }
-    }
-    return none;
+    const auto found = std::ranges::find(map, key, &Datum::Map::value_type::first);
+    return found == map.end() ? none : found->second;
+}
+
+const Datum& Datum::operator[](std::string_view key) const
+{
+    static const Map empty;
+    return memberOf(get<Map>() != nullptr ? *get<Map>() : empty, key);
 }
 
 bool Datum::operator==(const Datum& other) const

@@ -102,6 +102,9 @@ private:
     std::variant<Blank, bool, std::int64_t, std::uint64_t, Real, std::string, List, Map> m_value;
 };
 
+/// Blank if there is no such key.
+const Datum& memberOf(const Datum::Map& map, std::string_view key);
+
 /// `text`, or a blank if it is empty.
 inline Datum textOrBlank(std::string_view text)
 {

@@ -1,0 +1,137 @@
+#pragma once
+
+#include "core/analysis/compare/settings_diff.h"
+#include "core/analysis/survey.h"
+#include "core/numerics/difference.h"
+#include "core/numerics/workload.h"
+
+#include <array>
+
+namespace ckptview {
+
+enum class Status : std::uint8_t {
+    Identical,
+    Rounded,
+    Close,
+    Changed,
+    OtherShape,
+    OnlyA,
+    OnlyB,
+    Unreadable,
+    Pending
+};
+constexpr std::size_t kStatusCount = 9;
+
+/// As in the JSON output: "only_a".
+std::string_view nameOf(Status status);
+/// For people: "only in A".
+std::string_view titleOf(Status status);
+/// Whether it makes the files differ. A pair that cannot be read is not known to be the same.
+inline bool isDifference(Status status)
+{
+    return status >= Status::Changed && status != Status::Pending;
+}
+
+struct DiffOptions {
+    /// Also the tensors outside the models, by path.
+    bool all = false;
+    /// Where neither is given they are 0, but for two traces they follow the dtype.
+    std::optional<double> atol;
+    std::optional<double> rtol;
+    std::vector<Renaming> renamings;
+};
+
+/// What the indexes alone say.
+struct DiffPlan {
+    struct Pair {
+        std::string name;
+        TensorId a = kNoTensor;
+        TensorId b = kNoTensor;
+    };
+
+    SurveyPtr a;
+    SurveyPtr b;
+    DiffOptions options;
+    std::vector<Pair> pairs;
+    std::vector<SettingChange> settings;
+    std::vector<std::string> notes;
+
+    bool isOfTraces() const { return !a->trace.empty() && !b->trace.empty(); }
+    const Array* arrayA(std::size_t row) const
+    {
+        return pairs[row].a == kNoTensor ? nullptr : &a->checkpoint->array(pairs[row].a);
+    }
+    const Array* arrayB(std::size_t row) const
+    {
+        return pairs[row].b == kNoTensor ? nullptr : &b->checkpoint->array(pairs[row].b);
+    }
+    /// Both sides are there, with shapes that compare value by value.
+    bool isComparable(std::size_t row) const;
+};
+
+enum class Hint : std::uint8_t { None, Transposed, Renamed };
+
+struct PairResult {
+    Status status = Status::Pending;
+    Hint hint = Hint::None;
+    /// For Hint::Renamed, the row on the other side.
+    std::size_t otherRow = 0;
+    /// Where the values were compared.
+    std::optional<Difference> difference;
+    /// Nothing where that side is absent or not read.
+    std::optional<std::uint64_t> nonFiniteA;
+    std::optional<std::uint64_t> nonFiniteB;
+    std::string note;
+};
+
+struct Diff {
+    std::shared_ptr<const DiffPlan> plan;
+    /// One for each of the plan's pairs.
+    std::vector<PairResult> rows;
+    bool isComplete = false;
+
+    std::array<std::size_t, kStatusCount> counts() const;
+    bool hasDifferences() const;
+    /// For two traces, the first record in order of execution that is outside the tolerances.
+    std::optional<std::size_t> firstDivergent() const;
+};
+
+using DiffPtr = std::shared_ptr<const Diff>;
+
+/// Compares two checkpoints on all cores, in bounded memory.
+class Comparison {
+public:
+    Comparison(SurveyPtr a, SurveyPtr b, DiffOptions options);
+
+    /// Throws Cancelled or FileChangedError. After a cancel, calling it again does what is left.
+    void run();
+    /// These may be called from any thread, while it runs.
+    DiffPtr results() const;
+    const Progress& progress() const { return m_workload.progress(); }
+
+private:
+    struct PieceResult {
+        Difference difference;
+        std::string failure;
+    };
+
+    /// A row is one item if its sides compare, else one for each side, to count its non-finite values.
+    struct Item {
+        std::size_t row;
+        const Array* a;
+        const Array* b;
+    };
+
+    void work(const Piece& piece);
+    void finish(std::span<const Piece> pieces);
+    void addHints();
+    void verifyUnchanged() const;
+
+    Workload m_workload;
+    std::vector<Item> m_items;
+    std::vector<PieceResult> m_pieces;
+    mutable std::mutex m_mutex;
+    Diff m_diff;
+};
+
+} // namespace ckptview

@@ -1,0 +1,106 @@
+#include "core/analysis/compare/settings_diff.h"
+
+#include "core/analysis/optimizers.h"
+#include "core/io/cancel.h"
+#include "core/io/text.h"
+
+#include <unordered_map>
+
+namespace ckptview {
+namespace {
+
+class SettingsFlattener {
+public:
+    explicit SettingsFlattener(const Checkpoint& checkpoint)
+        : m_budget(100'000 + 2 * checkpoint.values.size())
+    {
+        visit(checkpoint.root(), "");
+        for (const auto& [key, value] : checkpoint.metadata) {
+            if (key != "records") {
+                m_settings.emplace_back("metadata/" + key, value);
+            }
+        }
+    }
+
+    Datum::Map take() { return std::move(m_settings); }
+
+private:
+    void visit(Value raw, const std::string& path)
+    {
+        constexpr std::size_t kDeepestSetting = 16;
+        const auto value = raw.meaning();
+        // A learning rate can be a tensor, and is a setting all the same.
+        if (value.is(Kind::Tensor) && contains(path, "param_groups/") && value.array()->elements == 1) {
+            m_settings.emplace_back(path, settingOf(value));
+        }
+        if (value.is(Kind::Tensor) || m_ancestors.size() > kDeepestSetting
+            || std::ranges::find(m_ancestors, value.id()) != m_ancestors.end()) {
+            return;
+        }
+        const auto cost = 1 + value.items().size() + (value.text().size() + path.size()) / 64;
+        if (cost > m_budget) {
+            return;
+        }
+        m_budget -= cost;
+        throwIfCancelled();
+
+        const auto isPlain = [&] {
+            return std::ranges::all_of(value.list(),
+                [](Value item) { return item.meaning().items().empty() && !item.is(Kind::Tensor); });
+        };
+        const bool hasAttributes = value.part(State) || value.part(DictItems) || value.part(ListItems);
+        if (!value.is(Kind::Dict) && !hasAttributes && isPlain()) {
+            m_settings.emplace_back(path,
+                value.is(Kind::Set) ? sortedSet(value)
+                                    : value.toDatum(value.is(Kind::Object) ? 100 : 1'000'000));
+            return;
+        }
+        m_ancestors.push_back(value.id());
+        for (const auto& [key, member] : value.members()) {
+            visit(member, childPath(path, key.substr(0, 1000)));
+        }
+        m_ancestors.pop_back();
+    }
+
+    /// Python pickles a set in another order on every run.
+    static Datum sortedSet(Value set)
+    {
+        Datum::List items;
+        for (const auto item : set.list()) {
+            items.push_back(item.toDatum(8));
+        }
+        std::ranges::sort(items, {}, &Datum::text);
+        return items;
+    }
+
+    Datum::Map m_settings;
+    std::vector<ValueId> m_ancestors;
+    std::size_t m_budget;
+};
+
+} // namespace
+
+std::vector<SettingChange> changedSettings(const Checkpoint& a, const Checkpoint& b)
+{
+    const auto before = SettingsFlattener(a).take();
+    const auto after = SettingsFlattener(b).take();
+    std::unordered_map<std::string_view, const Datum*> unmatched;
+    for (const auto& [key, value] : after) {
+        unmatched.emplace(key, &value);
+    }
+    std::vector<SettingChange> changes;
+    for (const auto& [key, value] : before) {
+        const auto found = unmatched.extract(key);
+        if (found ? value != *found.mapped() : !value.isBlank()) {
+            changes.push_back({key, value, found ? *found.mapped() : Datum(Blank::NotApplicable)});
+        }
+    }
+    for (const auto& [key, value] : after) {
+        if (unmatched.contains(key) && !value.isBlank()) {
+            changes.push_back({key, Blank::NotApplicable, value});
+        }
+    }
+    return changes;
+}
+
+} // namespace ckptview

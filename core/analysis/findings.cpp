@@ -1,0 +1,352 @@
+#include "core/analysis/findings.h"
+
+#include "core/analysis/imports.h"
+#include "core/analysis/optimizers.h"
+#include "core/io/text.h"
+#include "core/model/small_float.h"
+
+#include <fmt/format.h>
+
+#include <unordered_set>
+
+namespace ckptview {
+namespace {
+
+// In the order of FindingCode.
+constexpr auto kFindingKinds = std::to_array<FindingKind>({
+    {"truncated", Severity::Error,
+        "The save or the download was probably interrupted; the whole tensors can still be read and "
+        "converted.",
+        "tensors are lost to the truncation"},
+    {"unreadable", Severity::Error, "A part of the checkpoint is missing or damaged.",
+        "parts cannot be read"},
+    {"checksum_mismatch", Severity::Error, "The bytes changed after saving; copy or download the file again.",
+        "checksums are wrong"},
+    {"non_finite", Severity::Error,
+        "Training usually diverged at or before this checkpoint; resume from an earlier one.",
+        "tensors hold NaN or infinity"},
+    {"negative_variance", Severity::Error, "A variance cannot be negative: its square root will be NaN.",
+        "variances are negative"},
+    {"loss_scale_collapsed", Severity::Warning,
+        "The scaler kept halving it, so the gradients were overflowing or NaN on step after step.",
+        "loss scales collapsed"},
+    {"runs_code", Severity::Warning, "Nothing was run here; load it in Python only if you trust its source.",
+        "calls would run code in Python"},
+    {"custom_class", Severity::Note,
+        "Loading needs that code to be importable, and weights_only=True will refuse it.",
+        "classes or functions would be imported by Python"},
+    {"never_stepped", Severity::Note, "It is frozen, or it never got a gradient.",
+        "parameters have no optimizer state"},
+    {"skipped_steps", Severity::Note,
+        "The scaler skips a step when gradients overflow, and a few early skips are normal; gradient "
+        "accumulation or a second optimizer also explains a gap.",
+        "optimizers lag the trainer"},
+    {"all_zero", Severity::Note,
+        "Some layers start so (LoRA's B, zero convolutions); otherwise it was never trained or loaded.",
+        "weight matrices are all zero"},
+    {"overflows_float16", Severity::Note,
+        "A cast to float16 would make those values infinite; bfloat16 has the range.",
+        "parameters have values beyond float16"},
+    {"non_finite_other", Severity::Note,
+        "It is neither a weight nor optimizer state, so this may be intended.",
+        "other tensors hold NaN or infinity"},
+    {"not_checked", Severity::Note, "Nothing is known of its values.",
+        "tensors have values that were not checked"},
+});
+
+class FindingList {
+public:
+    explicit FindingList(const Survey& survey)
+        : m_survey(survey)
+        , m_checkpoint(*survey.checkpoint)
+    {
+    }
+
+    std::vector<Finding> take()
+    {
+        std::ranges::stable_sort(m_findings, {}, &Finding::code);
+        return std::move(m_findings);
+    }
+
+    void addDamage()
+    {
+        for (const auto& [type, message] : m_checkpoint.damage) {
+            m_findings.push_back({type == Damage::Type::Truncated ? FindingCode::Truncated
+                    : type == Damage::Type::Checksum              ? FindingCode::ChecksumMismatch
+                                                                  : FindingCode::Unreadable,
+                message});
+        }
+        for (TensorId id = 0; id < m_checkpoint.tensorCount(); ++id) {
+            const auto* absence = m_checkpoint.array(id).absence();
+            if (absence == nullptr) {
+                continue;
+            }
+            if (absence->why == Absence::Truncated) {
+                add(FindingCode::Truncated, id, "is lost: " + absence->reason);
+            } else if (absence->why == Absence::Unreadable) {
+                add(FindingCode::Unreadable, id, "cannot be read: " + absence->reason);
+            } else {
+                add(FindingCode::NotChecked, id, "was not read: " + absence->reason);
+            }
+        }
+    }
+
+    void addImports()
+    {
+        for (const auto& import : m_checkpoint.imports) {
+            const auto name = import.module + "." + import.name;
+            if (const auto verdict = judgeImport(import); verdict == ImportVerdict::RunsCode) {
+                m_findings.push_back({FindingCode::RunsCode,
+                    fmt::format("On loading, Python would call {}{}.",
+                        import.resultIsCalled ? "whatever comes of " : "", name)});
+            } else if (verdict == ImportVerdict::Custom) {
+                m_findings.push_back({FindingCode::CustomClass,
+                    fmt::format("Python would import {}, which we cannot vouch for.", name)});
+            }
+        }
+    }
+
+    void addScaler()
+    {
+        const auto& training = m_survey.training;
+        if (!training.scaler) {
+            return;
+        }
+        if (!(training.scaler->scale >= 1)) {
+            m_findings.push_back({FindingCode::LossScaleCollapsed,
+                fmt::format("The loss scale has fallen to {}.", training.scaler->scaleText()),
+                training.scaler->path});
+        }
+        for (const auto& optimizer : training.optimizers) {
+            std::optional<double> steps;
+            for (const auto& group : optimizer.groups) {
+                for (const auto& slot : group.slots) {
+                    steps = std::max(steps, slot.step ? slot.step->number() : std::nullopt);
+                }
+            }
+            if (const auto trainerSteps = training.step.value.number();
+                steps && trainerSteps && *steps < *trainerSteps) {
+                m_findings.push_back({FindingCode::SkippedSteps,
+                    fmt::format("The optimizer took {} of the trainer's {} steps.", *steps, *trainerSteps),
+                    optimizer.path});
+            }
+        }
+    }
+
+    void addUnstepped()
+    {
+        std::unordered_set<TensorId> stepped;
+        std::unordered_set<TensorId> idle;
+        bool knowsAllStepped = true;
+        bool anyStepped = false;
+        for (const auto& optimizer : m_survey.training.optimizers) {
+            std::vector<const Slot*> slots;
+            for (const auto& group : optimizer.groups) {
+                for (const auto& slot : group.slots) {
+                    slots.push_back(&slot);
+                }
+            }
+            // An optimizer that keeps no state for each parameter says nothing of who was stepped.
+            if (optimizer.kind == "LBFGS" || std::ranges::none_of(slots, &Slot::hasState)) {
+                knowsAllStepped = false;
+                continue;
+            }
+            anyStepped = true;
+            for (const auto* slot : slots) {
+                if (slot->parameter != kNoTensor) {
+                    (slot->hasState ? stepped : idle).insert(slot->parameter);
+                } else if (slot->hasState) {
+                    knowsAllStepped = false;
+                } else {
+                    m_findings.push_back({FindingCode::NeverStepped,
+                        fmt::format("Parameter {} has no optimizer state, though others have.",
+                            slot->name.empty() ? slot->id.text() : slot->name),
+                        optimizer.path});
+                }
+            }
+        }
+        for (const auto id : m_survey.model().tensors) {
+            const bool isTrainable =
+                m_survey.facts[id].role == Role::Parameter && !m_survey.facts[id].isRepeat;
+            if (anyStepped && isTrainable && !stepped.contains(id)
+                && (knowsAllStepped || idle.contains(id))) {
+                add(FindingCode::NeverStepped, id, "has no optimizer state, though others have");
+            }
+        }
+    }
+
+    void addValues(TensorId id, const Statistics& statistics)
+    {
+        const auto& facts = m_survey.facts[id];
+        const auto& array = m_checkpoint.array(id);
+        const auto key = m_checkpoint.tensors[id].key();
+        if (const bool isFault = nonFiniteFaults(facts, statistics) > 0;
+            isFault || (facts.part == Role::Other && statistics.nan + statistics.inf > 0)) {
+            std::vector<std::string> counts;
+            if (statistics.nan > 0) {
+                counts.push_back(withCommas(statistics.nan) + " NaN");
+            }
+            if (statistics.inf > 0) {
+                counts.push_back(withCommas(statistics.inf) + " infinite");
+            }
+            add(isFault ? FindingCode::NonFinite : FindingCode::NonFiniteOther, id,
+                fmt::format("holds {} of {}", joined(counts, " and "), counted(array.elements, "value")));
+        }
+        if (statistics.finite == 0) {
+            return;
+        }
+        const auto digits = [&](double value) { return shortestDigits(value, valueTypeOf(array)); };
+        if (statistics.min < 0 && isFloat(array.dtype)
+            && (facts.role == Role::Optimizer ? isSecondMoment(key) : isRunningVariance(key))) {
+            add(FindingCode::NegativeVariance, id, "goes down to " + digits(statistics.min));
+        }
+        if (facts.role != Role::Parameter || facts.isRepeat || isInteger(array.dtype)) {
+            return;
+        }
+        if (statistics.zeros == array.elements
+            && std::ranges::count_if(array.shape, [](auto size) { return size > 1; }) >= 1
+            && array.shape.size() >= 2) {
+            add(FindingCode::AllZero, id, "is all zeros");
+        }
+        if (const double extreme = statistics.max > -statistics.min ? statistics.max : statistics.min;
+            std::abs(extreme) > 65504) {
+            add(FindingCode::OverflowsFloat16, id,
+                fmt::format("reaches {}, beyond float16's 65,504", digits(extreme)));
+        }
+    }
+
+    void addScan(const ScanResults& scan)
+    {
+        for (TensorId id = 0; id < m_checkpoint.tensorCount(); ++id) {
+            if (const auto& statistics = scan.statistics[id]) {
+                addValues(id, *statistics);
+            }
+        }
+        for (const auto& [id, note] : scan.notes) {
+            if (m_checkpoint.array(id).absence() == nullptr) {
+                add(FindingCode::Unreadable, id, "cannot be read: " + note);
+            }
+        }
+        if (scan.wrongChecksums.empty()) {
+            return;
+        }
+
+        std::unordered_multimap<const ByteSource*, TensorId> tensorsIn;
+        for (TensorId id = m_checkpoint.tensorCount(); id-- > 0;) {
+            indexSources(m_checkpoint.array(id), id, tensorsIn);
+        }
+        for (const auto index : scan.wrongChecksums) {
+            const auto& checksum = m_checkpoint.checksums[index];
+            const auto [first, end] = tensorsIn.equal_range(checksum.bytes.get());
+            if (checksum.entry.empty() && m_checkpoint.tensors.size() != 1) {
+                m_findings.push_back({FindingCode::ChecksumMismatch,
+                    "The file's checksum is wrong; it covers all tensors together, so it cannot tell which "
+                    "is hit."});
+            } else if (first == end) {
+                m_findings.push_back({FindingCode::ChecksumMismatch,
+                    fmt::format("The checksum of {} is wrong.",
+                        checksum.entry.empty() ? "the file" : "the zip entry " + checksum.entry)});
+            } else {
+                for (auto each = first; each != end; ++each) {
+                    add(FindingCode::ChecksumMismatch, each->second, "does not match its checksum");
+                }
+            }
+        }
+    }
+
+private:
+    static void indexSources(
+        const Array& array, TensorId id, std::unordered_multimap<const ByteSource*, TensorId>& tensorsIn)
+    {
+        std::vector<ArrayPtr> parts;
+        if (const auto* view = array.strided()) {
+            tensorsIn.emplace(view->source.get(), id);
+        } else if (const auto* sparse = std::get_if<SparseData>(&array.data)) {
+            parts = {sparse->values, sparse->indices, sparse->compressedIndices};
+        } else if (const auto* sharded = std::get_if<ShardedData>(&array.data)) {
+            for (const auto& shard : sharded->shards) {
+                parts.push_back(shard.array);
+            }
+        }
+        if (array.quantization) {
+            parts.insert(parts.end(), {array.quantization->scales, array.quantization->zeros});
+        }
+        for (const auto& part : parts) {
+            if (part) {
+                indexSources(*part, id, tensorsIn);
+            }
+        }
+    }
+
+    void add(FindingCode code, TensorId id, const std::string& predicate)
+    {
+        const auto& tensor = m_checkpoint.tensors[id];
+        const auto* name = m_survey.nameOf(id);
+        const auto* slot = m_survey.facts[id].slot;
+        const auto subject = name != nullptr ? *name
+            : slot != nullptr && !slot->name.empty() && !contains(tensor.key(), ".")
+            ? fmt::format("{} of {}", tensor.key(), slot->name)
+            : tensor.path;
+        m_findings.push_back({code,
+            fmt::format("{} {}.", subject.empty() ? "The tensor" : subject, predicate), tensor.path, id});
+    }
+
+    const Survey& m_survey;
+    const Checkpoint& m_checkpoint;
+    std::vector<Finding> m_findings;
+};
+
+} // namespace
+
+const FindingKind& kindOf(FindingCode code)
+{
+    return kFindingKinds.at(static_cast<std::size_t>(code));
+}
+
+std::string_view nameOf(Severity severity)
+{
+    return severity == Severity::Error ? "error" : severity == Severity::Warning ? "warning" : "note";
+}
+
+std::uint64_t nonFiniteFaults(const TensorFacts& facts, const Statistics& statistics)
+{
+    // Masks and observers hold infinities on purpose.
+    return facts.part == Role::Other ? 0
+        : facts.part == Role::Buffer ? statistics.nan
+                                     : statistics.nan + statistics.inf;
+}
+
+std::vector<Finding> findingsOf(const Survey& survey, const ScanResults* scan)
+{
+    FindingList list(survey);
+    list.addDamage();
+    list.addImports();
+    list.addScaler();
+    list.addUnstepped();
+    if (scan != nullptr) {
+        list.addScan(*scan);
+    }
+    return list.take();
+}
+
+std::string coverageOf(const Survey& survey, const ScanResults* scan)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    const std::string structure =
+        checkpoint.imports.empty() ? "the structure" : "the structure, the pickle's imports";
+    const auto total = checkpoint.tensors.size();
+    if (scan == nullptr || (scan->tensorsDone == 0 && !scan->isComplete)) {
+        return fmt::format("Checked so far: {}. The values are not checked yet.", structure);
+    }
+    const auto read = scan->tensorsDone - scan->notes.size();
+    if (!scan->isComplete) {
+        return fmt::format("Checked so far: {} and the values of {} of {}. The rest is not checked yet.",
+            structure, withCommas(read), counted(total, "tensor"));
+    }
+    return fmt::format("Checked: {} and every value of {}{}. {}", structure,
+        read == total ? "" : withCommas(read) + " of ", counted(total, "tensor"),
+        checkpoint.checksums.empty() ? "The file has no checksums."
+                                     : counted(checkpoint.checksums.size(), "checksum") + " compared.");
+}
+
+} // namespace ckptview

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "core/analysis/survey.h"
+#include "core/numerics/scan.h"
+
+namespace ckptview {
+
+enum class Severity : std::uint8_t { Error, Warning, Note };
+
+enum class FindingCode : std::uint8_t {
+    Truncated,
+    Unreadable,
+    ChecksumMismatch,
+    NonFinite,
+    NegativeVariance,
+    LossScaleCollapsed,
+    RunsCode,
+    CustomClass,
+    NeverStepped,
+    SkippedSteps,
+    AllZero,
+    OverflowsFloat16,
+    NonFiniteOther,
+    NotChecked,
+};
+
+struct FindingKind {
+    std::string_view code;
+    Severity severity;
+    /// What it usually means.
+    std::string_view meaning;
+    /// Follows a count, where many fold into one line.
+    std::string_view many;
+};
+
+const FindingKind& kindOf(FindingCode code);
+std::string_view nameOf(Severity severity);
+
+struct Finding {
+    FindingCode code = FindingCode::Unreadable;
+    /// What was seen, as a sentence.
+    std::string seen;
+    std::optional<std::string> path;
+    TensorId tensor = kNoTensor;
+
+    Severity severity() const { return kindOf(code).severity; }
+    std::string message() const { return seen + " " + std::string(kindOf(code).meaning); }
+};
+
+/// Most severe first. Without `scan`, or with one that is under way, only what is known so far.
+std::vector<Finding> findingsOf(const Survey& survey, const ScanResults* scan);
+
+/// How many of a tensor's values count towards `non_finite`.
+std::uint64_t nonFiniteFaults(const TensorFacts& facts, const Statistics& statistics);
+
+/// What has been checked so far and what has not, in a sentence or two.
+std::string coverageOf(const Survey& survey, const ScanResults* scan);
+
+} // namespace ckptview

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/model/checkpoint.h"
+
+namespace ckptview {
+
+/// A set of tensors that could be the model.
+struct Network {
+    /// What --model takes.
+    std::string path;
+    std::vector<TensorId> tensors;
+    /// For each tensor, its key less `prefix`.
+    std::vector<std::string> names;
+    /// The wrappers that all keys share, such as "module.".
+    std::string prefix;
+    std::uint64_t elements = 0;
+    bool isEma = false;
+    /// It is several other networks together.
+    bool isUnion = false;
+    /// Why it is taken for a network.
+    std::string reason;
+};
+
+/// The networks among the tensors that `isTaken` leaves, the likeliest model first.
+std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vector<bool>& isTaken);
+
+/// Every such tensor at or below `path`, for a choice that is none of those.
+Network networkAt(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, const std::string& path);
+
+} // namespace ckptview

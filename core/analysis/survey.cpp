@@ -1,0 +1,341 @@
+#include "core/analysis/survey.h"
+
+#include "core/analysis/slot_names.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ckptview {
+namespace {
+
+std::string quotedPath(const std::string& path)
+{
+    return path.empty() ? "\"\" (the root)" : path;
+}
+
+void chooseModel(Survey& survey, const std::vector<bool>& isTaken)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    auto& networks = survey.networks = findNetworks(checkpoint, isTaken);
+    std::vector<std::string> paths;
+    for (const auto& network : networks) {
+        if (!network.isEma) {
+            paths.push_back(quotedPath(network.path));
+        }
+    }
+    if (const auto& wanted = survey.options.model) {
+        survey.chosenNetwork =
+            static_cast<std::size_t>(std::ranges::find(networks, *wanted, &Network::path) - networks.begin());
+        if (survey.chosenNetwork == networks.size()) {
+            networks.push_back(networkAt(checkpoint, isTaken, *wanted));
+        }
+        if (!survey.hasModel()) {
+            throw Error(fmt::format("{}: there is no network at \"{}\"; {}", checkpoint.path, *wanted,
+                paths.empty() ? "the file holds none" : "the file has " + listed(paths, 8)));
+        }
+        networks[survey.chosenNetwork].reason = "You chose it.";
+    } else if (networks.empty()) {
+        networks.emplace_back();
+    } else if (paths.size() > 1 && !survey.model().isUnion) {
+        survey.warnings.push_back(fmt::format("The file holds {} networks ({}); the figures are those of {}.",
+            paths.size(), listed(paths, 6), paths.front()));
+    }
+}
+
+/// Puts a trace's tensors in order of execution, whatever order the file has.
+void orderTrace(Survey& survey)
+{
+    std::vector<TraceRecord> records;
+    try {
+        records = traceRecordsOf(*survey.checkpoint);
+    } catch (const FormatError& error) {
+        survey.warnings.push_back(fmt::format("This trace is shown as plain tensors: {}.", error.what()));
+    }
+    if (records.empty()) {
+        return;
+    }
+    std::unordered_map<std::string_view, TensorId> idOf;
+    for (TensorId id = 0; id < survey.checkpoint->tensorCount(); ++id) {
+        idOf[survey.checkpoint->tensors[id].path] = id;
+    }
+    Network network{.reason = "The file is a trace of one forward pass."};
+    for (auto& record : records) {
+        const auto found = idOf.extract(record.name);
+        if (!found) {
+            continue;
+        }
+        network.tensors.push_back(found.mapped());
+        network.names.push_back(record.name);
+        network.elements += survey.checkpoint->array(found.mapped()).elements;
+        survey.trace.push_back(std::move(record));
+    }
+    survey.networks = {std::move(network)};
+    survey.chosenNetwork = 0;
+}
+
+void assignRoles(Survey& survey, const RuleSet* rules)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    const auto assign = [&](const Network& network, bool isModel) {
+        const auto verdicts = rolesIn(checkpoint, network, rules);
+        for (std::uint32_t i = 0; i < verdicts.size(); ++i) {
+            const auto [part, reason] = verdicts[i];
+            auto& facts = survey.facts[network.tensors[i]];
+            if (isModel) {
+                facts = {part, part, i, false, reason};
+            } else if (network.isEma) {
+                facts = {
+                    Role::Ema, part, kNoTensor, false, "Inferred from its path: an average of the weights."};
+            } else {
+                facts = {Role::Other, part, kNoTensor, false,
+                    "It belongs to another network than the chosen one."};
+            }
+        }
+    };
+    for (const auto& network : survey.networks) {
+        if (&network != &survey.model()) {
+            assign(network, false);
+        }
+    }
+    assign(survey.model(), true);
+    for (std::uint32_t i = 0; i < survey.trace.size(); ++i) {
+        const auto role = survey.trace[i].isActivation() ? Role::Other
+            : survey.trace[i].kind == "buffer"           ? Role::Buffer
+                                                         : Role::Parameter;
+        survey.facts[survey.model().tensors[i]] = {role, role, i, false, "The trace says what it is."};
+    }
+
+    // The model comes first, so that a tensor that it shares with an EMA copy counts as the model's.
+    std::vector<bool> isCounted(checkpoint.tensors.size());
+    const auto count = [&](TensorId id) {
+        const auto first = checkpoint.tensors[id].tiedTo == kNoTensor ? id : checkpoint.tensors[id].tiedTo;
+        survey.facts[id].isRepeat = isCounted[first];
+        isCounted[first] = true;
+    };
+    std::ranges::for_each(survey.model().tensors, count);
+    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+        if (survey.facts[id].modelIndex == kNoTensor) {
+            count(id);
+        }
+    }
+}
+
+void nameAllSlots(Survey& survey)
+{
+    if (survey.training.optimizers.empty()) {
+        return;
+    }
+    const auto& checkpoint = *survey.checkpoint;
+    constexpr std::size_t kMostNetworksTried = 32;
+    std::vector<std::vector<SlotCandidate>> networks;
+    for (const auto& network : survey.networks) {
+        const bool isModel = &network == &survey.model();
+        const bool isInsideModel =
+            !network.tensors.empty() && survey.facts[network.tensors.front()].modelIndex != kNoTensor;
+        if (!isModel
+            && (network.isEma || network.isUnion || isInsideModel || networks.size() >= kMostNetworksTried)) {
+            continue;
+        }
+        std::vector<SlotCandidate> candidates;
+        std::unordered_set<TensorId> seen;
+        for (std::size_t i = 0; i < network.tensors.size(); ++i) {
+            const auto id = network.tensors[i];
+            if (survey.facts[id].part == Role::Parameter
+                && seen.insert(std::min(id, checkpoint.tensors[id].tiedTo)).second) {
+                candidates.push_back({id, network.names[i], network.prefix + network.names[i]});
+            }
+        }
+        networks.insert(isModel ? networks.begin() : networks.end(), std::move(candidates));
+    }
+    for (auto& optimizer : survey.training.optimizers) {
+        nameSlots(checkpoint, networks, optimizer);
+        for (const auto& group : optimizer.groups) {
+            for (const auto& slot : group.slots) {
+                for (const auto id : slot.stateTensors) {
+                    survey.facts[id].slot = &slot;
+                }
+            }
+        }
+    }
+}
+
+void addUp(Survey& survey)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    for (const auto role : {Role::Parameter, Role::Buffer, Role::Optimizer, Role::Ema, Role::Other}) {
+        survey.roles.push_back({std::string(nameOf(role))});
+    }
+    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+        if (!survey.facts[id].isRepeat) {
+            survey.roles[static_cast<std::size_t>(survey.facts[id].role)].add(checkpoint.array(id));
+        }
+    }
+    std::unordered_map<std::string_view, std::size_t> indexOf;
+    for (const auto id : survey.model().tensors) {
+        const auto [found, isNew] = indexOf.emplace(checkpoint.array(id).dtypeName(), survey.dtypes.size());
+        if (isNew) {
+            survey.dtypes.push_back({std::string(found->first)});
+        }
+        survey.dtypes[found->second].add(checkpoint.array(id));
+    }
+    std::ranges::stable_sort(survey.dtypes, std::greater(), &Tally::sizeBytes);
+    const auto& parameters = survey.roles[static_cast<std::size_t>(Role::Parameter)];
+    const auto& buffers = survey.roles[static_cast<std::size_t>(Role::Buffer)];
+    survey.totals = {parameters.elements, buffers.elements, parameters.sizeBytes,
+        parameters.sizeBytes + buffers.sizeBytes};
+}
+
+/// Why the stored elements are not the model's parameters, or "".
+std::string_view whyCountsMislead(const Survey& survey)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    const auto anyName = [&](auto holds) { return std::ranges::any_of(survey.model().names, holds); };
+    if (anyName([](std::string_view name) {
+            return isOneOf(lastPart(name, '.'), {"qweight", "qzeros", "absmax", "SCB", "weight_packed"})
+                || contains(name, ".quant_state.");
+        })) {
+        return "The weights are packed (GPTQ, AWQ, bitsandbytes or the like)";
+    }
+    const auto root = checkpoint.root();
+    const auto name = fileNameOf(checkpoint.path);
+    if (root["ds_version"] || root["ds_config"] || root["param_shapes"] || contains(name, "mp_rank_")) {
+        return "This is one rank's file of a DeepSpeed job";
+    }
+    const bool hasShards = std::ranges::any_of(checkpoint.imports,
+        [](const Import& each) { return each.name == "DTensor" || each.name == "ShardedTensor"; });
+    if (name.ends_with(".distcp") || (hasShards && checkpoint.format != "pytorch-distributed")
+        || anyName([](std::string_view each) { return contains(lastPart(each, '.'), "flat_param"); })) {
+        return "This is one rank's file of an FSDP job";
+    }
+    return {};
+}
+
+void estimateMemory(Survey& survey)
+{
+    const auto& totals = survey.totals;
+    survey.memory = {totals.sizeBytes};
+    if (const auto why = whyCountsMislead(survey); !why.empty()) {
+        survey.warnings.push_back(fmt::format("{}, so the counts are of stored elements, not of the model's "
+                                              "parameters, and training memory is not estimated.",
+            why));
+        return;
+    }
+    survey.memory.trainingBytes = totals.sizeBytes + 3 * totals.parameterBytes;
+    survey.memory.mixedPrecisionBytes = totals.sizeBytes - totals.parameterBytes + 18 * totals.parameters;
+
+    // Of a GAN's two optimizers, only the one that trains this network counts.
+    std::optional<std::uint64_t> stateBytes;
+    for (const auto& optimizer : survey.training.optimizers) {
+        bool trainsModel = survey.training.optimizers.size() == 1
+            && std::ranges::count(survey.networks, false, &Network::isEma) <= 1;
+        for (const auto& group : optimizer.groups) {
+            for (const auto& slot : group.slots) {
+                trainsModel = trainsModel
+                    || (slot.parameter != kNoTensor && survey.facts[slot.parameter].modelIndex != kNoTensor);
+            }
+        }
+        // Before its first step, only plain SGD's empty state is all that it will need.
+        const bool isStateless = optimizer.kind == "SGD" && !optimizer.groups.empty()
+            && optimizer.groups.front().setting("momentum").number() == 0;
+        if (!trainsModel || !survey.hasModel() || (optimizer.tensors.empty() && !isStateless)) {
+            continue;
+        }
+        stateBytes = stateBytes.value_or(0);
+        for (const auto id : optimizer.tensors) {
+            *stateBytes += survey.facts[id].isRepeat ? 0 : survey.checkpoint->array(id).sizeBytes;
+        }
+    }
+    if (stateBytes) {
+        survey.memory.ownOptimizerBytes = totals.sizeBytes + totals.parameterBytes + *stateBytes;
+    }
+}
+
+void addFileWarnings(Survey& survey)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    for (const auto& damage : checkpoint.damage) {
+        survey.warnings.push_back(damage.message);
+    }
+    std::vector<std::string> lost;
+    bool anyShapeless = false;
+    for (const auto& tensor : checkpoint.tensors) {
+        if (!tensor.array->isDamaged()) {
+            continue;
+        }
+        lost.push_back(
+            lost.empty() ? fmt::format("{} ({})", tensor.path, tensor.array->absence()->reason) : "");
+        anyShapeless = anyShapeless || !tensor.array->shapeKnown;
+    }
+    if (!lost.empty()) {
+        survey.warnings.push_back(fmt::format("{} cannot be read: {}.{}", counted(lost.size(), "tensor"),
+            listed(lost, 1), anyShapeless ? " Those of unknown shape are missing from every count." : ""));
+    }
+    survey.warnings.insert(survey.warnings.end(), checkpoint.warnings.begin(), checkpoint.warnings.end());
+    if (checkpoint.root()["ema_state_dict"] && checkpoint.root()["message_hub"]) {
+        survey.warnings.emplace_back("MMEngine swaps its copies on saving: state_dict holds the average, and "
+                                     "ema_state_dict the trained weights.");
+    }
+}
+
+} // namespace
+
+SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options)
+{
+    const auto survey = std::make_shared<Survey>();
+    survey->checkpoint = std::move(checkpoint);
+    survey->options = std::move(options);
+    const auto& file = *survey->checkpoint;
+    addFileWarnings(*survey);
+
+    survey->training = findTrainingState(file);
+    survey->facts.resize(file.tensors.size(), {.reason = RoleVerdict().reason});
+    std::vector<bool> isTaken(file.tensors.size());
+    for (const auto id : survey->training.otherTensors) {
+        isTaken[id] = true;
+    }
+    for (const auto& optimizer : survey->training.optimizers) {
+        for (const auto id : optimizer.tensors) {
+            isTaken[id] = true;
+            survey->facts[id] = {.role = Role::Optimizer,
+                .part = Role::Optimizer,
+                .reason = "It is part of an optimizer's state."};
+        }
+    }
+    chooseModel(*survey, isTaken);
+    orderTrace(*survey);
+
+    const auto& model = survey->model();
+    const auto& chosen = survey->options;
+    const auto builtIn =
+        survey->trace.empty() ? builtInRulesFor({model.names.begin(), model.names.end()}) : nullptr;
+    const auto rules = chosen.rules ? chosen.rules : builtIn;
+    // Choosing another grouping must not change what counts as a parameter.
+    assignRoles(*survey, (chosen.rules && !chosen.rules->buffers.empty() ? chosen.rules : builtIn).get());
+    survey->grouping = rules && !chosen.depth
+        ? groupByRules(file, model, *rules)
+        : groupByDepth(file, model, chosen.depth ? *chosen.depth : naturalDepth(model.names));
+    nameAllSlots(*survey);
+    addUp(*survey);
+    estimateMemory(*survey);
+    file.verifyUnchanged();
+    return survey;
+}
+
+TensorId findTensor(const Survey& survey, const std::string& pathOrName)
+{
+    if (const auto id = survey.checkpoint->find(pathOrName)) {
+        return *id;
+    }
+    const auto& model = survey.model();
+    if (const auto found = std::ranges::find(model.names, pathOrName); found != model.names.end()) {
+        return model.tensors[static_cast<std::size_t>(found - model.names.begin())];
+    }
+    throw Error(fmt::format("{}: there is no tensor \"{}\"; `ckptview-cli tensors` lists the paths",
+        survey.checkpoint->path, pathOrName));
+}
+
+} // namespace ckptview

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "core/analysis/groups.h"
+#include "core/analysis/roles.h"
+#include "core/analysis/trace.h"
+#include "core/analysis/training_state.h"
+
+namespace ckptview {
+
+struct SurveyOptions {
+    /// The path of the network to take as the model.
+    std::optional<std::string> model;
+    std::optional<unsigned> depth;
+    RuleSetPtr rules;
+};
+
+struct TensorFacts {
+    Role role = Role::Other;
+    /// Parameter or Buffer for a tensor of any network, chosen or not; otherwise as `role`.
+    Role part = Role::Other;
+    /// Its position in the model's tensors, or kNoTensor.
+    std::uint32_t modelIndex = kNoTensor;
+    /// It is tied to a tensor that is already counted.
+    bool isRepeat = false;
+    std::string_view reason;
+    /// For an optimizer's state tensor.
+    const Slot* slot = nullptr;
+};
+
+/// With tied tensors counted once.
+struct ModelTotals {
+    std::uint64_t parameters = 0;
+    std::uint64_t buffers = 0;
+    std::uint64_t parameterBytes = 0;
+    std::uint64_t sizeBytes = 0;
+};
+
+/// Without activations. An estimate is absent where the counts do not allow it.
+struct MemoryEstimate {
+    std::uint64_t inferenceBytes = 0;
+    /// Weights, gradients and Adam's two moments.
+    std::optional<std::uint64_t> trainingBytes;
+    /// Weights, gradients and the state that the file's optimizer holds.
+    std::optional<std::uint64_t> ownOptimizerBytes;
+    /// Float32 weights, gradients and two moments, and a 16-bit copy: 18 bytes a parameter.
+    std::optional<std::uint64_t> mixedPrecisionBytes;
+};
+
+/// What a checkpoint's index means. Reads no tensor data beyond single numbers.
+struct Survey {
+    Survey() = default;
+    Survey(const Survey&) = delete;
+    Survey& operator=(const Survey&) = delete;
+
+    CheckpointPtr checkpoint;
+    SurveyOptions options;
+    /// All that could be the model; never empty.
+    std::vector<Network> networks;
+    std::size_t chosenNetwork = 0;
+    /// By tensor.
+    std::vector<TensorFacts> facts;
+    ModelTotals totals;
+    std::vector<Tally> dtypes;
+    /// In the order of Role, with tied tensors counted once.
+    std::vector<Tally> roles;
+    Grouping grouping;
+    MemoryEstimate memory;
+    TrainingState training;
+    /// For a trace, a record for each of the model's tensors, which are in order of execution.
+    std::vector<TraceRecord> trace;
+    std::vector<std::string> warnings;
+
+    /// Has no tensors in a file without a model.
+    const Network& model() const { return networks[chosenNetwork]; }
+    bool hasModel() const { return !model().tensors.empty(); }
+    /// Null outside the model.
+    const std::string* nameOf(TensorId id) const
+    {
+        return facts[id].modelIndex == kNoTensor ? nullptr : &model().names[facts[id].modelIndex];
+    }
+};
+
+using SurveyPtr = std::shared_ptr<const Survey>;
+
+/// Throws Error if `options.model` names nothing.
+SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options = {});
+
+/// The tensor that a user means by a path, or else by a name in the model. Throws an Error that
+/// names the file if there is none.
+TensorId findTensor(const Survey& survey, const std::string& pathOrName);
+
+} // namespace ckptview
