@@ -1,0 +1,125 @@
+#include "app/cli/command.h"
+
+#include "core/formats/registry.h"
+#include "core/io/error.h"
+#include "core/io/process.h"
+#include "core/io/text.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include <condition_variable>
+#include <cstdio>
+#include <thread>
+
+namespace ckptview::cli {
+namespace {
+int commandStatus = kDone;
+} // namespace
+
+CLI::App& addCommand(
+    CLI::App& program, const std::string& name, const std::string& description, std::function<int()> action)
+{
+    return *program.add_subcommand(name, description)->callback([action = std::move(action)] {
+        commandStatus = action();
+    });
+}
+
+int exitStatus()
+{
+    return commandStatus;
+}
+
+void print(std::string_view text)
+{
+    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) {
+        throwSystemError("cannot write the output");
+    }
+}
+
+void printError(std::string_view text)
+{
+    fmt::print(stderr, "ckptview-cli: {}\n", printable(text));
+}
+
+void Output::addTo(CLI::App& command, bool hasTables)
+{
+    auto* asJson = command.add_flag("--json", json, "Print JSON");
+    command.add_flag("--csv", csv, "Print CSV")->excludes(asJson);
+    if (hasTables) {
+        command
+            .add_option("--table", table, "Print only this table, as text or CSV; a wrong name lists them")
+            ->type_name("NAME")
+            ->excludes(asJson);
+    }
+}
+
+const Table& Output::choose(const std::vector<Table>& tables, std::string_view usual) const
+{
+    std::vector<std::string> names;
+    for (const auto& each : tables) {
+        if (each.name == (table.empty() ? usual : table)) {
+            return each;
+        }
+        names.push_back(each.name);
+    }
+    throw Error(fmt::format("there is no table \"{}\"; the tables are {}", table, joined(names, ", ")));
+}
+
+void Output::print(const Report& report, std::string_view usualTable) const
+{
+    if (csv) {
+        writeCsv(choose(report.tables, usualTable), cli::print);
+    } else if (!table.empty()) {
+        writeText(choose(report.tables, usualTable), cli::print);
+    } else {
+        writeText(report, cli::print);
+    }
+}
+
+void Opening::addTo(CLI::App& command, bool hasGroups)
+{
+    command
+        .add_option_function<std::string>(
+            "--model", [this](const std::string& path) { model = path; },
+            "Take the network at this path as the model")
+        ->type_name("PATH");
+    if (!hasGroups) {
+        return;
+    }
+    auto* byDepth = command.add_option("--depth", depth, "Group by the first N parts of the module path")
+                        ->check(CLI::Range(1U, 1000U).description(""))
+                        ->type_name("N");
+    command.add_option("--rules", rules, "Group by the rules in this file")
+        ->type_name("FILE")
+        ->excludes(byDepth);
+}
+
+SurveyPtr Opening::open(const std::string& path) const
+{
+    SurveyOptions options{
+        model, depth > 0 ? std::optional(depth) : std::nullopt, rules.empty() ? nullptr : loadRules(rules)};
+    // Kept until exit: freeing the index of a large file piece by piece takes longer than printing it.
+    static auto* const opened = new std::vector<SurveyPtr>;
+    return opened->emplace_back(surveyOf(openCheckpoint(path), std::move(options)));
+}
+
+void withProgress(std::string_view label, const Progress& progress, const std::function<void()>& work)
+{
+    std::jthread display;
+    if (standardErrorIsTerminal()) {
+        display = std::jthread([&](const std::stop_token& stop) {
+            std::mutex mutex;
+            std::unique_lock lock(mutex);
+            std::condition_variable_any pause;
+            while (!pause.wait_for(
+                lock, stop, std::chrono::milliseconds(300), [&] { return stop.stop_requested(); })) {
+                fmt::print(stderr, "\r{} {:3.0f} %", label, 100 * progress.fraction());
+            }
+            fmt::print(stderr, "\r\x1b[K");
+        });
+    }
+    work();
+}
+
+} // namespace ckptview::cli

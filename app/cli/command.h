@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/analysis/survey.h"
+#include "core/numerics/pool.h"
+#include "core/report/writers.h"
+
+namespace CLI {
+class App;
+}
+
+namespace ckptview::cli {
+
+/// Exit statuses. Anything thrown becomes kFailed, with its message on standard error.
+constexpr int kDone = 0;
+constexpr int kFoundSomething = 1;
+constexpr int kFailed = 2;
+
+/// Adds a sub-command whose `action` runs once the arguments are parsed and gives the exit status.
+CLI::App& addCommand(
+    CLI::App& program, const std::string& name, const std::string& description, std::function<int()> action);
+int exitStatus();
+
+void print(std::string_view text);
+void printError(std::string_view text);
+
+/// --json, --csv and --table.
+struct Output {
+    bool json = false;
+    bool csv = false;
+    std::string table;
+
+    void addTo(CLI::App& command, bool hasTables = false);
+    bool isText() const { return !json && !csv; }
+    /// The one that --table names, else the one called `usual`; throws if there is none.
+    const Table& choose(const std::vector<Table>& tables, std::string_view usual) const;
+    /// As text, or its chosen table as CSV.
+    void print(const Report& report, std::string_view usualTable) const;
+};
+
+/// --model, and with `hasGroups` --depth and --rules.
+struct Opening {
+    std::optional<std::string> model;
+    unsigned depth = 0;
+    std::string rules;
+
+    void addTo(CLI::App& command, bool hasGroups = false);
+    SurveyPtr open(const std::string& path) const;
+};
+
+/// Shows `progress` on standard error while `work` runs, if that is a terminal.
+void withProgress(std::string_view label, const Progress& progress, const std::function<void()>& work);
+
+// One for each file of commands.
+void addInspectCommands(CLI::App& program);
+void addCompareCommands(CLI::App& program);
+
+} // namespace ckptview::cli

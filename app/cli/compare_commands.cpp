@@ -1,0 +1,118 @@
+#include "app/cli/command.h"
+#include "core/io/error.h"
+#include "core/report/diff_report.h"
+#include "core/report/run_report.h"
+
+#include <CLI/CLI.hpp>
+
+namespace ckptview::cli {
+namespace {
+
+struct DiffArguments {
+    std::string a;
+    std::string b;
+    Opening opening;
+    std::optional<std::string> modelA;
+    std::optional<std::string> modelB;
+    std::vector<std::string> maps;
+    DiffOptions options;
+    Output output;
+};
+
+int runDiff(DiffArguments& arguments)
+{
+    for (const auto& rule : arguments.maps) {
+        arguments.options.renamings.emplace_back(rule);
+    }
+    const auto open = [&](const std::string& path, const std::optional<std::string>& model) {
+        auto opening = arguments.opening;
+        if (model) {
+            opening.model = model;
+        }
+        return opening.open(path);
+    };
+    const auto a = open(arguments.a, arguments.modelA);
+    Comparison comparison(a, open(arguments.b, arguments.modelB), arguments.options);
+    withProgress("Comparing", comparison.progress(), [&] { comparison.run(); });
+    const auto diff = comparison.results();
+    if (arguments.output.json) {
+        writeJson(diffJson(*diff), {diffTable(diff), settingTable(diff->plan)}, print);
+    } else {
+        arguments.output.print(
+            diffReport(diff, !arguments.output.isText() || !arguments.output.table.empty()), "tensors");
+    }
+    return diff->hasDifferences() ? kFoundSomething : kDone;
+}
+
+struct RunArguments {
+    std::vector<std::string> paths;
+    Opening opening;
+    bool noCache = false;
+    Output output;
+};
+
+int runRun(const RunArguments& arguments)
+{
+    const RunOptions options{arguments.opening.model, arguments.noCache ? "" : cacheFolder()};
+    const auto run = std::make_shared<Run>(indexRun(arguments.paths, options));
+    Progress progress;
+    withProgress("Reading", progress, [&] { measureRun(*run, options, progress); });
+    auto report = runReport(run);
+    // A row for each module of each checkpoint is too long to read, unless it is asked for.
+    if (arguments.output.table.empty()) {
+        report.tables.resize(1);
+    }
+    if (arguments.output.json) {
+        writeJson(runJson(*run), report.tables, print);
+    } else {
+        arguments.output.print(report, "checkpoints");
+    }
+    return kDone;
+}
+
+} // namespace
+
+void addCompareCommands(CLI::App& program)
+{
+    const auto diffing = std::make_shared<DiffArguments>();
+    auto& diff = addCommand(program, "diff", "Compare two checkpoints or traces; exits with 1 if they differ",
+        [diffing] { return runDiff(*diffing); });
+    diff.add_option("A", diffing->a, "The earlier or reference checkpoint")->required();
+    diff.add_option("B", diffing->b, "The other checkpoint")->required();
+    diff.add_flag(
+        "--all", diffing->options.all, "Also compare optimizer state and the other tensors, by path");
+    diff.add_option_function<double>(
+            "--atol", [diffing](double value) { diffing->options.atol = value; }, "Absolute tolerance")
+        ->check(CLI::NonNegativeNumber.description(""))
+        ->type_name("X");
+    diff.add_option_function<double>(
+            "--rtol", [diffing](double value) { diffing->options.rtol = value; },
+            "Tolerance relative to A's value")
+        ->check(CLI::NonNegativeNumber.description(""))
+        ->type_name("X");
+    diff.add_option(
+            "--map", diffing->maps, "Rewrite the names that do not pair, on both sides; may be repeated")
+        ->type_name("REGEX=REPLACEMENT")
+        ->allow_extra_args(false);
+    diffing->opening.addTo(diff, true);
+    diff.add_option_function<std::string>(
+            "--model-a", [diffing](const std::string& path) { diffing->modelA = path; },
+            "As --model, for A alone")
+        ->type_name("PATH");
+    diff.add_option_function<std::string>(
+            "--model-b", [diffing](const std::string& path) { diffing->modelB = path; },
+            "As --model, for B alone")
+        ->type_name("PATH");
+    diffing->output.addTo(diff, true);
+
+    const auto running = std::make_shared<RunArguments>();
+    auto& run = addCommand(program, "run", "Follow a training run and find where it went wrong",
+        [running] { return runRun(*running); });
+    run.add_option("PATH", running->paths, "A folder of checkpoints, or the checkpoints themselves")
+        ->required();
+    run.add_flag("--no-cache", running->noCache, "Read every checkpoint again, and keep nothing");
+    running->opening.addTo(run);
+    running->output.addTo(run, true);
+}
+
+} // namespace ckptview::cli

@@ -1,0 +1,247 @@
+#include "core/report/info_report.h"
+
+#include "core/analysis/imports.h"
+#include "core/io/text.h"
+#include "core/report/training_tables.h"
+
+#include <fmt/format.h>
+
+namespace ckptview {
+namespace {
+
+double shareOf(std::uint64_t part, std::uint64_t whole)
+{
+    return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+Table tallyTable(std::string name, std::string title, const Heading& first, const std::vector<Tally>& tallies,
+    std::uint64_t Tally::* measure, std::uint64_t whole)
+{
+    std::vector<Datum::List> rows;
+    for (const auto& tally : tallies) {
+        if (tally.tensors > 0) {
+            rows.push_back(
+                {tally.name, tally.tensors, tally.elements, tally.sizeBytes, shareOf(tally.*measure, whole)});
+        }
+    }
+    return tableOf(std::move(name), std::move(title),
+        {first, {"tensors", "Tensors", Unit::Count}, {"elements", "Elements", Unit::Count},
+            {"bytes", "Size", Unit::Bytes}, {"share", "Share", Unit::Share}},
+        std::move(rows));
+}
+
+Datum estimateOf(const std::optional<std::uint64_t>& bytes)
+{
+    return bytes ? Datum(*bytes) : Datum(Blank::Unknown);
+}
+
+Datum::Map fileJson(const Survey& survey)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    const auto& model = survey.model();
+    const auto& memory = survey.memory;
+    Datum::List networks;
+    for (const auto& network : survey.networks) {
+        if (!network.tensors.empty()) {
+            networks.emplace_back(Datum::Map{{"path", network.path}, {"tensors", network.tensors.size()},
+                {"elements", network.elements}, {"ema", network.isEma}});
+        }
+    }
+    Datum::Map json{
+        {"file", checkpoint.path},
+        {"format", checkpoint.format},
+        {"file_bytes", checkpoint.sizeOnDiskBytes()},
+        {"tensors", checkpoint.tensors.size()},
+        {"model",
+            Datum::Map{{"path", survey.hasModel() ? Datum(model.path) : Datum()}, {"prefix", model.prefix},
+                {"tensors", model.tensors.size()}, {"elements", model.elements},
+                {"parameters", survey.totals.parameters}, {"buffers", survey.totals.buffers},
+                {"bytes", survey.totals.sizeBytes}}},
+        {"networks", std::move(networks)},
+        {"grouping", survey.grouping.method},
+        {"memory",
+            Datum::Map{{"inference_bytes", memory.inferenceBytes}, {"training_bytes", memory.trainingBytes},
+                {"own_optimizer_bytes", memory.ownOptimizerBytes},
+                {"mixed_precision_bytes", memory.mixedPrecisionBytes}}},
+    };
+    for (const auto& table : {roleTable(survey), dtypeTable(survey), groupTable(survey),
+             crossCutTable(survey), importTable(survey)}) {
+        json.emplace_back(table.name, rowsAsList(table));
+    }
+    for (auto& field : trainingJson(survey.training)) {
+        json.push_back(std::move(field));
+    }
+    json.emplace_back("metadata", checkpoint.metadata);
+    json.emplace_back("warnings", survey.warnings);
+    return json;
+}
+
+} // namespace
+
+std::vector<Fact> factsOf(const Survey& survey)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    const auto& training = survey.training;
+    const auto& model = survey.model();
+    std::vector<Fact> facts{{"On disk", humanBytes(checkpoint.sizeOnDiskBytes()),
+        fmt::format("{}, {}", formatTitle(checkpoint.format), counted(checkpoint.tensors.size(), "tensor"))}};
+    if (survey.hasModel()) {
+        facts.insert(facts.begin(),
+            {"Parameters", withCommas(survey.totals.parameters),
+                survey.totals.buffers == 0
+                    ? "no buffers"
+                    : fmt::format("and {} in buffers", withCommas(survey.totals.buffers))});
+        if (!model.path.empty() || !model.prefix.empty()) {
+            facts.push_back({"Model", model.path.empty() ? "the whole file" : model.path,
+                model.prefix.empty() ? counted(model.tensors.size(), "tensor")
+                                     : fmt::format("prefix \"{}\" stripped", model.prefix)});
+        }
+    }
+    const auto& epoch = training.epoch.value;
+    const auto step = cellText(training.step.value, Unit::Count);
+    if (!epoch.isBlank()) {
+        facts.push_back(
+            {"Epoch", cellText(epoch, Unit::Count), training.step.value.isBlank() ? "" : "step " + step});
+    } else if (!training.step.value.isBlank()) {
+        facts.push_back({"Step", step});
+    }
+    if (!training.optimizers.empty()) {
+        std::vector<std::string> kinds;
+        for (const auto& optimizer : training.optimizers) {
+            kinds.push_back(optimizer.kind.empty() ? "unknown kind" : optimizer.kind);
+        }
+        const auto rate = training.learningRate();
+        facts.push_back({"Optimizer", listed(kinds, 2), rate ? fmt::format("lr {:.4g}", *rate) : ""});
+    }
+    if (training.scaler) {
+        facts.push_back({"Loss scale", training.scaler->scaleText()});
+    }
+    return facts;
+}
+
+Table groupTable(const Survey& survey)
+{
+    auto table = tallyTable("groups", fmt::format("Module groups, by {}", survey.grouping.method),
+        {"name", "Group"}, survey.grouping.groups, &Tally::elements, survey.model().elements);
+    table.emptyText = "This file holds no model weights.";
+    return table;
+}
+
+Table crossCutTable(const Survey& survey)
+{
+    return tallyTable("cross_cuts", "Cross-cuts, which overlap the groups", {"name", "Cross-cut"},
+        survey.grouping.crossCuts, &Tally::elements, survey.model().elements);
+}
+
+Table dtypeTable(const Survey& survey)
+{
+    return tallyTable("dtypes", "Data types of the model", {"dtype", "Type"}, survey.dtypes, &Tally::elements,
+        survey.model().elements);
+}
+
+Table roleTable(const Survey& survey)
+{
+    std::uint64_t total = 0;
+    for (const auto& role : survey.roles) {
+        total += role.sizeBytes;
+    }
+    return tallyTable("roles", "Bytes by role", {"role", "Role"}, survey.roles, &Tally::sizeBytes, total);
+}
+
+Table memoryTable(const Survey& survey)
+{
+    const auto& memory = survey.memory;
+    std::vector<Datum::List> rows;
+    if (survey.hasModel()) {
+        rows = {{"Inference", memory.inferenceBytes, "weights and buffers, as stored"},
+            {"Training with Adam", estimateOf(memory.trainingBytes), "adds gradients and two moments"}};
+        if (memory.ownOptimizerBytes) {
+            rows.push_back({"Training with this file's optimizer", *memory.ownOptimizerBytes,
+                "adds gradients and its saved state"});
+        }
+        rows.push_back({"Mixed precision with Adam", estimateOf(memory.mixedPrecisionBytes),
+            "18 bytes a parameter: float32 and a 16-bit copy"});
+    }
+    auto table = tableOf("memory", "Memory, without activations",
+        {{"use", "For"}, {"bytes", "Memory", Unit::Bytes}, {"basis", "Counts", Unit::Text, Shown::Nowhere}},
+        std::move(rows));
+    table.columns[0].tooltip = table.columns[1].tooltip = [basis = table.columns[2].cell](
+                                                              std::size_t row) { return basis(row).text(); };
+    return table;
+}
+
+Table metadataTable(const Survey& survey)
+{
+    std::vector<Datum::List> rows;
+    for (const auto& [key, value] : survey.checkpoint->metadata) {
+        if (key != "records" || survey.trace.empty()) {
+            rows.push_back({key, value});
+        }
+    }
+    return tableOf("metadata", "Metadata", {{"key", "Key"}, {"value", "Value"}}, std::move(rows));
+}
+
+Table importTable(const Survey& survey)
+{
+    std::vector<Datum::List> rows;
+    for (const auto& import : survey.checkpoint->imports) {
+        const auto verdict = judgeImport(import);
+        rows.push_back({import.module + "." + import.name, import.isCalled ? "called" : "referred to",
+            verdict == ImportVerdict::RunsCode     ? "runs code"
+                : verdict == ImportVerdict::Custom ? "not known to us"
+                                                   : "rebuilds data"});
+    }
+    return tableOf("imports", "What Python would import",
+        {{"name", "Name"}, {"use", "Use"}, {"verdict", "Verdict"}}, std::move(rows));
+}
+
+Table sizeTable(const std::vector<SurveyPtr>& surveys)
+{
+    std::vector<Datum::List> rows;
+    for (const auto& survey : surveys) {
+        const auto first = surveys.front()->model().elements;
+        rows.push_back({survey->checkpoint->path, formatTitle(survey->checkpoint->format),
+            survey->totals.parameters, survey->totals.buffers, survey->model().elements,
+            first == 0 ? Datum(Blank::NotApplicable) : Datum(shareOf(survey->model().elements, first)),
+            survey->checkpoint->sizeOnDiskBytes(), survey->memory.inferenceBytes,
+            estimateOf(survey->memory.trainingBytes)});
+    }
+    auto table = tableOf("files", "Sizes side by side",
+        {{"file", "File"}, {"format", "Format"}, {"parameters", "Parameters", Unit::Count},
+            {"buffers", "Buffers", Unit::Count}, {"elements", "Elements", Unit::Count},
+            {"times_first", "Times the first", Unit::Number}, {"file_bytes", "On disk", Unit::Bytes},
+            {"inference_bytes", "Inference", Unit::Bytes},
+            {"training_bytes", "Training with Adam", Unit::Bytes}},
+        std::move(rows));
+    table.emptyText = "No file is open.";
+    return table;
+}
+
+Report infoReport(const SurveyPtr& survey, bool isWhole)
+{
+    Report report{survey->checkpoint->path, factsOf(*survey), {},
+        {roleTable(*survey), groupTable(*survey), crossCutTable(*survey), dtypeTable(*survey),
+            memoryTable(*survey), paramGroupTable(survey->training), schedulerTable(survey->training),
+            scalerTable(survey->training), progressTable(survey->training), metadataTable(*survey)}};
+    if (isWhole) {
+        report.tables.insert(report.tables.end(), {importTable(*survey), slotTable(survey)});
+    }
+    for (const auto& warning : survey->warnings) {
+        report.paragraphs.push_back("Warning: " + warning);
+    }
+    return report;
+}
+
+Datum::Map infoJson(const std::vector<SurveyPtr>& surveys)
+{
+    Datum::List files;
+    for (const auto& survey : surveys) {
+        files.emplace_back(fileJson(*survey));
+    }
+    const bool hasRatio = surveys.size() == 2 && surveys[1]->model().elements > 0;
+    return {{"files", std::move(files)},
+        {"ratio",
+            hasRatio ? Datum(shareOf(surveys[0]->model().elements, surveys[1]->model().elements)) : Datum()}};
+}
+
+} // namespace ckptview

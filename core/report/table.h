@@ -1,0 +1,86 @@
+#pragma once
+
+#include "core/model/datum.h"
+#include "core/report/outline.h"
+
+#include <functional>
+#include <memory>
+
+namespace ckptview {
+
+enum class Unit : std::uint8_t {
+    Text,
+    Count, ///< With thousands separators.
+    Bytes,
+    Number, ///< With its dtype's digits, or four if it is computed.
+    Share, ///< From 0 to 1, as a bar and a percentage.
+    Change, ///< A relative change, as a bar on a logarithmic scale.
+};
+
+/// Where a column is shown. JSON and CSV have every column that has a key.
+enum class Shown : std::uint8_t { Everywhere, WindowOnly, Nowhere };
+
+/// One definition drives the window, CSV, JSON, text and HTML, so they cannot disagree.
+struct Column {
+    std::string key;
+    std::string title;
+    Unit unit = Unit::Text;
+    /// Of a row or, in a table with an outline, of a branch. Called from any thread.
+    std::function<Datum(std::size_t)> cell;
+    Shown shown = Shown::Everywhere;
+    std::function<std::string(std::size_t)> tooltip;
+    /// For people, where the raw value is not meant for them.
+    std::function<std::string(std::size_t)> display;
+    /// Where the order of rows is not that of their cells.
+    std::function<Datum(std::size_t)> sortKey;
+    /// In JSON, the object that holds this key; it is null where all its cells are blank.
+    std::string section;
+
+    std::string textAt(std::size_t node) const;
+};
+
+enum class Mark : std::uint8_t { None, Note, Warning, Error };
+
+/// A view of an immutable result, which its getters keep alive.
+struct Table {
+    /// Its key in JSON, its name for --table and its file name in a folder of CSV files.
+    std::string name;
+    std::string title;
+    std::size_t rows = 0;
+    std::vector<Column> columns;
+    /// What to say instead of showing no rows.
+    std::string emptyText;
+    /// Only the window shows a tree; the writers list the leaves.
+    std::shared_ptr<const Outline> outline;
+    std::function<Mark(std::size_t)> mark;
+
+    Column& add(std::string key, std::string heading, Unit unit, std::function<Datum(std::size_t)> cell,
+        Shown shown = Shown::Everywhere)
+    {
+        return columns.emplace_back(Column{std::move(key), std::move(heading), unit, std::move(cell), shown});
+    }
+    std::size_t nodes() const { return outline ? outline->size() : rows; }
+};
+
+struct Heading {
+    std::string key;
+    std::string title;
+    Unit unit = Unit::Text;
+    Shown shown = Shown::Everywhere;
+};
+
+/// A small table from its cells, row by row.
+Table tableOf(
+    std::string name, std::string title, const std::vector<Heading>& headings, std::vector<Datum::List> rows);
+/// The given rows, in that order, as a flat table.
+Table withRows(const Table& table, std::vector<NodeId> rows);
+/// The rows as JSON would have them.
+Datum::Map rowAsMap(const Table& table, std::size_t row);
+Datum::List rowsAsList(const Table& table);
+
+/// A cell as people read it.
+std::string cellText(const Datum& value, Unit unit);
+/// How much of a bar a Share or Change cell fills, from 0 to 1.
+double barFraction(double value, Unit unit);
+
+} // namespace ckptview

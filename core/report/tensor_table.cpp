@@ -1,0 +1,316 @@
+#include "core/report/tensor_table.h"
+
+#include "core/analysis/findings.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+namespace ckptview {
+namespace {
+
+/// What a row or a branch shows. Tied tensors count once in a branch that holds both.
+struct TensorTotals {
+    Tally tally;
+    Statistics statistics;
+    const Array* first = nullptr;
+    Role role = Role::Other;
+    bool hasOneDType = true;
+    bool hasOneRole = true;
+    bool isPending = false;
+    bool anyRead = false;
+    Mark mark = Mark::None;
+};
+
+class TensorRows {
+public:
+    TensorRows(SurveyPtr surveyed, ScanResultsPtr scanned, const Outline* outline)
+        : survey(std::move(surveyed))
+        , scan(std::move(scanned))
+        , checkpoint(*survey->checkpoint)
+    {
+        for (const auto& role : survey->roles) {
+            totalBytes += role.sizeBytes;
+        }
+        if (outline == nullptr) {
+            return;
+        }
+        m_branches =
+            outline->totals<TensorTotals>([&](TensorTotals& totals, NodeId row) { add(totals, row); });
+        // Counted again where the first of the tie lies outside the branch.
+        for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+            const auto first = checkpoint.tensors[id].tiedTo;
+            const auto holdsFirst = [&](NodeId branch) {
+                auto node = first;
+                while (node != kTopNode && node != branch) {
+                    node = outline->parentOf(node);
+                }
+                return node == branch;
+            };
+            for (auto node = outline->parentOf(id);
+                first != kNoTensor && node != kTopNode && !holdsFirst(node); node = outline->parentOf(node)) {
+                count(m_branches[node - checkpoint.tensorCount()], id);
+            }
+        }
+    }
+
+    bool isRow(std::size_t node) const { return node < checkpoint.tensors.size(); }
+
+    TensorTotals totalsOf(std::size_t node) const
+    {
+        if (!isRow(node)) {
+            return m_branches[node - checkpoint.tensors.size()];
+        }
+        TensorTotals totals;
+        add(totals, static_cast<TensorId>(node));
+        if (checkpoint.tensors[node].tiedTo != kNoTensor) {
+            count(totals, static_cast<TensorId>(node));
+        }
+        return totals;
+    }
+
+    Datum noteOf(TensorId id) const
+    {
+        if (const auto* absence = checkpoint.array(id).absence()) {
+            return absence->reason;
+        }
+        return scan && scan->notes.contains(id) ? Datum(scan->notes.at(id)) : Datum(Blank::NotApplicable);
+    }
+
+    SurveyPtr survey;
+    ScanResultsPtr scan;
+    const Checkpoint& checkpoint;
+    std::uint64_t totalBytes = 0;
+
+private:
+    void count(TensorTotals& totals, TensorId id) const
+    {
+        totals.tally.add(checkpoint.array(id));
+        if (const auto statistics = scan ? scan->statistics[id] : std::nullopt) {
+            totals.statistics.add(*statistics);
+        }
+    }
+
+    void add(TensorTotals& totals, TensorId id) const
+    {
+        const auto& array = checkpoint.array(id);
+        const auto& facts = survey->facts[id];
+        if (totals.first == nullptr) {
+            std::tie(totals.first, totals.role) = std::pair(&array, facts.role);
+        }
+        totals.hasOneDType = totals.hasOneDType && array.dtype == totals.first->dtype;
+        totals.hasOneRole = totals.hasOneRole && facts.role == totals.role;
+        if (checkpoint.tensors[id].tiedTo == kNoTensor) {
+            count(totals, id);
+        }
+        if (array.isDamaged()) {
+            totals.mark = Mark::Error;
+        }
+        if (!scan) {
+            return;
+        }
+        totals.isPending = totals.isPending || scan->isPending(id);
+        if (const auto& statistics = scan->statistics[id]) {
+            totals.anyRead = true;
+            if (statistics->nan + statistics->inf > 0) {
+                totals.mark =
+                    std::max(totals.mark, nonFiniteFaults(facts, *statistics) > 0 ? Mark::Error : Mark::Note);
+            }
+        }
+    }
+
+    std::vector<TensorTotals> m_branches;
+};
+
+void addStatisticsColumns(Table& table, const std::shared_ptr<const TensorRows>& rows)
+{
+    const auto add = [&](const char* key, const char* title, Unit unit,
+                         Datum (*cell)(const Statistics&, DType)) {
+        table
+            .add(key, title, unit,
+                [rows, cell, unit](std::size_t node) -> Datum {
+                    const auto totals = rows->totalsOf(node);
+                    // A sum over some of a branch would look like the whole.
+                    if (totals.isPending) {
+                        return Blank::Pending;
+                    }
+                    if (!totals.anyRead) {
+                        return Blank::Unknown;
+                    }
+                    if (unit == Unit::Number && totals.statistics.finite == 0) {
+                        return Blank::NotApplicable;
+                    }
+                    const auto dtype = valueTypeOf(*totals.first);
+                    return cell(
+                        totals.statistics, totals.hasOneDType && isFloat(dtype) ? dtype : DType::Float64);
+                })
+            .section = "stats";
+    };
+    add("min", "Min", Unit::Number,
+        [](const Statistics& of, DType dtype) { return Datum(Real{of.min, dtype}); });
+    add("max", "Max", Unit::Number,
+        [](const Statistics& of, DType dtype) { return Datum(Real{of.max, dtype}); });
+    add("mean", "Mean", Unit::Number,
+        [](const Statistics& of, DType) { return Datum(static_cast<double>(of.mean)); });
+    add("std", "Std", Unit::Number, [](const Statistics& of, DType) { return Datum(of.deviation()); });
+    add("l2", "L2 norm", Unit::Number, [](const Statistics& of, DType) { return Datum(of.l2()); });
+    add("zeros", "Zeros", Unit::Count, [](const Statistics& of, DType) { return Datum(of.zeros); });
+    add("nan", "NaN", Unit::Count, [](const Statistics& of, DType) { return Datum(of.nan); });
+    add("inf", "Inf", Unit::Count, [](const Statistics& of, DType) { return Datum(of.inf); });
+}
+
+} // namespace
+
+void appendNameParts(std::string_view name, std::vector<std::string_view>& labels)
+{
+    // ONNX exporters name their tensors "/encoder/layer.0/Constant".
+    for (const auto part : split(name, name.starts_with('/') ? '/' : '.')) {
+        if (!part.empty()) {
+            labels.push_back(part);
+        }
+    }
+    if (labels.empty() || name.empty()) {
+        labels.emplace_back(name.empty() ? "(the file itself)" : name);
+    }
+}
+
+std::shared_ptr<const Outline> tensorOutline(const Survey& survey, TensorTree tree)
+{
+    if (tree == TensorTree::Flat) {
+        return nullptr;
+    }
+    const auto& checkpoint = *survey.checkpoint;
+    const auto outline = std::make_shared<Outline>(checkpoint.tensors.size());
+    std::vector<std::size_t> signatures;
+    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+        const auto& tensor = checkpoint.tensors[id];
+        const auto& facts = survey.facts[id];
+        const auto* name = survey.nameOf(id);
+        std::vector<std::string_view> labels;
+        std::string slotLabel;
+        if (tree == TensorTree::ByGroup) {
+            const auto outside = facts.role == Role::Optimizer ? "Optimizer state"
+                : facts.role == Role::Ema                      ? "EMA weights"
+                                                               : "Outside the model";
+            labels = {name != nullptr
+                    ? std::string_view(survey.grouping.groups[survey.grouping.groupOf[facts.modelIndex]].name)
+                    : outside,
+                name != nullptr ? *name : tensor.path};
+        } else {
+            const auto parent = name != nullptr ? std::string_view(survey.model().path) : tensor.parentPath();
+            if (!parent.empty()) {
+                labels = split(parent, '/');
+            }
+            if (facts.slot != nullptr && !labels.empty() && !facts.slot->name.empty()
+                && labels.back() != facts.slot->name) {
+                labels.back() = slotLabel = fmt::format(
+                    "{}: {}{}", labels.back(), facts.slot->name, facts.slot->isInferred ? " (inferred)" : "");
+            }
+            appendNameParts(name != nullptr ? *name : tensor.key(), labels);
+        }
+        outline->place(id, labels);
+        if (tree == TensorTree::Folded) {
+            signatures.push_back(
+                std::hash<std::string>()(outline->labelOf(id) + shapeText(tensor.array->shape)));
+        }
+    }
+    if (tree == TensorTree::Folded) {
+        outline->foldRepeats(signatures);
+    }
+    return outline;
+}
+
+Table tensorTable(
+    const SurveyPtr& survey, const ScanResultsPtr& scan, const std::shared_ptr<const Outline>& outline)
+{
+    const auto rows = std::make_shared<const TensorRows>(survey, scan, outline.get());
+    Table table{"tensors", "Tensors", survey->checkpoint->tensors.size(), {}, "This file holds no tensors.",
+        outline, [rows](std::size_t node) { return rows->totalsOf(node).mark; }};
+    const auto addForRows = [&](const char* key, const char* title,
+                                Datum (*cell)(const TensorRows&, TensorId),
+                                Shown shown = Shown::Everywhere) -> Column& {
+        return table.add(
+            key, title, Unit::Text,
+            [rows, cell](std::size_t node) {
+                return rows->isRow(node) ? cell(*rows, static_cast<TensorId>(node))
+                                         : Datum(Blank::NotApplicable);
+            },
+            shown);
+    };
+    const auto addTotal = [&](const char* key, const char* title, Unit unit,
+                              Datum (*cell)(const TensorTotals&)) -> Column& {
+        return table.add(key, title, unit, [rows, cell, unit](std::size_t node) {
+            const auto totals = rows->totalsOf(node);
+            return rows->isRow(node) && !totals.first->shapeKnown && unit != Unit::Text
+                ? Datum(Blank::Unknown)
+                : cell(totals);
+        });
+    };
+
+    addForRows("path", "Tensor", [](const TensorRows& of, TensorId id) {
+        return Datum(of.checkpoint.tensors[id].path);
+    }).tooltip = [rows](std::size_t node) {
+        return rows->isRow(node) ? rows->checkpoint.tensors[node].path
+                                 : counted(rows->totalsOf(node).tally.tensors, "tensor");
+    };
+    addForRows(
+        "name", "Name",
+        [](const TensorRows& of, TensorId id) {
+            return of.survey->nameOf(id) != nullptr ? Datum(*of.survey->nameOf(id))
+                                                    : Datum(Blank::NotApplicable);
+        },
+        Shown::Nowhere);
+    addForRows("shape", "Shape", [](const TensorRows& of, TensorId id) {
+        return of.checkpoint.array(id).shapeKnown ? Datum(of.checkpoint.array(id).shape)
+                                                  : Datum(Blank::Unknown);
+    });
+    addTotal("dtype", "Type", Unit::Text, [](const TensorTotals& of) {
+        return !of.hasOneDType     ? Datum("mixed")
+            : of.first->shapeKnown ? Datum(of.first->dtypeName())
+                                   : Datum(Blank::Unknown);
+    });
+    addTotal("role", "Role", Unit::Text, [](const TensorTotals& of) {
+        return of.hasOneRole ? Datum(nameOf(of.role)) : Datum("mixed");
+    }).tooltip = [rows](std::size_t node) {
+        return rows->isRow(node) ? std::string(rows->survey->facts[node].reason) : "";
+    };
+    addTotal(
+        "elements", "Elements", Unit::Count, [](const TensorTotals& of) { return Datum(of.tally.elements); });
+    addTotal("bytes", "Size", Unit::Bytes, [](const TensorTotals& of) { return Datum(of.tally.sizeBytes); });
+    table.add(
+        "", "Share", Unit::Share,
+        [rows](std::size_t node) {
+            return static_cast<double>(rows->totalsOf(node).tally.sizeBytes)
+                / static_cast<double>(std::max<std::uint64_t>(rows->totalBytes, 1));
+        },
+        Shown::WindowOnly);
+    if (scan) {
+        addStatisticsColumns(table, rows);
+    }
+    addForRows("tied_to", "Tied to", [](const TensorRows& of, TensorId id) {
+        const auto first = of.checkpoint.tensors[id].tiedTo;
+        return first == kNoTensor ? Datum(Blank::NotApplicable) : Datum(of.checkpoint.tensors[first].path);
+    });
+    addForRows("state_of", "State of", [](const TensorRows& of, TensorId id) {
+        return textOrBlank(of.survey->facts[id].slot != nullptr ? of.survey->facts[id].slot->name : "");
+    }).tooltip = [rows](std::size_t node) {
+        return rows->isRow(node) && rows->survey->facts[node].slot != nullptr
+            ? std::string(rows->survey->facts[node].slot->reason)
+            : "";
+    };
+    if (!survey->trace.empty()) {
+        addForRows("layer_class", "Layer", [](const TensorRows& of, TensorId id) {
+            return textOrBlank(of.survey->nameOf(id) != nullptr
+                    ? of.survey->trace[of.survey->facts[id].modelIndex].layerClass
+                    : "");
+        });
+        addForRows("python_type", "Python type", [](const TensorRows& of, TensorId id) {
+            return textOrBlank(of.survey->nameOf(id) != nullptr
+                    ? of.survey->trace[of.survey->facts[id].modelIndex].type
+                    : "");
+        });
+    }
+    addForRows("note", "Note", [](const TensorRows& of, TensorId id) { return of.noteOf(id); });
+    return table;
+}
+
+} // namespace ckptview

@@ -1,0 +1,193 @@
+#include "core/report/writers.h"
+
+#include "core/formats/json.h"
+#include "core/io/cancel.h"
+#include "core/io/file_system.h"
+#include "core/io/output_file.h"
+#include "core/io/text.h"
+#include "core/model/small_float.h"
+
+#include <fmt/format.h>
+
+namespace ckptview {
+namespace {
+
+void flushIfLarge(std::string& out, const Sink& sink)
+{
+    if (out.size() < (64 << 10)) {
+        return;
+    }
+    throwIfCancelled();
+    sink(out);
+    out.clear();
+}
+
+/// Terminal columns: East Asian scripts take two.
+std::size_t displayWidth(std::string_view text)
+{
+    std::size_t width = 0;
+    for (const char c : text) {
+        const auto byte = static_cast<unsigned char>(c);
+        width += (byte & 0xc0) == 0x80 ? 0 : (byte >= 0xe3 && byte <= 0xed) || byte >= 0xf0 ? 2 : 1;
+    }
+    return width;
+}
+
+} // namespace
+
+void appendCsvCell(std::string& line, const Datum& value)
+{
+    if (value.isBlank()) {
+        return;
+    }
+    if (const auto* real = value.get<Real>()) {
+        line += shortestDigits(real->value);
+    } else if (value.get<std::string>() == nullptr && value.get<Datum::List>() == nullptr
+        && value.get<Datum::Map>() == nullptr) {
+        line += toJson(value);
+    } else {
+        const auto text = value.get<std::string>() != nullptr ? validUtf8(value.text()) : toJson(value);
+        // Spreadsheets in much of Europe split at semicolons, so those are quoted too.
+        const bool isQuoted = text.find_first_of(",;\"\r\n\t") != std::string::npos;
+        line += isQuoted ? "\"" : "";
+        line += text.find_first_of("=+-@\t\r") == 0 ? "'" : "";
+        for (const char c : text) {
+            line.append(c == '"' ? 2 : 1, c);
+        }
+        line += isQuoted ? "\"" : "";
+    }
+}
+
+void writeCsv(const Table& table, const Sink& sink)
+{
+    std::string out;
+    for (std::size_t line = 0; line <= table.rows; ++line) {
+        for (bool isFirst = true; const auto& column : table.columns) {
+            if (column.key.empty()) {
+                continue;
+            }
+            out += std::exchange(isFirst, false) ? "" : ",";
+            appendCsvCell(out, line == 0 ? Datum(column.key) : column.cell(line - 1));
+        }
+        out += "\r\n";
+        flushIfLarge(out, sink);
+    }
+    sink(out);
+}
+
+void saveCsv(const std::string& path, const std::function<void(const Sink&)>& write)
+{
+    OutputFile file(path);
+    file.append("\xef\xbb\xbf");
+    write([&](std::string_view bytes) { file.append(bytes); });
+    file.commit();
+}
+
+void saveCsv(const std::string& path, const Table& table)
+{
+    saveCsv(path, [&](const Sink& sink) { writeCsv(table, sink); });
+}
+
+void saveCsvFolder(const std::string& folder, const Report& report)
+{
+    makeFolders(folder);
+    std::vector<Datum::List> facts{{"Of", report.title, ""}};
+    for (const auto& fact : report.facts) {
+        facts.push_back({fact.label, fact.value, fact.detail});
+    }
+    for (const auto& paragraph : report.paragraphs) {
+        facts.push_back({"Note", paragraph, ""});
+    }
+    saveCsv(joinPath(folder, "summary.csv"),
+        tableOf("summary", "", {{"item"}, {"value"}, {"detail"}}, std::move(facts)));
+    for (const auto& table : report.tables) {
+        saveCsv(joinPath(folder, table.name + ".csv"), table);
+    }
+}
+
+void writeJson(const Datum::Map& fields, const std::vector<Table>& tables, const Sink& sink)
+{
+    std::string out = "{\n  \"schema\": 1";
+    for (const auto& table : tables) {
+        out += fmt::format(",\n  {}: [", toJson(table.name));
+        for (std::size_t row = 0; row < table.rows; ++row) {
+            out += row == 0 ? "\n    " : ",\n    ";
+            appendJson(out, rowAsMap(table, row));
+            flushIfLarge(out, sink);
+        }
+        out += table.rows == 0 ? "]" : "\n  ]";
+    }
+    for (const auto& [key, value] : fields) {
+        out += fmt::format(",\n  {}: ", toJson(key));
+        appendJson(out, value, 3, 1);
+    }
+    sink(out + "\n}\n");
+}
+
+void writeText(const Table& table, const Sink& sink)
+{
+    // One long cell should not push the other columns off the screen for every row.
+    constexpr std::size_t kWidestPadding = 80;
+    constexpr std::size_t kLongestCellBytes = 1000;
+    std::vector<const Column*> columns;
+    std::vector<std::size_t> widths;
+    const auto textOf = [&](const Column& column, std::size_t line) {
+        const auto text = line == 0 ? column.title : column.textAt(line - 1);
+        return text.size() > kLongestCellBytes ? printable(text.substr(0, kLongestCellBytes)) + "…"
+                                               : printable(text);
+    };
+    for (const auto& column : table.columns) {
+        std::size_t width = 0;
+        for (std::size_t line = 1; column.shown == Shown::Everywhere && line <= table.rows; ++line) {
+            width = std::max(width, displayWidth(textOf(column, line)));
+        }
+        if (width == 0) {
+            continue;
+        }
+        columns.push_back(&column);
+        widths.push_back(std::min(std::max(width, displayWidth(column.title)), kWidestPadding));
+    }
+    std::string out;
+    for (std::size_t line = 0; line <= table.rows; ++line) {
+        for (std::size_t i = 0; i < columns.size(); ++i) {
+            const auto text = textOf(*columns[i], line);
+            const auto padding = widths[i] - std::min(widths[i], displayWidth(text));
+            const bool isLeft = columns[i]->unit == Unit::Text;
+            out.append(2 + (isLeft ? 0 : padding), ' ').append(text).append(isLeft ? padding : 0, ' ');
+        }
+        out.erase(out.find_last_not_of(' ') + 1);
+        out += '\n';
+        flushIfLarge(out, sink);
+    }
+    sink(out);
+}
+
+void writeText(const Report& report, const Sink& sink)
+{
+    sink(printable(report.title) + "\n");
+    std::size_t width = 0;
+    for (const auto& fact : report.facts) {
+        width = std::max(width, fact.label.size());
+    }
+    for (const auto& [label, value, detail] : report.facts) {
+        sink(fmt::format(
+            "  {:{}}  {}\n", label, width, printable(detail.empty() ? value : value + "  (" + detail + ")")));
+    }
+    for (const auto& table : report.tables) {
+        if (table.rows == 0 && table.emptyText.empty()) {
+            continue;
+        }
+        sink("\n" + printable(table.title) + "\n");
+        if (table.rows == 0) {
+            sink("  " + printable(table.emptyText) + "\n");
+        } else {
+            writeText(table, sink);
+        }
+    }
+    sink(report.paragraphs.empty() ? "" : "\n");
+    for (const auto& paragraph : report.paragraphs) {
+        sink(printable(paragraph) + "\n");
+    }
+}
+
+} // namespace ckptview
