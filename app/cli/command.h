@@ -53,5 +53,6 @@ void withProgress(std::string_view label, const Progress& progress, const std::f
 // One for each file of commands.
 void addInspectCommands(CLI::App& program);
 void addCompareCommands(CLI::App& program);
+void addPortingCommands(CLI::App& program);
 
 } // namespace ckptview::cli

@@ -17,6 +17,7 @@ int main(int argc, char** argv)
         program.require_subcommand(1);
         addInspectCommands(program);
         addCompareCommands(program);
+        addPortingCommands(program);
         try {
             program.parse(argc, argv);
         } catch (const CLI::ParseError& error) {
