@@ -22,13 +22,22 @@ constexpr std::string_view kLocalSignature = "PK\x03\x04";
 constexpr std::string_view kDescriptorSignature = "PK\x07\x08";
 constexpr std::uint64_t kLocalHeaderBytes = 30;
 
+/// Of its ASCII letters and digits alone, since tools disagree on slashes and encodings.
+std::size_t hashOfZipName(std::string_view name)
+{
+    std::string plain(name);
+    std::erase_if(plain, [](char c) { return c < '0' || c > 'z' || c == '\\'; });
+    return std::hash<std::string>()(plain);
+}
+
 /// An entry's stored bytes. Its local header is read on first use, so that listing stays cheap.
 class StoredBytes final : public ByteSource {
 public:
-    StoredBytes(SourcePtr archive, std::uint64_t headerOffset, std::uint64_t sizeBytes)
+    StoredBytes(SourcePtr archive, std::uint64_t headerOffset, std::uint64_t sizeBytes, std::string_view name)
         : m_archive(std::move(archive))
         , m_headerOffset(headerOffset)
         , m_size(sizeBytes)
+        , m_nameHash(hashOfZipName(name))
     {
     }
     std::uint64_t size() const override { return m_size; }
@@ -38,7 +47,11 @@ private:
     {
         if (m_dataOffset == 0) {
             const auto header = m_archive->readString(m_headerOffset, kLocalHeaderBytes);
-            if (!header.starts_with(kLocalSignature)) {
+            // No checksum covers a name, but it is stored twice.
+            if (!header.starts_with(kLocalSignature)
+                || m_nameHash
+                    != hashOfZipName(m_archive->readString(
+                        m_headerOffset + kLocalHeaderBytes, loadAt<std::uint16_t>(header, 26)))) {
                 throw FormatError(m_headerOffset, "a zip entry's header is damaged");
             }
             m_dataOffset = m_headerOffset + kLocalHeaderBytes + loadAt<std::uint16_t>(header, 26)
@@ -50,6 +63,7 @@ private:
     SourcePtr m_archive;
     std::uint64_t m_headerOffset;
     std::uint64_t m_size;
+    std::size_t m_nameHash;
     mutable std::atomic<std::uint64_t> m_dataOffset = 0;
 };
 
@@ -271,7 +285,8 @@ std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
         if (status.comp_size == 0) {
             stored = memorySource({});
         } else if (stream.probedOffset && status.comp_size <= archive->size()) {
-            stored = std::make_shared<StoredBytes>(archive, *stream.probedOffset, status.comp_size);
+            stored =
+                std::make_shared<StoredBytes>(archive, *stream.probedOffset, status.comp_size, status.name);
         } else {
             return std::nullopt;
         }
@@ -301,6 +316,7 @@ ZipIndex ZipIndex::fromLocalHeaders(const SourcePtr& archive, const SizeHint& hi
 
         std::optional<DataDescriptor> sizes;
         auto expectedBytes = declared.sizeBytes;
+        bool isSpoilt = method != ZIP_CM_STORE;
         if (const bool sizesFollow = (loadAt<std::uint16_t>(header, 6) & 8) != 0; !sizesFollow) {
             if (declared.storedBytes <= available) {
                 sizes = DataDescriptor{
@@ -311,15 +327,18 @@ ZipIndex ZipIndex::fromLocalHeaders(const SourcePtr& archive, const SizeHint& hi
             sizes = descriptorAfter(*archive, start, *hinted);
             if (!sizes && *hinted < available && available - *hinted >= 24) {
                 sizes = searchDescriptor(*archive, start);
+                // Data that runs on where its descriptor should be was never written: a download
+                // that stopped in a file of full size leaves zeros.
+                isSpoilt = true;
             }
         } else {
             sizes = searchDescriptor(*archive, start);
         }
 
         if (!sizes) {
-            const auto survives = method != ZIP_CM_STORE ? 0
-                : expectedBytes > 0                      ? std::min(expectedBytes, available)
-                                                         : available;
+            const auto survives = isSpoilt ? 0
+                : expectedBytes > 0        ? std::min(expectedBytes, available)
+                                           : available;
             index.add({name, sliceOf(archive, start, survives), 0, true, expectedBytes});
             break;
         }

@@ -108,12 +108,17 @@ SourcePtr PythonObjects::bytesOf(Value value)
 
 ValueId PythonObjects::latin1Bytes(Value text)
 {
-    const auto utf8 = bytesOf(text);
-    if (!utf8) {
+    // Only text, so that decoders cannot be stacked; and each text once, since counting reads all of it.
+    if (!text.is(Kind::Text)) {
         return kNoValue;
     }
-    return m_values.addBytes(
-        decodedSource(codePointCount(*utf8), [utf8] { return std::make_unique<Latin1Decoder>(utf8); }));
+    auto& bytes = m_latin1Bytes[text.id()];
+    if (!bytes) {
+        const auto utf8 = bytesOf(text);
+        bytes =
+            decodedSource(codePointCount(*utf8), [utf8] { return std::make_unique<Latin1Decoder>(utf8); });
+    }
+    return m_values.addBytes(bytes);
 }
 
 ValueId PythonObjects::copyOf(Kind kind, Value container)

@@ -39,6 +39,7 @@ private:
 
     Values& m_values;
     std::map<ValueId, LongText> m_longTexts;
+    std::map<ValueId, SourcePtr> m_latin1Bytes;
 };
 
 } // namespace ckptview

@@ -93,7 +93,12 @@ public:
                 arguments.at(1).integer() ? first.label() + ":" + arguments.at(1).label() : first.label());
         }
         if (name == "_load_from_bytes" && first.bytes() && isTorchLegacy(*first.bytes())) {
-            return loadEmbedded(first.bytes());
+            // Once each, or files inside files would multiply the work at every level.
+            auto& loaded = m_embedded[first.bytes()];
+            if (!loaded) {
+                loaded = loadEmbedded(first.bytes());
+            }
+            return *loaded;
         }
         return kNoValue;
     }
@@ -209,7 +214,9 @@ private:
             for (const auto& part : {quantization.scales, quantization.zeros}) {
                 if (part->absence() != nullptr) {
                     array.data = *part->absence();
-                } else if (quantization.axis >= array.shape.size()
+                    return array;
+                }
+                if (quantization.axis >= array.shape.size()
                     || part->elements != array.shape[quantization.axis] || part->quantization
                     || isComplex(part->dtype)) {
                     throw FormatError("its scales do not fit its shape");
@@ -309,6 +316,7 @@ private:
     const StorageLookup& m_lookup;
     bool m_bigEndian;
     std::unordered_map<ValueId, TypedStorage> m_storages;
+    std::unordered_map<SourcePtr, std::optional<ValueId>> m_embedded;
 };
 
 } // namespace
