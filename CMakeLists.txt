@@ -3,6 +3,7 @@ project(ckptview VERSION 1.0.0 DESCRIPTION "A browser for machine-learning check
 
 option(CKPTVIEW_WINDOW "Build the window, if Qt 6 is found" ON)
 option(CKPTVIEW_TESTS "Build the tests, if Qt 6 is found" OFF)
+option(CKPTVIEW_FUZZ "Build the fuzz targets, with Clang" OFF)
 set(CKPTVIEW_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -66,4 +67,7 @@ endforeach()
 if(CKPTVIEW_TESTS AND Qt6_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
     enable_testing()
     add_subdirectory(tests)
+endif()
+if(CKPTVIEW_FUZZ)
+    add_subdirectory(tests/fuzz)
 endif()

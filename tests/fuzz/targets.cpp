@@ -1,0 +1,160 @@
+// The libFuzzer targets. FUZZ_TARGET names one, and FUZZ_FOLDER a folder for its seeds and scratch files.
+
+#include "core/analysis/survey.h"
+#include "core/formats/gguf_reader.h"
+#include "core/formats/json.h"
+#include "core/formats/mindspore_reader.h"
+#include "core/formats/npy_reader.h"
+#include "core/formats/onnx/onnx_reader.h"
+#include "core/formats/registry.h"
+#include "core/formats/safetensors_reader.h"
+#include "core/formats/shard_index.h"
+#include "core/formats/torch/distributed_reader.h"
+#include "core/formats/torch/legacy_reader.h"
+#include "core/formats/torch/torch_pickle.h"
+#include "core/formats/zip_formats.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "tests/support/exercise.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+namespace {
+
+using namespace ckptview;
+namespace fs = std::filesystem;
+
+const fs::path kFixtures = CKPTVIEW_SOURCE_DIR "/tests/fixtures/files";
+constexpr std::uint64_t kLargestSeedBytes = 20'000;
+
+fs::path workFolder;
+
+void write(const fs::path& path, const std::string& bytes)
+{
+    std::ofstream(path, std::ios::binary) << bytes;
+}
+
+void openInMemory(const SourcePtr& bytes)
+{
+    test::exercise(openCheckpoint(bytes, "input"));
+}
+
+/// Cut before its directory, a zip is read by walking its local headers.
+void openZipBothWays(const SourcePtr& bytes)
+{
+    const auto directory = bytes->whole().find("PK\x01\x02");
+    openInMemory(
+        directory != std::string::npos && bytes->size() % 2 == 0 ? sliceOf(bytes, 0, directory) : bytes);
+}
+
+/// An index needs the files that it names beside it.
+void openAmongShards(const SourcePtr& bytes)
+{
+    const auto path = workFolder / "shards" / "input";
+    write(path, bytes->whole());
+    test::exercise(openCheckpoint(path));
+}
+
+bool isJsonObject(const ByteSource& bytes)
+{
+    return trimmed(decodeTextFile(bytes.head(64))).starts_with('{');
+}
+
+void openJson(const SourcePtr& bytes)
+{
+    if (isShardIndex(*bytes)) {
+        openAmongShards(bytes);
+    } else {
+        JsonDocument(bytes->whole()).root().toDatum().text();
+        static const auto model = openCheckpoint(kFixtures / "pytorch/module.pt");
+        surveyOf(model, {.rules = parseRules(bytes->whole(), "input")});
+    }
+}
+
+struct Target {
+    std::string_view name;
+    /// Picks the seeds among the fixtures, and keeps the corpus to the one parser.
+    bool (*accepts)(const ByteSource&);
+    void (*open)(const SourcePtr&) = openInMemory;
+};
+
+constexpr auto kTargets = std::to_array<Target>({
+    {"pickle", isPlainPickle},
+    {"zip", [](const ByteSource& bytes) { return isZip(bytes) || isGzip(bytes); }, openZipBothWays},
+    {"legacy", isTorchLegacy},
+    {"distributed", isTorchDistributed, openAmongShards},
+    {"safetensors", isSafetensors},
+    {"mindspore", isMindSpore},
+    {"onnx", isOnnx},
+    {"gguf", isGguf},
+    {"npy", isNpy},
+    {"json", isJsonObject, openJson},
+});
+
+const Target* target = nullptr;
+
+/// The fixtures, and the entries of those that are zips, since a pickle or an array may be one.
+void writeSeeds()
+{
+    fs::create_directories(workFolder / "corpus");
+    const auto offer = [](const ByteSource& bytes) {
+        if (bytes.size() <= kLargestSeedBytes && target->accepts(bytes)) {
+            const auto content = bytes.whole();
+            write(
+                workFolder / "corpus" / fmt::format("seed-{:x}", std::hash<std::string>()(content)), content);
+        }
+    };
+    for (const auto& folder : {kFixtures, fs::path(CKPTVIEW_SOURCE_DIR "/resources/rules")}) {
+        for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+            if (!entry.is_regular_file() || entry.path().filename() == "expected.json") {
+                continue;
+            }
+            const auto file = FileSource::open(entry.path());
+            offer(*file);
+            if (const auto zip = isZip(*file) ? ZipIndex::fromDirectory(file) : std::nullopt) {
+                std::ranges::for_each(zip->entries(), [&](const ZipEntry& member) { offer(*member.bytes); });
+            }
+        }
+    }
+}
+
+} // namespace
+
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/)
+{
+    // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs yet.
+    const char* name = std::getenv("FUZZ_TARGET");
+    const char* folder = std::getenv("FUZZ_FOLDER");
+    target = std::ranges::find(kTargets, std::string_view(name != nullptr ? name : ""), &Target::name);
+    if (target == kTargets.end() || folder == nullptr) {
+        std::ranges::for_each(kTargets, [](const Target& each) { fmt::print("{}\n", each.name); });
+        std::exit(name == nullptr ? 0 : 2);
+    }
+    // NOLINTEND(concurrency-mt-unsafe)
+    workFolder = folder;
+    writeSeeds();
+    for (const auto* shards :
+        {"folders/safetensors_shards", "folders/pytorch_shards", "programs/two_ranks"}) {
+        fs::copy(kFixtures / shards, workFolder / "shards",
+            fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+    }
+    return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size)
+{
+    const auto bytes = memorySource({reinterpret_cast<const char*>(data), size});
+    if (!target->accepts(*bytes)) {
+        return -1;
+    }
+    try {
+        target->open(bytes);
+    } catch (
+        const Error&) { // NOLINT(bugprone-empty-catch): a refusal is right; any other exception is a fault.
+    }
+    return 0;
+}

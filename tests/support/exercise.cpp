@@ -1,0 +1,38 @@
+#include "tests/support/exercise.h"
+
+#include "core/analysis/findings.h"
+#include "core/io/error.h"
+
+namespace ckptview::test {
+
+void exercise(const CheckpointPtr& checkpoint)
+{
+    checkpoint->root().toDatum(2000).text();
+
+    // A few bytes can rightly describe a billion repeated values; reading them all would find nothing new.
+    constexpr std::uint64_t kMostElements = 1 << 16;
+    constexpr TensorId kMostTensors = 200;
+    Scan scan(checkpoint, {true, [&](TensorId id) {
+                               return id < kMostTensors && checkpoint->array(id).elements <= kMostElements;
+                           }});
+    scan.run();
+    const auto results = scan.results();
+    for (TensorId id = 0; id < std::min(checkpoint->tensorCount(), kMostTensors); ++id) {
+        if (const auto& array = checkpoint->array(id);
+            results->statistics[id] && array.elements <= kMostElements) {
+            const auto count = std::min<std::uint64_t>(array.elements, 3);
+            TensorReader(array).readData(array.elements - count, count);
+        }
+    }
+
+    SurveyPtr survey;
+    try {
+        survey = surveyOf(checkpoint);
+    } catch (const Error&) {
+        return; // Such as a trace whose records are damaged.
+    }
+    findingsOf(*survey, results.get());
+    coverageOf(*survey, results.get());
+}
+
+} // namespace ckptview::test
