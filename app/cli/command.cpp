@@ -106,6 +106,12 @@ SurveyPtr Opening::open(const std::string& path) const
 
 void withProgress(std::string_view label, const Progress& progress, const std::function<void()>& work)
 {
+    withProgress([&] { return std::pair(label, progress.fraction()); }, work);
+}
+
+void withProgress(
+    const std::function<std::pair<std::string_view, double>()>& status, const std::function<void()>& work)
+{
     std::jthread display;
     if (standardErrorIsTerminal()) {
         display = std::jthread([&](const std::stop_token& stop) {
@@ -114,7 +120,8 @@ void withProgress(std::string_view label, const Progress& progress, const std::f
             std::condition_variable_any pause;
             while (!pause.wait_for(
                 lock, stop, std::chrono::milliseconds(300), [&] { return stop.stop_requested(); })) {
-                fmt::print(stderr, "\r{} {:3.0f} %", label, 100 * progress.fraction());
+                const auto [label, fraction] = status();
+                fmt::print(stderr, "\r{} {:3.0f} %\x1b[K", label, 100 * fraction);
             }
             fmt::print(stderr, "\r\x1b[K");
         });

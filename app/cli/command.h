@@ -49,10 +49,14 @@ struct Opening {
 
 /// Shows `progress` on standard error while `work` runs, if that is a terminal.
 void withProgress(std::string_view label, const Progress& progress, const std::function<void()>& work);
+/// For work in stages: `status` gives the current label and fraction.
+void withProgress(
+    const std::function<std::pair<std::string_view, double>()>& status, const std::function<void()>& work);
 
 // One for each file of commands.
 void addInspectCommands(CLI::App& program);
 void addCompareCommands(CLI::App& program);
 void addPortingCommands(CLI::App& program);
+void addConvertCommands(CLI::App& program);
 
 } // namespace ckptview::cli

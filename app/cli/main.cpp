@@ -18,6 +18,7 @@ int main(int argc, char** argv)
         addInspectCommands(program);
         addCompareCommands(program);
         addPortingCommands(program);
+        addConvertCommands(program);
         try {
             program.parse(argc, argv);
         } catch (const CLI::ParseError& error) {

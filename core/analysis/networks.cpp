@@ -200,6 +200,7 @@ std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vecto
     std::vector<Network> networks;
     for (const auto& [rank, index] : ranked) {
         if (rank.isWeights || networks.empty()) {
+            candidates[index].isWeights = rank.isWeights;
             networks.push_back(std::move(candidates[index]));
         }
     }

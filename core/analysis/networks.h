@@ -15,6 +15,8 @@ struct Network {
     std::string prefix;
     std::uint64_t elements = 0;
     bool isEma = false;
+    /// Its key or its names are those of weights; otherwise it is merely the largest set of tensors.
+    bool isWeights = false;
     /// It is several other networks together.
     bool isUnion = false;
     /// Why it is taken for a network.

@@ -1,0 +1,360 @@
+#include "core/convert/conversion.h"
+
+#include "core/analysis/findings.h"
+#include "core/formats/registry.h"
+#include "core/io/cancel.h"
+#include "core/io/error.h"
+#include "core/io/inflate.h"
+#include "core/io/text.h"
+#include "core/numerics/buffer.h"
+#include "core/numerics/decode.h"
+#include "core/numerics/scan.h"
+#include "core/numerics/tensor_reader.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <cstring>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ckptview {
+namespace {
+
+using ChunkSink = std::function<void(std::uint64_t first, std::span<const std::byte> bytes)>;
+
+/// Hands `sink` the output's bytes for a run of a tensor's elements, a chunk at a time.
+void produceValues(const Checkpoint& checkpoint, const OutputTensor& tensor, std::uint64_t first,
+    std::uint64_t count, const ChunkSink& sink)
+{
+    constexpr std::uint64_t kMostChunkElements = 2 << 20;
+    thread_local Buffer stored;
+    thread_local Buffer cast;
+    const auto& source = checkpoint.tensors[tensor.source];
+    const auto width = elementBytes(tensor.dtype);
+    try {
+        const TensorReader reader(*source.array);
+        const auto step = std::min(reader.chunkElements(), kMostChunkElements);
+        for (const auto end = first + count; first < end; first += step) {
+            const auto length = std::min(step, end - first);
+            auto* bytes = stored.reserve(length * reader.valueBytes());
+            reader.read(first, length, bytes);
+            if (reader.valueType() != tensor.dtype) {
+                auto* out = cast.reserve(length * width);
+                if (const auto tooLarge = castFloats(componentOf(reader.valueType()), bytes,
+                        length * (isComplex(tensor.dtype) ? 2 : 1), componentOf(tensor.dtype), out)) {
+                    throw Error(
+                        fmt::format("{}: {} holds {}, which would overflow {}; choose a wider --dtype",
+                            checkpoint.path, source.path, Datum(Real{*tooLarge, reader.valueType()}).text(),
+                            nameOf(tensor.dtype)));
+                }
+                bytes = out;
+            }
+            sink(first, {bytes, length * width});
+        }
+    } catch (const FormatError& error) {
+        throw Error(fmt::format("{}: {} cannot be read: {}", checkpoint.path, source.path, error.what()));
+    }
+}
+
+void addToWorkload(Workload& workload, const Checkpoint& checkpoint, TensorId id, std::uint64_t elements)
+{
+    // A reader of a sparse tensor first sorts all its indices, so one is enough.
+    workload.add(elements, !std::holds_alternative<SparseData>(checkpoint.array(id).data));
+}
+
+[[noreturn]] void throwMismatch(const std::string& path, std::string_view what)
+{
+    throw Error(fmt::format("{}: nothing was written, because on reading it back {}", path, what));
+}
+
+/// The arrays of a written file, in the order of `tensors`, once their descriptions prove right.
+std::vector<const Array*> arraysWritten(
+    const Checkpoint& written, std::span<const OutputTensor> tensors, Target target)
+{
+    if (written.format != infoOf(target).name || !written.damage.empty()
+        || written.tensors.size() != tensors.size()) {
+        throwMismatch(written.path, "its index was not the one planned");
+    }
+    std::unordered_map<std::string_view, const Array*> arrayOf;
+    for (const auto& tensor : written.tensors) {
+        arrayOf[tensor.path] = tensor.array;
+    }
+    std::vector<const Array*> arrays;
+    for (const auto& tensor : tensors) {
+        const auto* array = arrayOf[target == Target::Npy ? std::string_view() : tensor.name];
+        if (array == nullptr || array->absence() != nullptr || array->dtype != tensor.dtype
+            || array->shape != tensor.shape) {
+            throwMismatch(written.path, tensor.name + " was missing, or had another dtype or shape");
+        }
+        arrays.push_back(array);
+    }
+    return arrays;
+}
+
+bool isTakenPath(const std::string& path)
+{
+    return identityOf(path) || isSymbolicLink(path);
+}
+
+} // namespace
+
+std::vector<std::string> checkOutputs(const Plan& plan, const std::string& path)
+{
+    const auto& checkpoint = *plan.survey->checkpoint;
+    if (!plan.problems.empty()) {
+        throw Error(fmt::format("{}: {}", checkpoint.path, joined(plan.problems, ". ")));
+    }
+    auto paths = outputPathsOf(plan, path);
+    std::erase_if(paths, [](const std::string& each) { return !isTakenPath(each); });
+    for (const auto& each : paths) {
+        if (isFolder(each)) {
+            throw Error(each + ": this is a folder; name a file in it");
+        }
+        if (std::ranges::any_of(
+                checkpoint.files, [&](const auto& file) { return isSameFile(file->path(), each); })) {
+            throw Error(each + ": this file is the input, or a part of it, and is never written over");
+        }
+    }
+    return paths;
+}
+
+Conversion::Conversion(Plan plan, std::string path, bool overwrites)
+    : m_result{std::move(plan)}
+    , m_path(std::move(path))
+    , m_overwrites(overwrites)
+{
+}
+
+Conversion::Status Conversion::status() const
+{
+    const std::scoped_lock lock(m_mutex);
+    return {m_stage, m_progress == nullptr ? 1 : m_progress->fraction()};
+}
+
+void Conversion::runStage(
+    std::string_view stage, const Progress& progress, double& seconds, const std::function<void()>& work)
+{
+    const auto show = [&](const Progress* shown) {
+        const std::scoped_lock lock(m_mutex);
+        m_stage = stage;
+        m_progress = shown;
+    };
+    const auto start = std::chrono::steady_clock::now();
+    show(&progress);
+    try {
+        throwIfCancelled();
+        work();
+    } catch (...) {
+        show(nullptr);
+        throw;
+    }
+    show(nullptr);
+    seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+void Conversion::requireFreeOutputs() const
+{
+    if (const auto existing = checkOutputs(m_result.plan, m_path); !existing.empty() && !m_overwrites) {
+        throw Error(fmt::format("{}: it exists already; --force replaces it", existing.front()));
+    }
+}
+
+/// The output gets fresh checksums, which would hide damage that the input's still show.
+void Conversion::checkInput()
+{
+    auto& plan = m_result.plan;
+    const auto checkpoint = plan.survey->checkpoint;
+    if (checkpoint->checksums.empty() && !plan.options.skipsDamaged) {
+        return;
+    }
+    std::unordered_set<TensorId> taken;
+    for (const auto& tensor : plan.tensors) {
+        taken.insert(tensor.source);
+    }
+    Scan scan(checkpoint, {true, [&](TensorId id) { return taken.contains(id); }});
+    runStage("Checking the input", scan.progress(), m_result.verifySeconds, [&] { scan.run(); });
+
+    std::vector<TensorId> corrupt;
+    std::vector<std::string> doubts;
+    for (const auto& finding : findingsOf(*plan.survey, scan.results().get())) {
+        const bool isWrongSum = finding.code == FindingCode::ChecksumMismatch;
+        if (taken.contains(finding.tensor) && (isWrongSum || finding.code == FindingCode::Unreadable)) {
+            corrupt.push_back(finding.tensor);
+        } else if (isWrongSum && finding.tensor == kNoTensor) {
+            doubts.push_back(finding.seen);
+        } else {
+            continue;
+        }
+        if (!plan.options.skipsDamaged) {
+            throw Error(fmt::format("{}: {}{}", checkpoint->path, finding.seen,
+                plan.options.target == Target::Npy
+                    ? ""
+                    : " --skip-damaged converts what is not known to be hit."));
+        }
+    }
+    if (!corrupt.empty()) {
+        plan = planConversion(plan.survey, plan.options, corrupt);
+        requireFreeOutputs();
+    }
+    plan.warnings.insert(plan.warnings.end(), doubts.begin(), doubts.end());
+}
+
+void Conversion::write()
+{
+    auto& plan = m_result.plan;
+    const auto& checkpoint = *plan.survey->checkpoint;
+    struct Item {
+        std::size_t file;
+        const Layout::Range* range;
+        const OutputTensor* tensor;
+    };
+    std::vector<Item> items;
+    Workload workload;
+    for (std::size_t file = 0; file < plan.files.size(); ++file) {
+        for (const auto& range : plan.files[file].layout.ranges) {
+            items.push_back({file, &range, &plan.tensorsOf(plan.files[file])[range.tensor]});
+            addToWorkload(workload, checkpoint, items.back().tensor->source, range.count);
+        }
+    }
+
+    std::vector<std::uint32_t> crcs(workload.pieceCount());
+    const auto writePiece = [&](const Piece& piece) {
+        const auto& item = items[piece.item];
+        const auto& range = *item.range;
+        produceValues(checkpoint, *item.tensor, range.first + piece.first, piece.count,
+            [&](std::uint64_t first, std::span<const std::byte> bytes) {
+                if (range.crc) {
+                    crcs[piece.index] = crc32Of(bytes, crcs[piece.index]);
+                }
+                m_outputs[item.file]->writeAt(
+                    range.offset + (first - range.first) * elementBytes(item.tensor->dtype), bytes);
+            });
+    };
+    const auto fillInCrc = [&](std::span<const Piece> pieces) {
+        const auto& [file, range, tensor] = items[pieces.front().item];
+        if (!range->crc) {
+            return;
+        }
+        auto crc = range->crc->lead;
+        for (const auto& piece : pieces) {
+            crc = crc32Joined(crc, crcs[piece.index], piece.count * elementBytes(tensor->dtype));
+        }
+        for (const auto position : range->crc->positions) {
+            std::memcpy(&plan.files[file].layout.literals[position], &crc, sizeof crc);
+        }
+    };
+
+    runStage("Writing", workload.progress(), m_result.writeSeconds, [&] {
+        for (const auto& path : m_result.paths) {
+            auto& output = *m_outputs.emplace_back(std::make_unique<OutputFile>(path));
+            if (m_outputs.size() <= plan.files.size()) {
+                output.reserve(plan.files[m_outputs.size() - 1].layout.sizeBytes);
+            } else {
+                output.append(shardIndexOf(plan, m_result.paths));
+            }
+        }
+        workload.run({writePiece, [&] { checkpoint.verifyUnchanged(); }, fillInCrc});
+        for (std::size_t file = 0; file < plan.files.size(); ++file) {
+            const auto& layout = plan.files[file].layout;
+            for (const auto& place : layout.places) {
+                m_outputs[file]->writeAt(
+                    place.offset, std::string_view(layout.literals).substr(place.start, place.sizeBytes));
+            }
+        }
+    });
+}
+
+/// Goes through the readers and not the layout, so that a fault of a writer shows too.
+void Conversion::verify()
+{
+    const auto& plan = m_result.plan;
+    const auto& checkpoint = *plan.survey->checkpoint;
+    Workload workload;
+    for (const auto& tensor : plan.tensors) {
+        addToWorkload(workload, checkpoint, tensor.source, tensor.elements);
+    }
+    std::vector<const Array*> arrays;
+    const auto comparePiece = [&](const Piece& piece) {
+        thread_local Buffer buffer;
+        const auto& tensor = plan.tensors[piece.item];
+        const TensorReader reader(*arrays[piece.item]);
+        produceValues(checkpoint, tensor, piece.first, piece.count,
+            [&](std::uint64_t first, std::span<const std::byte> expected) {
+                auto* found = buffer.reserve(expected.size());
+                reader.read(first, expected.size() / reader.valueBytes(), found);
+                if (std::memcmp(found, expected.data(), expected.size()) != 0) {
+                    throwMismatch(m_path, tensor.name + " had other values");
+                }
+            });
+    };
+
+    runStage("Reading back", workload.progress(), m_result.verifySeconds, [&] {
+        std::vector<CheckpointPtr> written;
+        for (std::size_t file = 0; file < plan.files.size(); ++file) {
+            written.push_back(openCheckpoint(m_outputs[file]->readBack(), m_result.paths[file]));
+            const auto found =
+                arraysWritten(*written.back(), plan.tensorsOf(plan.files[file]), plan.options.target);
+            arrays.insert(arrays.end(), found.begin(), found.end());
+        }
+        workload.run({comparePiece, [&] { checkpoint.verifyUnchanged(); }});
+        for (const auto& each : written) {
+            Scan checksums(each, {true, [](TensorId) { return false; }});
+            checksums.run();
+            if (!checksums.results()->wrongChecksums.empty()) {
+                throwMismatch(each->path, "a checksum was wrong");
+            }
+        }
+    });
+}
+
+void Conversion::commit()
+{
+    Progress progress;
+    progress.total = m_outputs.size();
+    runStage("Saving to disk", progress, m_result.syncSeconds, [&] {
+        // All that is slow or likely to fail comes before the first shard takes its name.
+        for (const auto& output : m_outputs) {
+            output->sync();
+            ++progress.done;
+            throwIfCancelled();
+        }
+        requireFreeOutputs();
+        std::vector<std::string> created;
+        try {
+            for (std::size_t i = 0; i < m_outputs.size(); ++i) {
+                const bool isNew = !isTakenPath(m_result.paths[i]);
+                m_outputs[i]->commit();
+                if (isNew) {
+                    created.push_back(m_result.paths[i]);
+                }
+            }
+        } catch (const Error&) {
+            std::ranges::for_each(created, removeFile);
+            throw;
+        }
+    });
+}
+
+ConversionResult Conversion::run()
+{
+    requireFreeOutputs();
+    checkInput();
+    m_result.paths = outputPathsOf(m_result.plan, m_path);
+    try {
+        write();
+        verify();
+        commit();
+    } catch (...) {
+        m_outputs.clear();
+        throw;
+    }
+    m_outputs.clear();
+    if (m_result.paths.size() > 1 && isFile(m_path)) {
+        m_result.plan.warnings.push_back(
+            fmt::format("{} is still there, and transformers would load it instead of the shards.", m_path));
+    }
+    return std::move(m_result);
+}
+
+} // namespace ckptview

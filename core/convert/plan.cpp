@@ -1,0 +1,324 @@
+#include "core/convert/plan.h"
+
+#include "core/analysis/pattern.h"
+#include "core/formats/json.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/numerics/tensor_reader.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ckptview {
+namespace {
+
+Selection selectionFor(const Survey& survey, const ConvertOptions& options)
+{
+    if (options.takesAll && options.takesAverage) {
+        throw Error("--all takes the averages along with the rest, so it does not go with --ema");
+    }
+    if (options.takesAll || (isBatch(survey) && !options.takesAverage)) {
+        return selectEverything(*survey.checkpoint);
+    }
+    const auto path = options.network.value_or(survey.model().path);
+    const auto network = std::ranges::find(survey.networks, path, &Network::path);
+    if (network == survey.networks.end()) {
+        throw Error(fmt::format("there is no network at \"{}\"", path));
+    }
+    return options.takesAverage ? selectAverage(survey, *network) : selectNetwork(*network);
+}
+
+OutputTensor outputOf(const Checkpoint& checkpoint, TensorId id, std::string name)
+{
+    const auto& array = checkpoint.array(id);
+    return {id, std::move(name), valueTypeOf(array), array.shape, array.elements, false,
+        std::min(id, checkpoint.tensors[id].tiedTo)};
+}
+
+/// Gathers the tensors that share a remark, so that a thousand of them make one sentence.
+class Remarks {
+public:
+    void add(const std::string& remark, const std::string& name) { m_names[remark].push_back(name); }
+    void appendTo(std::vector<std::string>& sentences, std::string_view end) const
+    {
+        for (const auto& [remark, names] : m_names) {
+            sentences.push_back(fmt::format("{}: {}{}", listed(names), remark, end));
+        }
+    }
+
+private:
+    std::map<std::string, std::vector<std::string>> m_names;
+};
+
+void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
+{
+    const auto& options = plan.options;
+    const auto& checkpoint = *plan.survey->checkpoint;
+    const Pattern filter(options.filter);
+    const Pattern exclude(options.exclude);
+    const std::vector<Renaming> renamings(options.renames.begin(), options.renames.end());
+    const std::unordered_set<TensorId> isCorrupt(corrupt.begin(), corrupt.end());
+
+    auto selection = selectionFor(*plan.survey, options);
+    plan.sourcePath = selection.path;
+    plan.leftBehind = leftBeside(*plan.survey, selection);
+    plan.warnings.insert(plan.warnings.end(), selection.warnings.begin(), selection.warnings.end());
+    std::vector<Shape> shapes;
+    for (std::size_t i = 0; i < selection.tensors.size(); ++i) {
+        shapes.push_back(checkpoint.array(selection.tensors[i]).shape);
+        // A file may be one bare tensor.
+        if (selection.names[i].empty()) {
+            selection.names[i] = "tensor";
+        }
+    }
+    // Before any filter, since a layer is recognised by its other tensors.
+    auto translated = translateNames(selection.names, shapes, options.naming);
+
+    LeftBehind unchosen{"tensors that the patterns leave out"};
+    LeftBehind counters{"num_batches_tracked, which MindSpore's layers lack"};
+    for (std::size_t i = 0; i < selection.tensors.size(); ++i) {
+        const auto id = selection.tensors[i];
+        const auto& array = checkpoint.array(id);
+        const auto prefix = options.keepsPrefix ? selection.prefix : "";
+        const auto name = prefix + selection.names[i];
+        const bool isChosen = filter.isFoundIn(name) && (options.exclude.empty() || !exclude.isFoundIn(name));
+        if (!isChosen || translated[i].name.empty()) {
+            auto& left = isChosen ? counters : unchosen;
+            ++left.tensors;
+            left.sizeBytes += array.sizeBytes;
+            continue;
+        }
+        if (options.skipsDamaged && (array.isDamaged() || isCorrupt.contains(id))) {
+            plan.leftBehind.push_back({checkpoint.tensors[id].path + " (damaged)", 1, array.sizeBytes});
+            continue;
+        }
+        auto& tensor = plan.tensors.emplace_back(outputOf(checkpoint, id, prefix + translated[i].name));
+        for (const auto& renaming : renamings) {
+            tensor.name = validUtf8(renaming.applyTo(std::move(tensor.name)));
+        }
+        tensor.shape = std::move(translated[i].shape);
+        tensor.isGuess =
+            translated[i].isGuess || (selection.isGuess && plan.survey->facts[id].role == Role::Ema);
+        if (options.dtype && isFloat(tensor.dtype)) {
+            tensor.dtype = *options.dtype;
+        }
+    }
+    for (const auto& left : {unchosen, counters}) {
+        if (left.tensors > 0) {
+            plan.leftBehind.push_back(left);
+        }
+    }
+    if (plan.tensors.empty()) {
+        throw Error(checkpoint.tensors.empty() ? "it holds no tensors"
+                : selection.tensors.empty()    ? "it holds no model; --all takes every tensor"
+                : unchosen.tensors > 0         ? "the patterns leave no tensor to write"
+                                               : "no whole tensor is left to write");
+    }
+}
+
+/// Why the target cannot take this tensor, or "".
+std::string objectionTo(const OutputTensor& tensor, const Array& array, Target target)
+{
+    constexpr std::size_t kMostNameBytes = 4096;
+    const auto title = formatTitle(infoOf(target).name);
+    const std::string_view leaveOut = target == Target::Npy ? "" : "; --exclude leaves tensors out";
+    if (array.isDamaged()) {
+        return target == Target::Npy ? array.absence()->reason
+                                     : "damaged; --skip-damaged converts the tensors that are whole";
+    }
+    if (const auto* absence = array.absence()) {
+        return fmt::format("no values to write ({}){}", absence->reason, leaveOut);
+    }
+    if (!canHold(target, tensor.dtype)) {
+        return fmt::format("{} has no {}{}", title, nameOf(tensor.dtype),
+            isFloat(tensor.dtype) ? "; --dtype float32 keeps every value" : leaveOut);
+    }
+    if (target == Target::MindSpore && tensor.shape == Shape{0}) {
+        return fmt::format("MindSpore would read the shape [0] as a scalar{}", leaveOut);
+    }
+    if (tensor.name.empty() || tensor.name.size() > kMostNameBytes
+        || (target == Target::Safetensors && tensor.name == "__metadata__")
+        || (target == Target::Npz && tensor.name.find('\0') != std::string::npos)) {
+        return fmt::format("the name is empty, too long or not allowed in {}; --rename changes it", title);
+    }
+    return {};
+}
+
+void reviewTensors(Plan& plan)
+{
+    const auto& checkpoint = *plan.survey->checkpoint;
+    const auto target = plan.options.target;
+    Remarks objections;
+    Remarks changes;
+    std::unordered_map<std::string_view, TensorId> sourceOf;
+    std::unordered_set<TensorId> storages;
+    std::vector<std::string> collisions;
+    for (const auto& tensor : plan.tensors) {
+        const auto& [path, keyStart, tiedTo, array] = checkpoint.tensors[tensor.source];
+        const auto& label = path.empty() ? tensor.name : path;
+        if (const auto objection = objectionTo(tensor, *array, target); !objection.empty()) {
+            objections.add(objection, label);
+            continue;
+        }
+        if (const auto [found, isNew] = sourceOf.emplace(tensor.name, tensor.source); !isNew) {
+            collisions.push_back(fmt::format("{} and {} would both be named {}",
+                checkpoint.tensors[found->second].path, path, tensor.name));
+        }
+        if (valueTypeOf(*array) != array->dtype) {
+            changes.add(
+                fmt::format("decoded from {} to {}", array->dtypeName(), nameOf(tensor.dtype)), label);
+        }
+        if (std::holds_alternative<SparseData>(array->data)) {
+            changes.add("sparse in the input, written dense", label);
+        }
+        if (!storages.insert(tensor.storage).second && target != Target::PyTorch) {
+            changes.add("tied in the input, written as a copy, since this format cannot share", label);
+        }
+    }
+    objections.appendTo(plan.problems, "");
+    changes.appendTo(plan.warnings, ".");
+    if (!collisions.empty()) {
+        plan.problems.push_back(listed(collisions, 1) + "; --rename can tell them apart");
+    }
+}
+
+/// Only safetensors has a place for metadata, and only its own kind is sure to mean the same there.
+Datum::Map carryMetadata(Plan& plan)
+{
+    const auto& checkpoint = *plan.survey->checkpoint;
+    const bool carries = checkpoint.format == "safetensors" && plan.options.target == Target::Safetensors;
+    Datum::Map metadata{{"format", "pt"}};
+    bool losesSome = false;
+    for (const auto& [key, value] : checkpoint.metadata) {
+        if (key == "format") {
+            continue;
+        }
+        if (carries && value.get<std::string>() != nullptr) {
+            metadata.emplace_back(key, value);
+        } else {
+            losesSome = losesSome || isOneOf(checkpoint.format, {"safetensors", "gguf", "onnx"});
+        }
+    }
+    if (losesSome) {
+        plan.leftBehind.push_back({"metadata"});
+    }
+    return metadata;
+}
+
+void layOutFiles(Plan& plan, const Datum::Map& metadata)
+{
+    const auto limit = plan.options.maxShardBytes;
+    std::uint64_t filled = 0;
+    for (std::size_t i = 0; i < plan.tensors.size(); ++i) {
+        const auto sizeBytes = plan.tensors[i].sizeBytes();
+        if (i == 0 || (limit > 0 && filled > 0 && filled + sizeBytes > limit)) {
+            plan.files.push_back({i});
+            filled = 0;
+        }
+        ++plan.files.back().count;
+        filled += sizeBytes;
+    }
+    for (auto& file : plan.files) {
+        const auto tensors = plan.tensorsOf(file);
+        switch (plan.options.target) {
+        case Target::Safetensors: file.layout = layOutSafetensors(tensors, metadata); break;
+        case Target::PyTorch: file.layout = layOutTorch(tensors); break;
+        case Target::MindSpore: file.layout = layOutMindSpore(tensors); break;
+        case Target::Npz: file.layout = layOutNpz(tensors); break;
+        case Target::Npy: file.layout = layOutNpy(tensors.front()); break;
+        }
+    }
+}
+
+} // namespace
+
+std::uint64_t Plan::sizeBytes() const
+{
+    std::uint64_t total = 0;
+    for (const auto& file : files) {
+        total += file.layout.sizeBytes;
+    }
+    return total;
+}
+
+std::size_t Plan::guessCount() const
+{
+    return static_cast<std::size_t>(std::ranges::count(tensors, true, &OutputTensor::isGuess));
+}
+
+Plan planConversion(SurveyPtr survey, ConvertOptions options, const std::vector<TensorId>& corrupt)
+{
+    Plan plan{std::move(survey), std::move(options)};
+    plan.warnings = plan.survey->warnings;
+    try {
+        chooseTensors(plan, corrupt);
+    } catch (const Error& error) {
+        plan.problems.emplace_back(error.what());
+    }
+    reviewTensors(plan);
+    if (plan.options.maxShardBytes > 0 && plan.options.target != Target::Safetensors) {
+        plan.problems.emplace_back("only safetensors is written in shards");
+    }
+    // Where the index itself is cut short, nothing tells which tensors are missing.
+    if (!plan.survey->checkpoint->damage.empty() && !plan.options.skipsDamaged && plan.problems.empty()) {
+        plan.problems.emplace_back(
+            "it is truncated or damaged; --skip-damaged converts the tensors that are whole");
+    }
+    const auto metadata = carryMetadata(plan);
+    if (plan.problems.empty()) {
+        layOutFiles(plan, metadata);
+    }
+    return plan;
+}
+
+Plan planTensor(SurveyPtr survey, TensorId id)
+{
+    Plan plan{std::move(survey), {Target::Npy}};
+    const auto& checkpoint = *plan.survey->checkpoint;
+    plan.sourcePath = checkpoint.tensors[id].path;
+    auto& tensor = plan.tensors.emplace_back(outputOf(checkpoint, id, "tensor"));
+    if (!canHold(Target::Npy, tensor.dtype)) {
+        const auto wider = isComplex(tensor.dtype) ? DType::Complex64 : DType::Float32;
+        plan.warnings.push_back(fmt::format(
+            "NumPy has no {}, so the same values are saved as {}.", nameOf(tensor.dtype), nameOf(wider)));
+        tensor.dtype = wider;
+    }
+    reviewTensors(plan);
+    if (plan.problems.empty()) {
+        layOutFiles(plan, {});
+    }
+    return plan;
+}
+
+std::vector<std::string> outputPathsOf(const Plan& plan, const std::string& path)
+{
+    if (plan.files.size() <= 1) {
+        return {path};
+    }
+    const auto stem = path.ends_with(".safetensors") ? beforeLast(path, '.') : std::string_view(path);
+    std::vector<std::string> paths;
+    for (std::size_t i = 1; i <= plan.files.size(); ++i) {
+        paths.push_back(fmt::format("{}-{:05}-of-{:05}.safetensors", stem, i, plan.files.size()));
+    }
+    paths.push_back(fmt::format("{}.safetensors.index.json", stem));
+    return paths;
+}
+
+std::string shardIndexOf(const Plan& plan, const std::vector<std::string>& paths)
+{
+    std::uint64_t totalBytes = 0;
+    Datum::Map weightMap;
+    for (std::size_t i = 0; i < plan.files.size(); ++i) {
+        for (const auto& tensor : plan.tensorsOf(plan.files[i])) {
+            totalBytes += tensor.sizeBytes();
+            weightMap.emplace_back(tensor.name, fileNameOf(paths[i]));
+        }
+    }
+    const Datum::Map metadata{{"total_size", totalBytes}};
+    return toJson(Datum::Map{{"metadata", metadata}, {"weight_map", std::move(weightMap)}}, 2) + "\n";
+}
+
+} // namespace ckptview
