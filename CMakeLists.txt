@@ -54,16 +54,6 @@ foreach(part app packaging)
         add_subdirectory(${part})
     endif()
 endforeach()
-
-# What a user runs, without the tests.
-add_custom_target(programs)
-add_dependencies(programs ckptview_core)
-foreach(program ckptview-cli ckptview)
-    if(TARGET ${program})
-        add_dependencies(programs ${program})
-    endif()
-endforeach()
-
 if(CKPTVIEW_TESTS AND Qt6_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
     enable_testing()
     add_subdirectory(tests)

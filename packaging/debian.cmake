@@ -1,0 +1,39 @@
+# Two Debian packages, by CPack: ckptview (the window) and ckptview-cli (no Qt).
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_CONTACT
+    "Ckptview maintainers <maintainers@users.noreply.ckptview.example>")
+set(CPACK_STRIP_FILES ON)
+# Staging under DESTDIR tells register_desktop.cmake to leave the registering to dpkg's triggers.
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+# Unless this is empty, CPack makes it the first line of both descriptions.
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "")
+
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+set(CPACK_DEBIAN_CLI_PACKAGE_NAME ckptview-cli)
+set(CPACK_DEBIAN_CLI_DESCRIPTION "inspect, compare and convert machine-learning checkpoints
+Reads PyTorch, safetensors, MindSpore, ONNX, GGUF and NumPy files without
+Python, and without running any code from them. Reports are text, JSON or CSV.
+
+This package holds the command line, which needs no Qt and no display.")
+
+set(CPACK_DEBIAN_WINDOW_PACKAGE_NAME ckptview)
+# What dpkg-shlibdeps cannot see: the icon's image plugin, a font, and the triggers behind a double-click.
+set(CPACK_DEBIAN_WINDOW_PACKAGE_DEPENDS
+    "qt6-svg-plugins | libqt6svg6, fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
+set(CPACK_DEBIAN_WINDOW_PACKAGE_RECOMMENDS "ckptview-cli, qt6-wayland")
+set(CPACK_DEBIAN_WINDOW_DESCRIPTION "desktop browser for machine-learning checkpoints
+Shows the tensors, training state and faults of PyTorch, safetensors,
+MindSpore, ONNX, GGUF and NumPy files, compares two of them, and finds where
+a training run went wrong. It needs no Python, and runs no code from a file.
+
+This package holds the window, its file associations and a sample run.")
+
+include(CPack)
