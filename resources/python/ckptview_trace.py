@@ -309,6 +309,8 @@ def _weights_of(layer: Any) -> Iterator[tuple[str, str, Any]]:
         parameters = dict(layer.parameters_and_names(expand=False))
     else:
         parameters = dict(layer.named_parameters(recurse=False))
+    # This counter of training steps has no counterpart in MindSpore, so a true port would seem to differ.
+    buffers.pop("num_batches_tracked", None)
     # MindTorch lists running statistics as both, and MindSpore as parameters.
     for name, tensor in {**parameters, **buffers}.items():
         is_buffer = name in buffers or name in ("moving_mean", "moving_variance")
@@ -441,7 +443,8 @@ class _Recorder:
             for index, record in enumerate(self.records):
                 order[index]["type"] = record.python_type
         metadata = {"ckptview_trace": FORMAT_VERSION, "framework": framework, "records": json.dumps(order)}
-        header: dict[str, Any] = {"__metadata__": metadata}
+        # The header lists the tensors in order of execution, wherever their bytes lie.
+        header: dict[str, Any] = {"__metadata__": metadata, **{each.name: None for each in self.records}}
         end = 0
         for record in stored:
             start, end = end, end + self._spans[record.name][1]

@@ -29,6 +29,7 @@ def test_running_statistics_are_buffers_recorded_before_they_move(kit, trace):
     mean = "moving_mean" if kit.name == "mindspore" else "running_mean"
     assert [trace[name] for name in trace.names if mean in name] == [[0, 0]]
     assert trace.records[trace.names.index(mean)]["kind"] == "buffer"
+    assert "num_batches_tracked" not in trace.names
     assert getattr(model, mean).sum() > 0
 
 

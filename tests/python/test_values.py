@@ -45,12 +45,13 @@ def test_complex128_gains_an_axis_of_real_and_imaginary_parts(kit, trace):
     assert trace["model:input"] == [[0.1, 2], [0, 3]]
 
 
-def test_every_tensor_is_aligned_to_its_elements(trace):
+def test_tensors_are_listed_in_order_and_aligned_to_their_elements(trace):
     arrays = [numpy.ones(3, dtype) for dtype in DTYPES]
     passed_through(make_kit("stand-in module"), trace, arrays)
     data = trace.path.read_bytes()
     start = 8 + int.from_bytes(data[:8], "little")
     header = json.loads(data[8:start])
+    assert list(header) == ["__metadata__", *trace.names]
     for index, array in enumerate(arrays):
         assert (start + header[f"model:input[{index}]"]["data_offsets"][0]) % array.itemsize == 0
 
