@@ -16,7 +16,7 @@ struct Histogram {
     double edge(std::size_t index) const;
 };
 
-constexpr std::array kQuantileLevels{0.001, 0.01, 0.25, 0.5, 0.75, 0.99, 0.999};
+inline constexpr std::array<double, 7> kQuantileLevels{0.001, 0.01, 0.25, 0.5, 0.75, 0.99, 0.999};
 
 /// Exact, over every finite value of a tensor.
 struct Distribution {

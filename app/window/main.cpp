@@ -1,0 +1,166 @@
+#include "core/io/error.h"
+#include "core/io/process.h"
+#include "core/io/text.h"
+#include "ui/documents/document.h"
+#include "ui/main_window.h"
+#include "ui/screenshot.h"
+#include "ui/single_instance.h"
+#include "ui/workspace.h"
+
+#include <QApplication>
+#include <QCommandLineParser>
+#include <QFileInfo>
+#include <QLoggingCategory>
+#include <QTimer>
+#include <fmt/format.h>
+
+namespace {
+
+using namespace ckptview;
+using namespace ckptview::ui;
+
+constexpr int kFailed = 2;
+
+void describeArguments(QCommandLineParser& parser)
+{
+    parser.setApplicationDescription("Browse machine-learning checkpoints. Two files are compared; more, or "
+                                     "a folder of them, are shown as a run.");
+    parser.addHelpOption();
+    parser.addVersionOption();
+    parser.addPositionalArgument("FILE", "Checkpoints, shard indexes or folders.", "[FILE...]");
+    parser.addOptions({
+        {"page", "Show this page: overview, tensors, training, contents, graph, compare, run or sizes.",
+            "NAME"},
+        {"select", "Select the tensor with this path or name.", "TENSOR"},
+        {"inspect", "With --select, show its histogram, heatmap, values or changes.", "VIEW"},
+        {"rules", "Group by the rules in this file.", "FILE"},
+        {"screenshot", "Wait for the background work, save the window as a PNG and exit.", "OUT.png"},
+        {"size", "The window's size, such as 1280x720.", "WxH"},
+        {"theme", "Use light or dark colours, whatever the desktop's are.", "NAME"},
+        {"no-scan", "Do not read a file's values until asked."},
+        {"new-window", "Open a window of its own, even if one is running."},
+    });
+}
+
+void applyOptions(const QCommandLineParser& parser, MainWindow& window)
+{
+    if (parser.isSet("theme")) {
+        if (parser.value("theme") != "light" && parser.value("theme") != "dark") {
+            throw Error("--theme is light or dark");
+        }
+        applyTheme(parser.value("theme") == "dark" ? Theme::Dark : Theme::Light);
+    }
+    if (parser.isSet("size")) {
+        const QSize size(
+            parser.value("size").section('x', 0, 0).toInt(), parser.value("size").section('x', 1).toInt());
+        if (size.isEmpty() || size.width() > 16384 || size.height() > 16384) {
+            throw Error("--size is a width and a height, such as 1280x720");
+        }
+        window.resize(size);
+    }
+    if (parser.isSet("no-scan")) {
+        window.workspace().setAutomaticScanBytes(0);
+    }
+    if (parser.isSet("rules")) {
+        window.workspace().setSurveyOptions({.rules = loadRules(toPath(parser.value("rules")))});
+    }
+}
+
+int takeScreenshot(const QCommandLineParser& parser, MainWindow& window, const View& view)
+{
+    const auto path = parser.value("screenshot");
+    if (!path.endsWith(".png", Qt::CaseInsensitive)) {
+        throw Error("--screenshot takes the name of a .png file");
+    }
+    if (!showView(window, view)) {
+        throw Error(fmt::format("there is no page \"{}\" for these files", view.page.toStdString()));
+    }
+    saveScreenshot(window, path);
+    QStringList failures;
+    for (const auto* document : window.workspace().documents()) {
+        if (!document->failure().isEmpty()) {
+            failures << document->failure();
+        }
+    }
+    if (!failures.isEmpty()) {
+        throw Error(failures.front().toStdString());
+    }
+    return 0;
+}
+
+int run(const QCommandLineParser& parser)
+{
+    QStringList paths;
+    for (const auto& argument : parser.positionalArguments()) {
+        paths << QFileInfo(argument).absoluteFilePath();
+    }
+    const bool isScreenshot = parser.isSet("screenshot");
+    // Options are for this start alone, so with any of them it gets its own window.
+    SingleInstance instance(parser.optionNames().isEmpty() ? SingleInstance::usualSocketPath() : "");
+    if (instance.handOver(paths)) {
+        return 0;
+    }
+
+    MainWindow window(!isScreenshot);
+    applyOptions(parser, window);
+    window.workspace().open(paths);
+    window.show();
+    const View view{parser.value("page").toLower(), parser.value("select"), parser.value("inspect")};
+    if (isScreenshot) {
+        return takeScreenshot(parser, window, view);
+    }
+
+    instance.listen();
+    QObject::connect(&instance, &SingleInstance::pathsArrived, &window, [&window](const QStringList& more) {
+        window.workspace().open(more);
+        window.setWindowState(window.windowState() & ~Qt::WindowMinimized);
+        window.raise();
+        window.activateWindow();
+    });
+    if (!view.page.isEmpty() || !view.tensor.isEmpty()) {
+        QTimer::singleShot(0, &window, [&] { showView(window, view); });
+    }
+    return QApplication::exec();
+}
+
+} // namespace
+
+int main(int argc, char** argv)
+{
+    surviveFileSizeLimit();
+    const auto isGiven = [&](std::string_view flag) {
+        return std::any_of(
+            argv, argv + argc, [&](std::string_view argument) { return argument.starts_with(flag); });
+    };
+    if (!hasDisplay()) {
+        if (!isGiven("--screenshot") && !isGiven("-h") && !isGiven("--help") && !isGiven("--version")) {
+            std::fputs(
+                "ckptview: there is no display; ckptview-cli gives the same figures as text\n", stderr);
+            return kFailed;
+        }
+        qputenv("QT_QPA_PLATFORM", "offscreen");
+    }
+    const QApplication application(argc, argv);
+    QApplication::setApplicationName("ckptview");
+    QApplication::setApplicationVersion(CKPTVIEW_VERSION);
+    QApplication::setDesktopFileName("ckptview");
+    int status = kFailed;
+    try {
+        QCommandLineParser parser;
+        describeArguments(parser);
+        if (!parser.parse(QApplication::arguments())) {
+            throw Error(parser.errorText().toStdString());
+        }
+        if (parser.isSet("help") || parser.isSet("help-all")) {
+            parser.showHelp();
+        }
+        if (parser.isSet("version")) {
+            parser.showVersion();
+        }
+        status = run(parser);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "ckptview: %s\n", printable(error.what()).c_str());
+    }
+    waitForJobThreads();
+    return status;
+}

@@ -1,0 +1,56 @@
+#include "core/report/slice.h"
+
+#include "core/numerics/tensor_reader.h"
+
+namespace ckptview {
+
+void Slice::verifyUnchanged() const
+{
+    for (const auto& owner : owners) {
+        owner->verifyUnchanged();
+    }
+}
+
+std::vector<Datum> Slice::read(PlaneWindow window) const
+{
+    const auto part = windowOf(plane, window);
+    auto values = TensorReader(part).readData(0, part.elements);
+    if (subtracted) {
+        const auto other = windowOf(*subtracted, window);
+        const auto after = TensorReader(part).readDoubles(0, part.elements);
+        std::ranges::transform(
+            after, TensorReader(other).readDoubles(0, other.elements), values.begin(), std::minus());
+    }
+    verifyUnchanged();
+    return values;
+}
+
+void writeSliceCsv(const Slice& slice, const Sink& sink)
+{
+    constexpr std::uint64_t kStepElements = 1 << 16;
+    std::string out = "row";
+    for (std::uint64_t column = 0; column < slice.columns(); ++column) {
+        if (out.append(1, ',').append(std::to_string(column)).size() > kStepElements) {
+            sink(std::exchange(out, {}));
+        }
+    }
+    const auto width = std::min(slice.columns(), kStepElements);
+    const auto height = width < slice.columns() ? 1 : kStepElements / std::max<std::uint64_t>(width, 1);
+    for (std::uint64_t row = 0; row < slice.rows(); row += height) {
+        for (std::uint64_t column = 0; column < slice.columns(); column += width) {
+            const PlaneWindow window{
+                row, column, std::min(height, slice.rows() - row), std::min(width, slice.columns() - column)};
+            for (std::uint64_t index = 0; const auto& value : slice.read(window)) {
+                if (column == 0 && index % window.columns == 0) {
+                    out.append("\r\n").append(std::to_string(row + index / window.columns));
+                }
+                appendCsvCell(out.append(1, ','), value);
+                ++index;
+            }
+            sink(std::exchange(out, {}));
+        }
+    }
+    sink(out + "\r\n");
+}
+
+} // namespace ckptview

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/model/checkpoint.h"
+#include "core/numerics/plane.h"
+#include "core/report/writers.h"
+
+namespace ckptview {
+
+/// A 2-D slice of one tensor, or of a pair's difference. It keeps its files open.
+struct Slice {
+    std::vector<CheckpointPtr> owners;
+    Shape tensorShape;
+    PlaneChoice choice;
+    Array plane;
+    /// For a pair, side A, which is taken from `plane`.
+    std::optional<Array> subtracted;
+
+    std::uint64_t rows() const { return plane.shape[0]; }
+    std::uint64_t columns() const { return plane.shape[1]; }
+    void verifyUnchanged() const;
+    /// The exact values of a window, row by row.
+    std::vector<Datum> read(PlaneWindow window) const;
+};
+
+using SlicePtr = std::shared_ptr<const Slice>;
+
+/// The slice as a matrix, with the column indices on top and the row index in front.
+void writeSliceCsv(const Slice& slice, const Sink& sink);
+
+} // namespace ckptview

@@ -1,0 +1,75 @@
+#include "ui/charts/share_bar.h"
+
+#include "ui/look.h"
+
+#include <QPainter>
+
+namespace ckptview::ui {
+
+ShareBar::ShareBar()
+{
+    setFixedHeight(3 * em() + 6);
+    setAccessibleName("Bytes by role");
+}
+
+void ShareBar::setTable(Table table)
+{
+    m_table = std::move(table);
+    m_legend.clear();
+    m_shares.clear();
+    for (std::size_t row = 0; row < m_table.rows; ++row) {
+        const Datum cells = rowAsMap(m_table, row);
+        const auto role = cells["role"].text();
+        const auto title = role == "optimizer" ? "optimizer state"
+            : role == "ema"                    ? "EMA weights"
+            : role == "other"                  ? "other tensors"
+                                               : role + "s";
+        m_legend << qs(title + " " + cellText(cells["bytes"], Unit::Bytes) + " ("
+            + cellText(cells["share"], Unit::Share) + ")");
+        m_shares.push_back(cells["share"].number().value_or(0));
+    }
+    setAccessibleDescription(m_legend.join(", "));
+    setMessage(m_legend.isEmpty() ? "This file holds no tensors." : "");
+}
+
+std::function<void(const Sink&)> ShareBar::csvWriter() const
+{
+    return [table = m_table](const Sink& sink) { writeCsv(table, sink); };
+}
+
+void ShareBar::draw(QPainter& painter)
+{
+    const double line = em();
+    const QRectF bar(8, 8, width() - 16.0, line);
+    double left = bar.left();
+    double legendLeft = bar.left();
+    painter.setPen(palette().color(QPalette::Text));
+    for (std::size_t index = 0; index < m_shares.size(); ++index) {
+        const double length = m_shares[index] * bar.width();
+        painter.fillRect(
+            QRectF(left, bar.top(), std::max(length - 1, 1.0), bar.height()), seriesColour(index, palette()));
+        left += length;
+        const auto& text = m_legend[static_cast<qsizetype>(index)];
+        const double textWidth =
+            std::min<double>(fontMetrics().horizontalAdvance(text), bar.right() - legendLeft - line);
+        painter.fillRect(QRectF(legendLeft, bar.bottom() + 0.55 * line, 0.7 * line, 0.7 * line),
+            seriesColour(index, palette()));
+        drawLabel(
+            painter, {legendLeft + line, bar.bottom() + 0.4 * line, textWidth, line}, Qt::AlignLeft, text);
+        legendLeft += textWidth + 2.5 * line;
+    }
+}
+
+QString ShareBar::describe(QPointF point) const
+{
+    double share = (point.x() - 8) / (width() - 16);
+    for (std::size_t index = 0; index < m_shares.size(); ++index) {
+        share -= m_shares[index];
+        if (share <= 0) {
+            return m_legend[static_cast<qsizetype>(index)];
+        }
+    }
+    return {};
+}
+
+} // namespace ckptview::ui

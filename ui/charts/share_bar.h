@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ui/charts/chart.h"
+
+namespace ckptview::ui {
+
+/// Bytes by role, as one stacked bar over its legend.
+class ShareBar final : public Chart {
+    Q_OBJECT
+
+public:
+    ShareBar();
+    /// Takes the table that roleTable() makes.
+    void setTable(Table table);
+    std::function<void(const Sink&)> csvWriter() const override;
+
+private:
+    void draw(QPainter& painter) override;
+    QString describe(QPointF point) const override;
+
+    Table m_table;
+    QStringList m_legend;
+    std::vector<double> m_shares;
+};
+
+} // namespace ckptview::ui

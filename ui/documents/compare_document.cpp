@@ -1,0 +1,124 @@
+#include "ui/documents/compare_document.h"
+
+#include "core/formats/registry.h"
+#include "core/report/diff_report.h"
+#include "ui/look.h"
+#include "ui/pages/compare_page.h"
+
+namespace ckptview::ui {
+
+CompareDocument::CompareDocument(Side a, Side b)
+    : m_sides{std::move(a), std::move(b)}
+{
+    reload();
+}
+
+CompareDocument::~CompareDocument()
+{
+    releaseInBackground(std::move(m_comparison));
+}
+
+QString CompareDocument::title() const
+{
+    const std::array paths{toPath(m_sides[0].path), toPath(m_sides[1].path)};
+    const bool isSameName = fileNameOf(paths[0]) == fileNameOf(paths[1]);
+    const auto nameOf = [&](const std::string& path) {
+        return oneLine(fileNameOf(isSameName ? folderOf(path) : path));
+    };
+    return nameOf(paths[0]) + " → " + nameOf(paths[1]);
+}
+
+void CompareDocument::reload()
+{
+    m_surveys = {};
+    showLoading("Opening " + title() + "…", m_loadJob);
+    compare();
+}
+
+void CompareDocument::compare()
+{
+    m_readJob.cancel();
+    m_resultsJob.cancel();
+    showIdle("Pairing names");
+    m_loadJob.start(
+        [sides = m_sides, surveys = m_surveys, options = m_options]() mutable {
+            for (const std::size_t side : {0, 1}) {
+                if (!surveys.at(side)) {
+                    surveys.at(side) =
+                        surveyOf(openCheckpoint(toPath(sides.at(side).path)), sides.at(side).options);
+                }
+            }
+            const auto comparison = std::make_shared<Comparison>(surveys[0], surveys[1], options);
+            return std::pair(comparison, PreparedDiff::of(comparison->results(), {}));
+        },
+        [this](std::pair<std::shared_ptr<Comparison>, PreparedDiff> loaded) {
+            releaseInBackground(std::exchange(m_comparison, loaded.first));
+            m_surveys = {loaded.second.diff->plan->a, loaded.second.diff->plan->b};
+            if (!m_page) {
+                m_page = new ComparePage(m_options, m_mapping);
+                connect(m_page, &ComparePage::optionsChosen, this,
+                    [this](const DiffOptions& options, const QString& mapping) {
+                        std::tie(m_options, m_mapping) = std::pair(options, mapping);
+                        compare();
+                    });
+                connect(m_page, &ComparePage::swapRequested, this, [this] {
+                    std::ranges::reverse(m_sides);
+                    std::ranges::reverse(m_surveys);
+                    compare();
+                });
+            }
+            m_page->present(std::move(loaded.second));
+            showBody(m_page, "A: " + m_sides[0].path + "     B: " + m_sides[1].path);
+            watch({m_surveys[0]->checkpoint, m_surveys[1]->checkpoint});
+            startReading();
+        },
+        [this](const Failure& failure) { showFailure(failure); });
+}
+
+void CompareDocument::startReading()
+{
+    showWork(
+        "Comparing values", m_readJob,
+        [comparison = m_comparison.get()] { return comparison->progress().fraction(); },
+        [this] { startReading(); });
+    m_readJob.start(
+        [comparison = m_comparison, earlier = m_page->shown()] {
+            comparison->run();
+            return PreparedDiff::of(comparison->results(), earlier);
+        },
+        [this](PreparedDiff prepared) {
+            m_resultsJob.cancel();
+            showIdle("All values compared");
+            m_page->present(std::move(prepared));
+        },
+        [this](const Failure& failure) { showWorkFailure(failure); });
+}
+
+void CompareDocument::tick()
+{
+    if (m_resultsJob.isRunning()) {
+        return;
+    }
+    m_resultsJob.start(
+        [comparison = m_comparison, earlier = m_page->shown()] {
+            return PreparedDiff::of(comparison->results(), earlier);
+        },
+        [this](PreparedDiff prepared) { m_page->present(std::move(prepared)); });
+}
+
+std::function<Report()> CompareDocument::reporter() const
+{
+    if (!m_page) {
+        return {};
+    }
+    return [diff = m_page->shown().diff] { return diffReport(diff, true); };
+}
+
+void CompareDocument::select(const QString& tensor)
+{
+    if (m_page) {
+        m_page->select(tensor);
+    }
+}
+
+} // namespace ckptview::ui

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "core/analysis/survey.h"
+#include "core/report/report.h"
+#include "ui/jobs.h"
+
+#include <QTimer>
+#include <QWidget>
+
+class QLabel;
+class QProgressBar;
+class QPushButton;
+class QStackedWidget;
+
+namespace ckptview::ui {
+
+/// What a tab holds: a body that is loaded in the background, and a strip for status and progress.
+class Document : public QWidget {
+    Q_OBJECT
+
+public:
+    Document();
+
+    virtual QString title() const = 0;
+    virtual void reload() = 0;
+    /// Builds the report of what is shown now, on any thread; null while there is nothing.
+    virtual std::function<Report()> reporter() const = 0;
+    /// False if it has no page of that name.
+    virtual bool showPage(const QString& name) = 0;
+    /// Selects a tensor by its path or name, once it is loaded.
+    virtual void select(const QString& /*tensor*/) { }
+    /// Why it could not be opened, or "".
+    const QString& failure() const { return m_failure; }
+
+Q_SIGNALS:
+    /// It has loaded or failed, or what it can do has changed.
+    void stateChanged();
+
+protected:
+    /// Drops the body. `job` is the one that loads the next, which Cancel stops.
+    void showLoading(const QString& text, Job& job);
+    void showFailure(const Failure& failure);
+    void showBody(QWidget* body, const QString& status);
+
+    /// Shows progress until the next of these calls, and calls tick() meanwhile. Cancel stops `job`
+    /// and offers `resume`.
+    void showWork(
+        const QString& text, Job& job, std::function<double()> fraction, const std::function<void()>& resume);
+    void offerWork(const QString& text, const QString& buttonText, std::function<void()> start);
+    void showIdle(const QString& text);
+    virtual void tick() { }
+    /// For work that failed after the body was shown.
+    void showWorkFailure(const Failure& failure);
+    /// Offers to reload as soon as one of these changes on disk.
+    void watch(std::vector<CheckpointPtr> checkpoints);
+
+private:
+    void showMessage(const QString& text, const QString& buttonText, std::function<void()> action);
+    void setStrip(const QString& text, const QString& buttonText, std::function<void()> action,
+        std::function<double()> fraction);
+
+    QString m_failure;
+    std::function<void()> m_messageAction;
+    std::function<void()> m_stripAction;
+    std::function<double()> m_fraction;
+    std::vector<CheckpointPtr> m_watched;
+    Job m_watchJob;
+    QTimer m_ticker;
+    QTimer m_watcher;
+    QStackedWidget* m_stack;
+    QWidget* m_body = nullptr;
+    QLabel* m_message;
+    QPushButton* m_messageButton;
+    QWidget* m_banner;
+    QLabel* m_bannerText;
+    QWidget* m_strip;
+    QLabel* m_status;
+    QLabel* m_activity;
+    QProgressBar* m_progress;
+    QPushButton* m_stripButton;
+};
+
+} // namespace ckptview::ui

@@ -1,0 +1,205 @@
+#include "ui/documents/file_document.h"
+
+#include "core/formats/registry.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "ui/look.h"
+#include "ui/pages/contents_page.h"
+#include "ui/pages/overview_page.h"
+#include "ui/pages/tensors_page.h"
+#include "ui/pages/training_page.h"
+#include "ui/saving.h"
+
+#include <QTabWidget>
+
+namespace ckptview::ui {
+
+FileDocument::FileDocument(QString path, std::uint64_t automaticScanBytes, SurveyOptions options)
+    : m_path(std::move(path))
+    , m_automaticScanBytes(automaticScanBytes)
+    , m_options(std::move(options))
+{
+    reload();
+}
+
+FileDocument::~FileDocument()
+{
+    release();
+}
+
+void FileDocument::release()
+{
+    m_scanJob.cancel();
+    m_resultsJob.cancel();
+    releaseInBackground(std::exchange(m_survey, nullptr));
+    releaseInBackground(std::exchange(m_scan, nullptr));
+    releaseInBackground(std::exchange(m_results, nullptr));
+}
+
+QString FileDocument::title() const
+{
+    return oneLine(fileNameOf(toPath(m_path)));
+}
+
+void FileDocument::reload()
+{
+    if (m_pages) {
+        m_pageName = m_pages->currentWidget()->objectName();
+    }
+    release();
+    showLoading("Opening " + title() + "…", m_loadJob);
+    m_loadJob.start(
+        [path = toPath(m_path), options = m_options] {
+            const auto survey = surveyOf(openCheckpoint(path), options);
+            const auto scan =
+                std::make_shared<Scan>(survey->checkpoint, Scan::Options{.verifyChecksums = true});
+            return std::tuple(survey, scan, scan->results());
+        },
+        [this](const auto& loaded) {
+            std::tie(m_survey, m_scan, m_results) = loaded;
+            makePages();
+            watch({m_survey->checkpoint});
+            if (const auto size = m_survey->checkpoint->sizeOnDiskBytes(); size <= m_automaticScanBytes) {
+                startScan();
+            } else {
+                offerWork("The values are not checked yet", "Check all " + qs(humanBytes(size)),
+                    [this] { startScan(); });
+            }
+        },
+        [this](const Failure& failure) {
+            m_options.model.reset();
+            showFailure(failure);
+        });
+}
+
+void FileDocument::makePages()
+{
+    m_pages = new QTabWidget;
+    m_pages->setAccessibleName("Pages");
+    m_pages->setDocumentMode(true);
+    const auto add = [this](Page* page, const QString& name) {
+        page->setObjectName(name.toLower());
+        m_pages->addTab(page, name);
+    };
+    add(m_overview = new OverviewPage, "Overview");
+    add(m_tensors = new TensorsPage, "Tensors");
+    add(new TrainingPage, "Training");
+    add(new ContentsPage, "Contents");
+    showPage(m_pageName);
+    publish(m_results);
+
+    connect(m_overview, &OverviewPage::optionsChosen, this, &FileDocument::resurvey);
+    connect(m_overview, &OverviewPage::tensorChosen, this, [this](TensorId tensor) {
+        showPage("tensors");
+        m_tensors->select(tensor);
+    });
+    connect(m_tensors, &TensorsPage::tensorsInSight, this, [this](const std::vector<TensorId>& tensors) {
+        if (m_scan) {
+            m_scan->prioritise(tensors);
+        }
+    });
+    const auto& checkpoint = *m_survey->checkpoint;
+    showBody(m_pages,
+        QString("%1, %2: %3")
+            .arg(qs(formatTitle(checkpoint.format)), qs(counted(checkpoint.tensors.size(), "tensor")),
+                oneLine(checkpoint.path)));
+}
+
+void FileDocument::resurvey(const SurveyOptions& options)
+{
+    m_loadJob.start([checkpoint = m_survey->checkpoint, options] { return surveyOf(checkpoint, options); },
+        [this](SurveyPtr survey) {
+            m_options = survey->options;
+            releaseInBackground(std::exchange(m_survey, std::move(survey)));
+            publish(m_results);
+            Q_EMIT stateChanged();
+        },
+        [this](const Failure& failure) { showWorkFailure(failure); });
+}
+
+void FileDocument::startScan()
+{
+    showWork(
+        "Checking values", m_scanJob, [scan = m_scan.get()] { return scan->progress().fraction(); },
+        [this] { startScan(); });
+    m_scanJob.start(
+        [scan = m_scan] {
+            scan->run();
+            return scan->results();
+        },
+        [this](ScanResultsPtr results) {
+            m_resultsJob.cancel();
+            showIdle(results->notes.empty() ? "All values checked" : "All readable values checked");
+            publish(std::move(results));
+        },
+        [this](const Failure& failure) { showWorkFailure(failure); });
+}
+
+void FileDocument::tick()
+{
+    if (m_resultsJob.isRunning()) {
+        return;
+    }
+    m_resultsJob.start([scan = m_scan] { return scan->results(); },
+        [this](ScanResultsPtr results) {
+            if (results->tensorsDone != m_results->tensorsDone) {
+                publish(std::move(results));
+            }
+        });
+}
+
+void FileDocument::publish(ScanResultsPtr results)
+{
+    releaseInBackground(std::exchange(m_results, std::move(results)));
+    for (int index = 0; index < m_pages->count(); ++index) {
+        static_cast<Page*>(m_pages->widget(index))->setResults(m_survey, m_results);
+    }
+}
+
+std::function<Report()> FileDocument::reporter() const
+{
+    if (!m_survey) {
+        return {};
+    }
+    return [survey = m_survey, results = m_results] { return fileReport(survey, results); };
+}
+
+bool FileDocument::showPage(const QString& name)
+{
+    if (!QStringList{"overview", "tensors", "training", "contents", "graph"}.contains(name)) {
+        return false;
+    }
+    m_pageName = name;
+    for (int index = 0; m_pages && index < m_pages->count(); ++index) {
+        if (m_pages->widget(index)->objectName() == name) {
+            m_pages->setCurrentIndex(index);
+        }
+    }
+    return true;
+}
+
+void FileDocument::select(const QString& tensor)
+{
+    try {
+        if (m_survey) {
+            m_tensors->select(findTensor(*m_survey, tensor.toStdString()));
+        }
+    } catch (const Error& error) {
+        showError(this, error.what());
+    }
+}
+
+TensorId FileDocument::selectedTensor() const
+{
+    return m_tensors ? m_tensors->selectedTensor() : kNoTensor;
+}
+
+void FileDocument::chooseRules()
+{
+    showPage("overview");
+    if (m_overview) {
+        m_overview->chooseRules();
+    }
+}
+
+} // namespace ckptview::ui

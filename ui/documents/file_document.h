@@ -1,0 +1,59 @@
+#pragma once
+
+#include "core/numerics/scan.h"
+#include "ui/documents/document.h"
+
+#include <QPointer>
+
+class QTabWidget;
+
+namespace ckptview::ui {
+
+class OverviewPage;
+class TensorsPage;
+
+/// One checkpoint, with its pages and the one scan that serves them all.
+class FileDocument final : public Document {
+    Q_OBJECT
+
+public:
+    /// A file larger than `automaticScanBytes` waits to be asked before its values are read.
+    FileDocument(QString path, std::uint64_t automaticScanBytes, SurveyOptions options = {});
+    ~FileDocument() override;
+
+    const QString& path() const { return m_path; }
+    /// Null until it has loaded.
+    const SurveyPtr& survey() const { return m_survey; }
+    TensorId selectedTensor() const;
+    void chooseRules();
+
+    QString title() const override;
+    void reload() override;
+    std::function<Report()> reporter() const override;
+    bool showPage(const QString& name) override;
+    void select(const QString& tensor) override;
+
+private:
+    void makePages();
+    void resurvey(const SurveyOptions& options);
+    void startScan();
+    void tick() override;
+    void publish(ScanResultsPtr results);
+    void release();
+
+    QString m_path;
+    std::uint64_t m_automaticScanBytes;
+    SurveyOptions m_options;
+    QString m_pageName = "overview";
+    SurveyPtr m_survey;
+    std::shared_ptr<Scan> m_scan;
+    ScanResultsPtr m_results;
+    Job m_loadJob;
+    Job m_scanJob{Priority::Scan};
+    Job m_resultsJob;
+    QPointer<QTabWidget> m_pages;
+    QPointer<OverviewPage> m_overview;
+    QPointer<TensorsPage> m_tensors;
+};
+
+} // namespace ckptview::ui

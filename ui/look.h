@@ -1,0 +1,76 @@
+#pragma once
+
+#include "core/report/report.h"
+
+#include <QBoxLayout>
+#include <QColor>
+#include <QIcon>
+#include <QLabel>
+#include <QPalette>
+
+namespace ckptview::ui {
+
+inline QString qs(std::string_view text)
+{
+    return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
+}
+/// Text from a file, on one line and of a length that a widget can bear.
+QString oneLine(std::string_view text);
+/// Tooltips guess rich text, so everything in one is escaped.
+QString asTooltip(const QString& text);
+/// Menus and tabs take "&" for a shortcut.
+QString withoutMnemonics(QString text);
+/// Paths go between Qt and the core in the file system's encoding.
+std::string toPath(const QString& path);
+QString fromPath(const std::string& path);
+
+/// Wraps, can be selected, and never takes its text for markup.
+QLabel* plainLabel(const QString& text = {});
+QLabel* headingLabel(const QString& text = {});
+QLabel* dimLabel(const QString& text = {});
+/// Hides the label while it has nothing to say.
+void setOrHide(QLabel* label, const QString& text);
+
+/// A widget, a layout, or (as nothing) stretch, with its share of the spare room.
+struct LayoutItem {
+    // NOLINTBEGIN(google-explicit-constructor)
+    LayoutItem() = default;
+    LayoutItem(QWidget* added, int share = 0)
+        : widget(added)
+        , stretch(share)
+    {
+    }
+    LayoutItem(QLayout* added, int share = 0)
+        : layout(added)
+        , stretch(share)
+    {
+    }
+    // NOLINTEND(google-explicit-constructor)
+    QWidget* widget = nullptr;
+    QLayout* layout = nullptr;
+    int stretch = 1;
+};
+QBoxLayout* rowOf(std::initializer_list<LayoutItem> items);
+QBoxLayout* columnOf(std::initializer_list<LayoutItem> items);
+QWidget* panelOf(QLayout* layout, int margin = 0);
+QWidget* splitterOf(
+    Qt::Orientation orientation, QWidget* first, int firstShare, QWidget* second, int secondShare);
+/// A label whose mnemonic leads to `buddy`, and which names it for screen readers.
+QLabel* labelFor(const QString& text, QWidget* buddy);
+
+bool isDark(const QPalette& palette);
+QColor dimTextColour(const QPalette& palette);
+/// Okabe and Ito's colours, which people with colour blindness can tell apart.
+QColor seriesColour(std::size_t index, const QPalette& palette);
+QColor alarmColour(const QPalette& palette);
+inline QColor toColour(Rgb rgb)
+{
+    return {rgb.red, rgb.green, rgb.blue};
+}
+/// A shape as well as a colour for each mark.
+QIcon markIcon(Mark mark);
+
+enum class Theme : std::uint8_t { System, Light, Dark };
+void applyTheme(Theme theme);
+
+} // namespace ckptview::ui

@@ -1,0 +1,352 @@
+#include "ui/main_window.h"
+
+#include "ui/charts/chart.h"
+#include "ui/documents/file_document.h"
+#include "ui/pages/welcome_page.h"
+#include "ui/saving.h"
+#include "ui/workspace.h"
+
+#include <QActionGroup>
+#include <QApplication>
+#include <QClipboard>
+#include <QDropEvent>
+#include <QFileDialog>
+#include <QLineEdit>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QMimeData>
+#include <QStackedWidget>
+#include <QToolBar>
+
+namespace ckptview::ui {
+namespace {
+
+constexpr auto kOpenFilters = "Checkpoints (*.pt *.pth *.pth.tar *.ckpt *.bin *.safetensors *.index.json "
+                              "*.onnx *.gguf *.npy *.npz *.pt2 *.pkl *.zip *.gz);;All files (*)";
+
+QStringList localPathsOf(const QMimeData* data)
+{
+    QStringList paths;
+    for (const auto& url : data->urls()) {
+        if (url.isLocalFile()) {
+            paths << url.toLocalFile();
+        }
+    }
+    return paths;
+}
+
+} // namespace
+
+MainWindow::MainWindow(bool keepsPreferences)
+    : m_preferences(keepsPreferences)
+    , m_stack(new QStackedWidget)
+    , m_workspace(new Workspace)
+    , m_toolBar(new QToolBar("Actions"))
+{
+    QApplication::setWindowIcon(QIcon(":/icons/ckptview.svg"));
+    if (m_preferences.theme() != Theme::System) {
+        applyTheme(m_preferences.theme());
+    }
+    m_welcome = new WelcomePage;
+    m_stack->addWidget(m_welcome);
+    m_stack->addWidget(m_workspace);
+    setCentralWidget(m_stack);
+    setAcceptDrops(true);
+    if (!restoreGeometry(m_preferences.geometry())) {
+        resize(1280, 800);
+    }
+    addFileMenu();
+    addViewMenu();
+    addCompareMenu();
+    addHelpMenu();
+    menuBar()->setCornerWidget(m_toolBar);
+
+    connect(m_welcome, &WelcomePage::openRequested, this,
+        [this] { m_workspace->open(askForFiles("Open checkpoints")); });
+    connect(m_welcome, &WelcomePage::folderRequested, this, [this] { askToOpenFolder(false); });
+    connect(m_welcome, &WelcomePage::sampleRequested, this, &MainWindow::openSample);
+    connect(m_welcome, &WelcomePage::pathChosen, this,
+        [this](const QString& path) { m_workspace->open({path}); });
+    connect(m_workspace, &Workspace::changed, this, &MainWindow::updateCommands);
+    connect(m_workspace, &Workspace::opened, this, [this](const QString& path) {
+        m_preferences.addRecentFile(path);
+        showRecentFiles();
+    });
+    connect(qApp, &QApplication::focusChanged, this, [this](QWidget* /*before*/, QWidget* now) {
+        if (dynamic_cast<CsvSource*>(now) != nullptr && now->window() == this) {
+            m_lastExportable = now;
+        }
+    });
+    showRecentFiles();
+    updateCommands();
+}
+
+MainWindow::~MainWindow()
+{
+    // Both signal while the children go, when our members are gone already.
+    m_workspace->disconnect(this);
+    qApp->disconnect(this);
+}
+
+QAction* MainWindow::addCommand(QMenu* menu, const QString& text, const QKeySequence& keys, Needs needs,
+    const std::function<void()>& action)
+{
+    auto* command = menu->addAction(text, this, action);
+    command->setShortcut(keys);
+    command->setObjectName(QString(text).remove('&').remove("…"));
+    m_commands.emplace_back(command, needs);
+    connect(menu, &QMenu::aboutToShow, this, &MainWindow::updateCommands, Qt::UniqueConnection);
+    return command;
+}
+
+void MainWindow::addFileMenu()
+{
+    auto* menu = menuBar()->addMenu("&File");
+    m_toolBar->addAction(addCommand(menu, "&Open…", QKeySequence::Open, Needs::Nothing,
+        [this] { m_workspace->open(askForFiles("Open checkpoints")); }));
+    addCommand(menu, "Open &folder…", {"Ctrl+Shift+O"}, Needs::Nothing, [this] { askToOpenFolder(false); });
+    m_recentMenu = menu->addMenu("Open &recent");
+    addCommand(
+        menu, "Re&load", QKeySequence::Refresh, Needs::Tab, [this] { m_workspace->current()->reload(); });
+    menu->addSeparator();
+    addCommand(menu, "&Export CSV…", {"Ctrl+E"}, Needs::Results, [this] {
+        if (auto* widget = exportableInView()) {
+            exportCsv(widget, dynamic_cast<CsvSource&>(*widget));
+        } else {
+            showError(this, "This page has no table to export.");
+        }
+    });
+    addCommand(menu, "Export &all tables as CSV…", {"Ctrl+Shift+E"}, Needs::Results,
+        [this] { exportReportAsCsv(); });
+    for (const QString suffix : {"png", "svg"}) {
+        addCommand(menu, "Save chart as &" + suffix.toUpper() + "…", {}, Needs::Chart, [this, suffix] {
+            if (auto* chart = chartInView()) {
+                chart->savePicture(suffix);
+            }
+        });
+    }
+    menu->addSeparator();
+    addCommand(menu, "&Close tab", {"Ctrl+W"}, Needs::Tab,
+        [this] { m_workspace->closeTab(m_workspace->currentIndex()); });
+    addCommand(menu, "&Quit", {"Ctrl+Q"}, Needs::Nothing, [this] { close(); });
+}
+
+void MainWindow::addViewMenu()
+{
+    auto* menu = menuBar()->addMenu("&View");
+    for (int number = 1; const QString name : {"&Overview", "&Tensors", "T&raining", "&Contents", "&Graph"}) {
+        addCommand(menu, name, {QString("Ctrl+%1").arg(number++)},
+            name == "&Graph" ? Needs::Graph : Needs::File,
+            [this, page = QString(name).remove('&').toLower()] { m_workspace->showPage(page); });
+    }
+    menu->addSeparator();
+    addCommand(menu, "&Filter", QKeySequence::Find, Needs::Results, [this] {
+        const auto filterInView = [this] {
+            const auto filters = m_workspace->current()->findChildren<QLineEdit*>("filter");
+            const auto found = std::ranges::find_if(filters, &QWidget::isVisible);
+            return found == filters.end() ? nullptr : *found;
+        };
+        if (filterInView() == nullptr) {
+            m_workspace->current()->showPage("tensors");
+        }
+        if (auto* filter = filterInView()) {
+            filter->setFocus();
+            filter->selectAll();
+        }
+    });
+    addCommand(menu, "&Load group rules…", {}, Needs::File, [this] { currentFile()->chooseRules(); });
+    for (const auto& [text, keys, step] :
+        {std::tuple("&Next tab", "Ctrl+PgDown", 1), std::tuple("&Previous tab", "Ctrl+PgUp", -1)}) {
+        addCommand(menu, text, {keys}, Needs::Tab, [this, step = step] {
+            m_workspace->setCurrentIndex(
+                (m_workspace->currentIndex() + m_workspace->count() + step) % m_workspace->count());
+        });
+    }
+    auto* themes = menu->addMenu("Th&eme");
+    auto* group = new QActionGroup(this);
+    for (const auto& [text, theme] : {std::pair("&System", Theme::System), std::pair("&Light", Theme::Light),
+             std::pair("&Dark", Theme::Dark)}) {
+        auto* action = group->addAction(themes->addAction(text, this, [this, theme = theme] {
+            m_preferences.setTheme(theme);
+            applyTheme(theme);
+        }));
+        action->setCheckable(true);
+        action->setChecked(theme == m_preferences.theme());
+    }
+}
+
+void MainWindow::addCompareMenu()
+{
+    auto* menu = menuBar()->addMenu("&Compare");
+    m_toolBar->addAction(
+        addCommand(menu, "Compare &with…", {"Ctrl+D"}, Needs::File, [this] { askToCompare(); }));
+    m_toolBar->addAction(findChild<QAction*>("Export CSV"));
+    auto* withOpen = menu->addMenu("Compare with an &open file");
+    connect(menu, &QMenu::aboutToShow, this, [this, withOpen] {
+        withOpen->clear();
+        for (auto* other : m_workspace->files()) {
+            if (currentFile() != nullptr && other != currentFile()) {
+                withOpen->addAction(m_workspace->tabText(m_workspace->indexOf(other)), this,
+                    [this, a = currentFile()->path(), b = other->path()] { m_workspace->compare(a, b); });
+            }
+        }
+        withOpen->setEnabled(!withOpen->isEmpty());
+    });
+    addCommand(
+        menu, "&Sizes side by side", {"Ctrl+Shift+S"}, Needs::Tab, [this] { m_workspace->showSizes(); });
+    addCommand(menu, "Follow a &run…", {"Ctrl+Shift+R"}, Needs::Nothing, [this] { askToOpenFolder(true); });
+}
+
+void MainWindow::addHelpMenu()
+{
+    auto* menu = menuBar()->addMenu("&Help");
+    addCommand(menu, "Open the &sample run", {}, Needs::Nothing, [this] { openSample(); });
+    addCommand(menu, "&About ckptview", {}, Needs::Nothing, [this] {
+        QMessageBox::about(this, "About ckptview",
+            "<b>ckptview " CKPTVIEW_VERSION
+            "</b><p>A browser for machine-learning checkpoints. It runs no code from the files that it "
+            "opens.</p><p>MIT licence. Built with Qt " QT_VERSION_STR ".</p>");
+    });
+}
+
+FileDocument* MainWindow::currentFile() const
+{
+    auto* file = qobject_cast<FileDocument*>(m_workspace->current());
+    return file != nullptr && file->survey() ? file : nullptr;
+}
+
+void MainWindow::updateCommands()
+{
+    const auto* document = m_workspace->current();
+    const auto* file = currentFile();
+    const auto isMet = [&](Needs needs) {
+        switch (needs) {
+        case Needs::Tab: return document != nullptr;
+        case Needs::Results: return document != nullptr && document->reporter() != nullptr;
+        case Needs::File: return file != nullptr;
+        case Needs::Graph: return file != nullptr && file->survey()->checkpoint->graphId != kNoValue;
+        case Needs::Tensor: return file != nullptr && file->selectedTensor() != kNoTensor;
+        case Needs::Chart: return chartInView() != nullptr;
+        default: return true;
+        }
+    };
+    for (const auto& [command, needs] : m_commands) {
+        command->setEnabled(isMet(needs));
+    }
+    m_stack->setCurrentIndex(document == nullptr ? 0 : 1);
+    setWindowTitle(document == nullptr ? "ckptview" : document->title() + " – ckptview");
+}
+
+void MainWindow::showRecentFiles()
+{
+    const auto paths = m_preferences.recentFiles();
+    m_welcome->setRecentFiles(paths);
+    // The entry that was just chosen may still be running.
+    for (auto* action : m_recentMenu->actions()) {
+        action->deleteLater();
+    }
+    for (const auto& path : paths) {
+        m_recentMenu->addAction(withoutMnemonics(path), this, [this, path] { m_workspace->open({path}); });
+    }
+    m_recentMenu->addSeparator();
+    m_recentMenu->addAction("&Clear the list", this, [this] {
+        m_preferences.clearRecentFiles();
+        showRecentFiles();
+    });
+    m_recentMenu->setEnabled(!paths.isEmpty());
+}
+
+QWidget* MainWindow::exportableInView() const
+{
+    if (m_lastExportable && m_lastExportable->isVisible()) {
+        return m_lastExportable;
+    }
+    QWidget* first = nullptr;
+    for (auto* widget : m_workspace->current()->findChildren<QWidget*>()) {
+        if (widget->isVisible() && dynamic_cast<CsvSource*>(widget) != nullptr
+            && (first == nullptr || widget->property("primary").toBool())) {
+            first = widget;
+        }
+    }
+    return first;
+}
+
+Chart* MainWindow::chartInView() const
+{
+    auto charts =
+        m_workspace->current() == nullptr ? QList<Chart*>() : m_workspace->current()->findChildren<Chart*>();
+    charts.removeIf([](const Chart* chart) { return !chart->isVisible() || !chart->message().isEmpty(); });
+    return charts.value(std::max<qsizetype>(charts.indexOf(qobject_cast<Chart*>(m_lastExportable)), 0));
+}
+
+QStringList MainWindow::askForFiles(const QString& title)
+{
+    return QFileDialog::getOpenFileNames(
+        this, title, fromPath(folderOf(toPath(m_preferences.recentFiles().value(0)))), kOpenFilters);
+}
+
+void MainWindow::askToOpenFolder(bool asRun)
+{
+    const auto folder = QFileDialog::getExistingDirectory(this, asRun ? "Follow a run" : "Open a folder",
+        fromPath(folderOf(toPath(m_preferences.recentFiles().value(0)))));
+    if (folder.isEmpty()) {
+        return;
+    }
+    if (asRun) {
+        m_workspace->openRun({folder});
+    } else {
+        m_workspace->open({folder});
+    }
+}
+
+void MainWindow::askToCompare()
+{
+    const auto path = currentFile()->path();
+    if (const auto others = askForFiles("Compare with"); !others.isEmpty()) {
+        m_workspace->open(QStringList{path} + others);
+    }
+}
+
+void MainWindow::exportReportAsCsv()
+{
+    auto reporter = m_workspace->current()->reporter();
+    // A save dialog, so that the user names a new folder and nothing in an old one is replaced unasked.
+    const auto folder = QFileDialog::getSaveFileName(
+        this, "Name a new folder for the tables", "ckptview-tables", "Folder of CSV files (*)", nullptr);
+    if (!folder.isEmpty()) {
+        saveInBackground(this, folder,
+            [reporter = std::move(reporter)](const std::string& path) { saveCsvFolder(path, reporter()); });
+    }
+}
+
+void MainWindow::openSample()
+{
+    const auto installed = QApplication::applicationDirPath() + "/../share/ckptview/sample";
+    m_workspace->open(
+        {isFolder(toPath(installed)) ? installed
+                                     : QApplication::applicationDirPath() + "/../../resources/sample"});
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event)
+{
+    if (localPathsOf(event->mimeData()).isEmpty()) {
+        return;
+    }
+    // Never a move: the file manager would then delete its file.
+    event->setDropAction(Qt::CopyAction);
+    event->accept();
+}
+
+void MainWindow::dropEvent(QDropEvent* event)
+{
+    event->setDropAction(Qt::CopyAction);
+    event->accept();
+    m_workspace->open(localPathsOf(event->mimeData()));
+}
+
+void MainWindow::closeEvent(QCloseEvent* /*event*/)
+{
+    m_preferences.setGeometry(saveGeometry());
+}
+
+} // namespace ckptview::ui

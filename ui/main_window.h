@@ -1,0 +1,66 @@
+#pragma once
+
+#include "core/analysis/survey.h"
+#include "ui/preferences.h"
+
+#include <QMainWindow>
+#include <QPointer>
+
+class QMenu;
+class QStackedWidget;
+
+namespace ckptview::ui {
+
+class Chart;
+class FileDocument;
+class WelcomePage;
+class Workspace;
+
+/// The menus and the tool bar around the workspace.
+class MainWindow final : public QMainWindow {
+    Q_OBJECT
+
+public:
+    explicit MainWindow(bool keepsPreferences);
+    ~MainWindow() override;
+
+    Workspace& workspace() const { return *m_workspace; }
+
+private:
+    /// What must hold for an action to be enabled.
+    enum class Needs : std::uint8_t { Nothing, Tab, Results, File, Graph, Tensor, Chart };
+
+    QAction* addCommand(QMenu* menu, const QString& text, const QKeySequence& keys, Needs needs,
+        const std::function<void()>& action);
+    void addFileMenu();
+    void addViewMenu();
+    void addCompareMenu();
+    void addHelpMenu();
+    void updateCommands();
+    void showRecentFiles();
+
+    FileDocument* currentFile() const;
+    /// The table or chart that last had the focus, if it is in sight; else the page's main table.
+    QWidget* exportableInView() const;
+    Chart* chartInView() const;
+    QStringList askForFiles(const QString& title);
+    void askToOpenFolder(bool asRun);
+    void askToCompare();
+    void exportReportAsCsv();
+    void openSample();
+
+    void dragEnterEvent(QDragEnterEvent* event) override;
+    void dropEvent(QDropEvent* event) override;
+    void closeEvent(QCloseEvent* event) override;
+
+    Preferences m_preferences;
+    std::vector<std::pair<QAction*, Needs>> m_commands;
+    QPointer<QWidget> m_lastExportable;
+    QStackedWidget* m_stack;
+    WelcomePage* m_welcome;
+    Workspace* m_workspace;
+    QToolBar* m_toolBar;
+    QMenu* m_recentMenu = nullptr;
+};
+
+} // namespace ckptview::ui

@@ -1,0 +1,165 @@
+#include "ui/models/table_model.h"
+
+#include "ui/jobs.h"
+#include "ui/look.h"
+
+#include <QApplication>
+
+namespace ckptview::ui {
+namespace {
+
+std::string shownText(const Table& table, std::size_t column, NodeId node)
+{
+    return column == 0 && table.outline ? table.outline->labelOf(node) : table.columns[column].textAt(node);
+}
+
+int alignmentOf(const Column& column)
+{
+    return Qt::AlignVCenter | (column.unit == Unit::Text ? Qt::AlignLeft : Qt::AlignRight);
+}
+
+} // namespace
+
+std::shared_ptr<const ArrangedTable> ArrangedTable::of(Table table, const ArrangeOptions& options)
+{
+    constexpr std::size_t kSampledNodes = 400;
+    const auto arranged = std::make_shared<ArrangedTable>();
+    arranged->arrangement = Arrangement(table, options);
+    for (std::size_t index = 0; index < table.columns.size(); ++index) {
+        const auto& column = table.columns[index];
+        auto& longest = arranged->longest.emplace_back();
+        if (column.shown == Shown::Nowhere) {
+            continue;
+        }
+        const auto consider = [&](std::size_t node) {
+            auto text = shownText(table, index, static_cast<NodeId>(node));
+            // Three characters are about one level of indentation.
+            for (auto each = static_cast<NodeId>(node); index == 0 && table.outline && each != kTopNode;
+                each = table.outline->parentOf(each)) {
+                text += "nnn";
+            }
+            if (!text.empty() && (!longest || text.size() > longest->size())) {
+                longest = std::move(text);
+            }
+        };
+        for (std::size_t node = 0; node < table.nodes(); node += 1 + table.nodes() / kSampledNodes) {
+            consider(node);
+        }
+        for (std::size_t node = 0; node < table.nodes() && !longest; ++node) {
+            consider(node);
+        }
+        if (index == 0 && !longest) {
+            longest = "";
+        }
+    }
+    arranged->table = std::move(table);
+    return arranged;
+}
+
+void TableModel::show(std::shared_ptr<const ArrangedTable> arranged, bool keepsLayout)
+{
+    if (!keepsLayout) {
+        beginResetModel();
+    }
+    releaseInBackground(std::exchange(m_arranged, std::move(arranged)));
+    // A dataChanged over 200,000 rows makes the view visit each; the view repaints itself instead.
+    if (!keepsLayout) {
+        endResetModel();
+    }
+}
+
+QModelIndex TableModel::indexOf(NodeId node) const
+{
+    const auto position = m_arranged->arrangement.positionOf(node);
+    return position == kTopNode ? QModelIndex() : createIndex(static_cast<int>(position), 0, node);
+}
+
+QModelIndex TableModel::index(int row, int column, const QModelIndex& parent) const
+{
+    if (row < 0 || column < 0 || row >= rowCount(parent) || column >= columnCount()) {
+        return {};
+    }
+    return createIndex(
+        row, column, m_arranged->arrangement.childrenOf(nodeOf(parent))[static_cast<std::size_t>(row)]);
+}
+
+QModelIndex TableModel::parent(const QModelIndex& child) const
+{
+    const auto& outline = m_arranged->table.outline;
+    return child.isValid() && outline ? indexOf(outline->parentOf(nodeOf(child))) : QModelIndex();
+}
+
+int TableModel::rowCount(const QModelIndex& parent) const
+{
+    return parent.column() > 0 ? 0
+                               : static_cast<int>(m_arranged->arrangement.childrenOf(nodeOf(parent)).size());
+}
+
+int TableModel::columnCount(const QModelIndex& /*parent*/) const
+{
+    return static_cast<int>(m_arranged->table.columns.size());
+}
+
+Qt::ItemFlags TableModel::flags(const QModelIndex& index) const
+{
+    if (!index.isValid()) {
+        return Qt::NoItemFlags;
+    }
+    // Without this flag on the leaves, expanding a large branch takes a minute.
+    return Qt::ItemIsEnabled | Qt::ItemIsSelectable
+        | (nodeOf(index) < m_arranged->table.rows ? Qt::ItemNeverHasChildren : Qt::NoItemFlags);
+}
+
+QVariant TableModel::data(const QModelIndex& index, int role) const
+{
+    if (!index.isValid()) {
+        return {};
+    }
+    const auto& table = m_arranged->table;
+    const auto section = static_cast<std::size_t>(index.column());
+    const auto& column = table.columns[section];
+    const auto node = nodeOf(index);
+    switch (role) {
+    case Qt::DisplayRole: return oneLine(shownText(table, section, node));
+    case Qt::TextAlignmentRole: return alignmentOf(column);
+    case Qt::DecorationRole:
+        return section == 0 && table.mark && table.mark(node) != Mark::None ? markIcon(table.mark(node))
+                                                                            : QVariant();
+    case Qt::ForegroundRole:
+        return section > 0 && column.cell(node).isBlank() ? dimTextColour(QApplication::palette())
+                                                          : QVariant();
+    case Qt::ToolTipRole: {
+        const auto value = column.cell(node);
+        const auto own = column.tooltip ? column.tooltip(node) : "";
+        const auto exact = value == Datum(Blank::Pending)  ? "Not read yet"
+            : value.isBlank() || column.unit == Unit::Text ? shownText(table, section, node)
+            : column.unit == Unit::Bytes                   ? cellText(value, Unit::Count) + " bytes"
+                                                           : value.text();
+        return asTooltip(oneLine(own.empty() ? exact : own));
+    }
+    case kBarRole:
+        return column.unit == Unit::Share || column.unit == Unit::Change
+            ? barFraction(column.cell(node).number().value_or(0), column.unit)
+            : QVariant();
+    default: return {};
+    }
+}
+
+QVariant TableModel::headerData(int section, Qt::Orientation orientation, int role) const
+{
+    if (orientation != Qt::Horizontal || section < 0 || section >= columnCount()) {
+        return {};
+    }
+    const auto& column = m_arranged->table.columns[static_cast<std::size_t>(section)];
+    switch (role) {
+    case Qt::DisplayRole: return oneLine(column.title);
+    case Qt::TextAlignmentRole: return alignmentOf(column);
+    case Qt::InitialSortOrderRole:
+        return column.unit == Unit::Text ? Qt::AscendingOrder : Qt::DescendingOrder;
+    case Qt::ToolTipRole:
+        return column.unit == Unit::Change ? "The bar is logarithmic, from 0.0001 to 1" : QVariant();
+    default: return {};
+    }
+}
+
+} // namespace ckptview::ui

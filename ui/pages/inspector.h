@@ -1,0 +1,78 @@
+#pragma once
+
+#include "core/report/histogram_table.h"
+#include "core/report/slice.h"
+#include "ui/jobs.h"
+
+#include <QWidget>
+
+class QCheckBox;
+class QComboBox;
+class QLabel;
+class QStackedWidget;
+class QTabWidget;
+
+namespace ckptview::ui {
+
+class HistogramView;
+class PlaneView;
+class SliceChooser;
+class TableView;
+class ValueGrid;
+
+/// Looks inside one tensor, or at how a pair differs. Only the tab in view is computed.
+class Inspector final : public QWidget {
+    Q_OBJECT
+
+public:
+    struct Side {
+        CheckpointPtr checkpoint;
+        TensorId tensor = kNoTensor;
+
+        const Array& array() const { return checkpoint->array(tensor); }
+    };
+
+    explicit Inspector(const QString& prompt);
+
+    /// One side, two, or none to show the prompt.
+    void inspect(const QString& title, std::vector<Side> sides);
+    /// "histogram", "heatmap", "values" or "changes".
+    void showView(const QString& name);
+
+private:
+    enum View : std::uint8_t { HistogramTab, HeatMapTab, ValuesTab, ChangesTab };
+
+    bool isComparablePair() const
+    {
+        return m_sides.size() == 2 && m_sides[0].array().shape == m_sides[1].array().shape;
+    }
+    void refresh();
+    void readSpread();
+    void showSpread();
+    void readChanges();
+    SlicePtr currentSlice() const;
+    void showEvent(QShowEvent* event) override;
+
+    QString m_prompt;
+    std::vector<Side> m_sides;
+    std::optional<Spread> m_spread;
+    /// The views that show the current sides.
+    std::vector<View> m_fresh;
+    Job m_job;
+    QLabel* m_title;
+    QLabel* m_description;
+    QLabel* m_notice;
+    QLabel* m_figures;
+    QStackedWidget* m_stack;
+    QTabWidget* m_tabs;
+    QComboBox* m_binning;
+    QCheckBox* m_logCounts;
+    HistogramView* m_histogram;
+    TableView* m_quantiles;
+    SliceChooser* m_chooser;
+    PlaneView* m_plane;
+    ValueGrid* m_grid;
+    TableView* m_changes;
+};
+
+} // namespace ckptview::ui

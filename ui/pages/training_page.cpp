@@ -1,0 +1,72 @@
+#include "ui/pages/training_page.h"
+
+#include "core/report/training_tables.h"
+#include "ui/look.h"
+#include "ui/widgets/table_view.h"
+
+namespace ckptview::ui {
+
+TrainingPage::TrainingPage()
+    : m_scalerInWords(plainLabel())
+    , m_absent(dimLabel())
+{
+    const std::array titles{"Optimizer param_groups", "Parameters and their optimizer state", "Saved numbers",
+        "GradScaler", "Scheduler"};
+    for (std::size_t index = 0; index < titles.size(); ++index) {
+        m_views.at(index) = new TableView;
+        m_panels.at(index) = panelOf(columnOf({headingLabel(titles.at(index)), {m_views.at(index), 1}}));
+    }
+    m_views[0]->setProperty("primary", true);
+    m_views[2]->fitToRows(5);
+    m_views[3]->fitToRows(6);
+    static_cast<QBoxLayout*>(m_panels[3]->layout())->insertWidget(1, m_scalerInWords);
+    auto* side = panelOf(columnOf({m_panels[2], m_panels[3], {m_panels[4], 1000}, {}}));
+    m_body = splitterOf(Qt::Horizontal, splitterOf(Qt::Vertical, m_panels[0], 6, m_panels[1], 5), 2, side, 1);
+    setLayout(columnOf({{m_body, 1}, m_absent}));
+}
+
+void TrainingPage::present(bool isNewSurvey)
+{
+    if (!isNewSurvey) {
+        return;
+    }
+    prepare(
+        [survey = survey()] {
+            const auto& training = survey->training;
+            // The scaler's first row is its state in words, which has a label of its own here.
+            const auto scaler = scalerTable(training);
+            std::vector<NodeId> scalerRows;
+            for (NodeId row = 1; row < scaler.rows; ++row) {
+                scalerRows.push_back(row);
+            }
+            return std::array{paramGroupTable(training), slotTable(survey), progressTable(training),
+                withRows(scaler, scalerRows), schedulerTable(training)};
+        },
+        [this](std::array<Table, 5> tables) {
+            const std::array nouns{"optimizer", "", "epoch or step", "GradScaler", "scheduler"};
+            QStringList absent;
+            for (std::size_t index = 0; index < tables.size(); ++index) {
+                if (tables.at(index).rows == 0 && index != 1) {
+                    absent << nouns.at(index);
+                }
+                m_panels.at(index)->setHidden(tables.at(index).rows == 0);
+                m_views.at(index)->setTable(std::move(tables.at(index)));
+            }
+            const bool isEmpty = absent.size() == 4;
+            m_body->setHidden(isEmpty);
+            m_panels[0]->parentWidget()->setHidden(m_panels[0]->isHidden());
+            m_panels[2]->parentWidget()->setHidden(
+                m_panels[2]->isHidden() && m_panels[3]->isHidden() && m_panels[4]->isHidden());
+            m_absent->setAlignment(isEmpty ? Qt::AlignCenter : Qt::AlignLeft);
+            setOrHide(m_absent,
+                isEmpty
+                    ? "This file holds no training state: no optimizer, scheduler, GradScaler, epoch or step."
+                    : absent.isEmpty() ? ""
+                                       : "Not in this file: " + absent.join(", ") + ".");
+            if (const auto& scaler = survey()->training.scaler) {
+                m_scalerInWords->setText("Loss scale " + qs(scaler->inWords()) + ".");
+            }
+        });
+}
+
+} // namespace ckptview::ui

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "ui/look.h"
+
+#include <QSettings>
+
+namespace ckptview::ui {
+
+/// What the window remembers between runs; docs/compatibility.md lists the keys.
+class Preferences {
+public:
+    /// Without `isKept` it starts from nothing and stores nothing, for screenshots and tests.
+    explicit Preferences(bool isKept);
+
+    QByteArray geometry() const { return m_values.value("geometry").toByteArray(); }
+    void setGeometry(const QByteArray& geometry) { set("geometry", geometry); }
+    QStringList recentFiles() const { return m_values.value("recent").toStringList(); }
+    void addRecentFile(const QString& path);
+    void clearRecentFiles() { set("recent", QStringList()); }
+    Theme theme() const;
+    void setTheme(Theme theme);
+
+private:
+    void set(const QString& key, const QVariant& value);
+
+    std::unique_ptr<QSettings> m_store;
+    QVariantMap m_values;
+};
+
+} // namespace ckptview::ui

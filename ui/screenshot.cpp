@@ -1,0 +1,58 @@
+#include "ui/screenshot.h"
+
+#include "core/io/output_file.h"
+#include "ui/documents/document.h"
+#include "ui/main_window.h"
+#include "ui/pages/inspector.h"
+#include "ui/workspace.h"
+
+#include <QApplication>
+#include <QBuffer>
+#include <QEventLoop>
+#include <QTimer>
+
+namespace ckptview::ui {
+
+void waitUntilIdle()
+{
+    // A result can lead, by way of a layout or a repaint, to more work; so idle must hold twice running.
+    QEventLoop loop;
+    QTimer timer;
+    int idleTurns = 0;
+    QObject::connect(&timer, &QTimer::timeout, &loop, [&] {
+        idleTurns = jobsAreIdle() ? idleTurns + 1 : 0;
+        if (idleTurns > 2) {
+            loop.quit();
+        }
+    });
+    timer.start(2);
+    loop.exec();
+}
+
+bool showView(MainWindow& window, const View& view)
+{
+    waitUntilIdle();
+    auto& workspace = window.workspace();
+    if (!view.page.isEmpty() && !workspace.showPage(view.page)) {
+        return false;
+    }
+    if (workspace.current() != nullptr && !view.tensor.isEmpty()) {
+        workspace.current()->showPage("tensors");
+        workspace.current()->select(view.tensor);
+        waitUntilIdle();
+        for (auto* inspector : workspace.current()->findChildren<Inspector*>()) {
+            inspector->showView(view.inspector);
+        }
+    }
+    waitUntilIdle();
+    return true;
+}
+
+void saveScreenshot(MainWindow& window, const QString& path)
+{
+    QBuffer buffer;
+    window.grab().save(&buffer, "PNG");
+    writeFile(toPath(path), buffer.data().toStdString());
+}
+
+} // namespace ckptview::ui

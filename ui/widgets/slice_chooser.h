@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/numerics/plane.h"
+
+#include <QWidget>
+
+class QComboBox;
+class QDoubleSpinBox;
+class QGridLayout;
+class QLabel;
+
+namespace ckptview::ui {
+
+/// Chooses which two axes of a tensor are shown, and where along the others.
+class SliceChooser final : public QWidget {
+    Q_OBJECT
+
+public:
+    SliceChooser();
+
+    void setShape(const Shape& shape);
+    PlaneChoice choice() const;
+    /// A tensor of two axes or fewer leaves nothing to choose.
+    bool hasChoices() const { return m_shape.size() > 2; }
+
+Q_SIGNALS:
+    void changed();
+
+private:
+    void showPositions();
+
+    Shape m_shape;
+    std::vector<PlaneChoice> m_layouts;
+    QComboBox* m_layout;
+    QGridLayout* m_grid;
+    std::vector<QDoubleSpinBox*> m_positions;
+};
+
+} // namespace ckptview::ui
