@@ -4,6 +4,7 @@
 #include "core/io/error.h"
 #include "core/io/process.h"
 #include "core/io/text.h"
+#include "core/report/html_report.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -54,6 +55,16 @@ void Output::addTo(CLI::App& command, bool hasTables)
     }
 }
 
+void Output::addHtmlTo(CLI::App& command)
+{
+    auto* asHtml = command.add_flag("--html", html, "Print one self-contained HTML page, with its charts");
+    for (const auto* other : {"--json", "--csv", "--table"}) {
+        if (auto* option = command.get_option_no_throw(other)) {
+            asHtml->excludes(option);
+        }
+    }
+}
+
 const Table& Output::choose(const std::vector<Table>& tables, std::string_view usual) const
 {
     std::vector<std::string> names;
@@ -68,7 +79,9 @@ const Table& Output::choose(const std::vector<Table>& tables, std::string_view u
 
 void Output::print(const Report& report, std::string_view usualTable) const
 {
-    if (csv) {
+    if (html) {
+        cli::print(toHtml(report));
+    } else if (csv) {
         writeCsv(choose(report.tables, usualTable), cli::print);
     } else if (!table.empty()) {
         writeText(choose(report.tables, usualTable), cli::print);

@@ -23,17 +23,20 @@ int exitStatus();
 void print(std::string_view text);
 void printError(std::string_view text);
 
-/// --json, --csv and --table.
+/// --json, --csv, --html and --table.
 struct Output {
     bool json = false;
     bool csv = false;
+    bool html = false;
     std::string table;
 
     void addTo(CLI::App& command, bool hasTables = false);
-    bool isText() const { return !json && !csv; }
+    /// After addTo(), for a command whose result is a whole Report.
+    void addHtmlTo(CLI::App& command);
+    bool isText() const { return !json && !csv && !html; }
     /// The one that --table names, else the one called `usual`; throws if there is none.
     const Table& choose(const std::vector<Table>& tables, std::string_view usual) const;
-    /// As text, or its chosen table as CSV.
+    /// As text or HTML, or its chosen table as CSV.
     void print(const Report& report, std::string_view usualTable) const;
 };
 

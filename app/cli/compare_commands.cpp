@@ -39,7 +39,7 @@ int runDiff(DiffArguments& arguments)
         writeJson(diffJson(*diff), {diffTable(diff), settingTable(diff->plan)}, print);
     } else {
         arguments.output.print(
-            diffReport(diff, !arguments.output.isText() || !arguments.output.table.empty()), "tensors");
+            diffReport(diff, arguments.output.csv || !arguments.output.table.empty()), "tensors");
     }
     return diff->hasDifferences() ? kFoundSomething : kDone;
 }
@@ -104,6 +104,7 @@ void addCompareCommands(CLI::App& program)
             "As --model, for B alone")
         ->type_name("PATH");
     diffing->output.addTo(diff, true);
+    diffing->output.addHtmlTo(diff);
 
     const auto running = std::make_shared<RunArguments>();
     auto& run = addCommand(program, "run", "Follow a training run and find where it went wrong",
@@ -113,6 +114,7 @@ void addCompareCommands(CLI::App& program)
     run.add_flag("--no-cache", running->noCache, "Read every checkpoint again, and keep nothing");
     running->opening.addTo(run);
     running->output.addTo(run, true);
+    running->output.addHtmlTo(run);
 }
 
 } // namespace ckptview::cli

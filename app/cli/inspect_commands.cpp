@@ -33,6 +33,11 @@ int runInfo(const InspectArguments& arguments)
     }
     if (output.json) {
         writeJson(infoJson(surveys), {}, print);
+    } else if (output.html) {
+        output.print(surveys.size() == 1
+                ? fileReport(surveys.front(), nullptr)
+                : Report{.title = counted(surveys.size(), "checkpoint"), .tables = {sizeTable(surveys)}},
+            "");
     } else if (output.csv || !output.table.empty()) {
         if (surveys.size() > 1 && !output.table.empty() && output.table != "files") {
             throw Error(
@@ -180,6 +185,9 @@ void addInspectCommands(CLI::App& program)
                 ->required();
         }
         arguments->output.addTo(command, run == runInfo);
+        if (run == runInfo || run == runCheck) {
+            arguments->output.addHtmlTo(command);
+        }
         arguments->opening.addTo(command, run != runValues);
         return command;
     };

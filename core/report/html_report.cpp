@@ -1,0 +1,183 @@
+#include "core/report/html_report.h"
+
+#include "core/io/cancel.h"
+#include "core/io/text.h"
+#include "core/report/html_charts.h"
+
+#include <fmt/format.h>
+
+namespace ckptview {
+namespace {
+
+// The policy is a second guard behind the escaping: nothing on the page may run or fetch.
+constexpr std::string_view kHtmlHead = R"html(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+:root { color-scheme: light dark; --page: #fff; --ink: #1d2228; --soft: #59636e; --rule: #d9dee4;
+  --panel: #f4f6f8; --accent: #2166ac; --bar: #bcd6f0; --warning: #9a6700; --error: #c4262e; }
+@media (prefers-color-scheme: dark) { :root { --page: #171b20; --ink: #e4e8ec; --soft: #9ba6b2;
+  --rule: #363e48; --panel: #21272e; --accent: #6cb0f0; --bar: #29507a; --warning: #e3b341; --error: #ff8078; } }
+body { max-width: 1160px; margin: 0 auto; padding: 20px 28px; background: var(--page); color: var(--ink);
+  font: 14px/1.45 system-ui, sans-serif; overflow-wrap: break-word; }
+h1 { font-size: 22px; }
+h2 { display: inline; font-size: 16px; }
+section, figure { margin: 24px 0 0; min-width: 0; }
+summary { cursor: pointer; }
+summary small, figure summary, dt, dd small, footer, .aside { color: var(--soft); font-size: 13px; }
+footer { margin-top: 32px; }
+dl { display: flex; flex-wrap: wrap; gap: 8px; }
+dl div { padding: 8px 14px; min-width: 0; border-radius: 6px; background: var(--panel); }
+dd { margin: 0; font-size: 16px; font-weight: 600; }
+dd small { display: block; font-weight: 400; }
+p { white-space: pre-wrap; }
+.verdict { padding: 10px 14px; border-left: 4px solid var(--accent); background: var(--panel); }
+.rows { margin-top: 6px; overflow-x: auto; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: 3px 10px; border-bottom: 1px solid var(--rule); text-align: left; vertical-align: top;
+  white-space: nowrap; }
+th { color: var(--soft); font-weight: 600; }
+.long { min-width: 24em; white-space: normal; overflow-wrap: anywhere; }
+.n { text-align: right; }
+.bar { min-width: 7em; background: linear-gradient(var(--bar), var(--bar)) 0 50% / var(--fill) 70% no-repeat; }
+.warning td:first-child::before { content: "\25B2\A0"; color: var(--warning); }
+.error td:first-child::before { content: "\2716\A0"; color: var(--error); }
+.curves { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(440px, 100%), 1fr)); gap: 0 24px; }
+svg { display: block; width: 100%; font-size: 12px; }
+rect { shape-rendering: crispEdges; }
+.axis { fill: var(--soft); }
+.grid { stroke: var(--rule); }
+.curve { fill: none; stroke: var(--accent); stroke-width: 2; }
+.point { fill: var(--accent); }
+.hollow { fill: var(--page); stroke: var(--accent); }
+.mark { stroke: var(--error); stroke-width: 2; stroke-dasharray: 5 3; }
+.marked { fill: var(--error); font-weight: 600; }
+</style>
+)html";
+
+/// A browser takes seconds to lay out more, and a review has no use for them.
+constexpr std::size_t kMostHtmlRows = 5000;
+constexpr std::size_t kMostOpenHtmlRows = 60;
+
+void appendHtmlCell(std::string& out, const Column& column, std::size_t row)
+{
+    constexpr std::size_t kLongestUnwrappedBytes = 48;
+    constexpr std::size_t kLongestBytes = 2000;
+    auto text = column.textAt(row);
+    if (text.size() > kLongestBytes) {
+        text.replace(kLongestBytes, std::string::npos, "…");
+    }
+    const bool hasBar = column.unit == Unit::Share || column.unit == Unit::Change;
+    if (const auto value = hasBar ? column.cell(row).number() : std::nullopt) {
+        out += fmt::format(
+            R"(<td class="n bar" style="--fill:{:.1f}%">)", 100 * barFraction(*value, column.unit));
+    } else {
+        out += text.size() > kLongestUnwrappedBytes ? R"(<td class="long">)"
+            : column.unit == Unit::Text             ? "<td>"
+                                                    : R"(<td class="n">)";
+    }
+    out += htmlEscaped(text) + "</td>";
+}
+
+void appendHtmlRows(std::string& out, const Table& table)
+{
+    const auto rows = std::min(table.rows, kMostHtmlRows);
+    std::vector<const Column*> columns;
+    out += R"(<div class="rows"><table><thead><tr>)";
+    for (const auto& column : table.columns) {
+        bool hasText = false;
+        for (std::size_t row = 0; column.shown == Shown::Everywhere && row < rows && !hasText; ++row) {
+            hasText = !column.textAt(row).empty();
+        }
+        if (hasText) {
+            columns.push_back(&column);
+            out += fmt::format(
+                "<th{}>{}</th>", column.unit == Unit::Text ? "" : R"( class="n")", htmlEscaped(column.title));
+        }
+    }
+    out += "</tr></thead><tbody>\n";
+    for (std::size_t row = 0; row < rows; ++row) {
+        throwIfCancelled();
+        const auto mark = table.mark ? table.mark(row) : Mark::None;
+        out += mark == Mark::Error  ? R"(<tr class="error">)"
+            : mark == Mark::Warning ? R"(<tr class="warning">)"
+                                    : "<tr>";
+        for (const auto* column : columns) {
+            appendHtmlCell(out, *column, row);
+        }
+        out += "</tr>\n";
+    }
+    out += "</tbody></table></div>";
+    if (rows < table.rows) {
+        out +=
+            fmt::format(R"(<p class="aside">These are the first {} of {}; CSV and JSON have them all.</p>)",
+                withCommas(rows), counted(table.rows, "row"));
+    }
+}
+
+void appendHtmlTable(std::string& out, const Table& table, bool isFirst)
+{
+    const auto title = htmlEscaped(table.title);
+    if (table.rows > 0) {
+        out += fmt::format("<section><details{}><summary><h2>{}</h2> <small>{}</small></summary>",
+            isFirst || table.rows <= kMostOpenHtmlRows ? " open" : "", title, counted(table.rows, "row"));
+        appendHtmlRows(out, table);
+        out += "</details></section>\n";
+    } else if (!table.emptyText.empty()) {
+        out += fmt::format(
+            "<section><h2>{}</h2><p class=\"aside\">{}</p></section>\n", title, htmlEscaped(table.emptyText));
+    }
+}
+
+void appendHtmlFigure(std::string& out, const std::string& svg, bool isLogarithmic, const Table& numbers)
+{
+    out +=
+        fmt::format("<figure><figcaption><h2>{}</h2>{}</figcaption>{}<details><summary>As a table</summary>",
+            htmlEscaped(numbers.title),
+            isLogarithmic ? R"( <span class="aside">logarithmic scale</span>)" : "", svg);
+    appendHtmlRows(out, numbers);
+    out += "</details></figure>\n";
+}
+
+} // namespace
+
+std::string toHtml(const Report& report)
+{
+    std::string out(kHtmlHead);
+    out += fmt::format("<title>{0}</title>\n</head>\n<body>\n<h1>{0}</h1>\n<dl>", htmlEscaped(report.title));
+    for (const auto& [label, value, detail] : report.facts) {
+        out += fmt::format("<div><dt>{}</dt><dd>{}<small>{}</small></dd></div>", htmlEscaped(label),
+            htmlEscaped(value), htmlEscaped(detail));
+    }
+    out += "</dl>\n";
+    for (const auto& paragraph : report.paragraphs) {
+        out += &paragraph == report.paragraphs.data() ? R"(<p class="verdict">)" : "<p>";
+        for (const auto line : split(paragraph, '\n')) {
+            out += (line.data() == paragraph.data() ? "" : "\n") + htmlEscaped(line);
+        }
+        out += "</p>\n";
+    }
+
+    for (const auto& chart : report.heatCharts) {
+        if (!chart.cells.empty()) {
+            appendHtmlFigure(out, toSvg(chart), chart.isLogarithmic, tableOf(chart));
+        }
+    }
+    out += R"(<div class="curves">)";
+    for (const auto& chart : report.lineCharts) {
+        if (!chart.values.empty()) {
+            appendHtmlFigure(
+                out, toSvg(chart, report.lineCharts.size() == 1), chart.isLogarithmic, tableOf(chart));
+        }
+    }
+    out += "</div>\n";
+    for (const auto& table : report.tables) {
+        appendHtmlTable(out, table, &table == report.tables.data());
+    }
+    return out + "<footer>Written by ckptview " CKPTVIEW_VERSION "</footer>\n</body>\n</html>\n";
+}
+
+} // namespace ckptview
