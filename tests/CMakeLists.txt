@@ -26,3 +26,9 @@ function(ckptview_add_tests folder)
 endfunction()
 
 ckptview_add_tests(core PkgConfig::TestLibraries)
+
+if(CKPTVIEW_WINDOW)
+    ckptview_add_tests(ui ckptview_ui)
+    add_executable(stall-bench bench/stall_bench.cpp)
+    target_link_libraries(stall-bench PRIVATE ckptview_ui)
+endif()

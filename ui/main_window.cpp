@@ -1,5 +1,7 @@
 #include "ui/main_window.h"
 
+#include "core/io/output_file.h"
+#include "core/report/html_report.h"
 #include "ui/charts/chart.h"
 #include "ui/documents/file_document.h"
 #include "ui/pages/welcome_page.h"
@@ -118,6 +120,7 @@ void MainWindow::addFileMenu()
     });
     addCommand(menu, "Export &all tables as CSV…", {"Ctrl+Shift+E"}, Needs::Results,
         [this] { exportReportAsCsv(); });
+    addCommand(menu, "Save &HTML report…", {"Ctrl+H"}, Needs::Results, [this] { saveHtmlReport(); });
     for (const QString suffix : {"png", "svg"}) {
         addCommand(menu, "Save chart as &" + suffix.toUpper() + "…", {}, Needs::Chart, [this, suffix] {
             if (auto* chart = chartInView()) {
@@ -316,6 +319,17 @@ void MainWindow::exportReportAsCsv()
     if (!folder.isEmpty()) {
         saveInBackground(this, folder,
             [reporter = std::move(reporter)](const std::string& path) { saveCsvFolder(path, reporter()); });
+    }
+}
+
+void MainWindow::saveHtmlReport()
+{
+    auto reporter = m_workspace->current()->reporter();
+    if (const auto path = askWhereToSave(this, m_workspace->current()->title(), "HTML report", "html");
+        !path.isEmpty()) {
+        saveInBackground(this, path, [reporter = std::move(reporter)](const std::string& target) {
+            writeFile(target, toHtml(reporter()));
+        });
     }
 }
 

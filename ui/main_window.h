@@ -47,6 +47,7 @@ private:
     void askToOpenFolder(bool asRun);
     void askToCompare();
     void exportReportAsCsv();
+    void saveHtmlReport();
     void openSample();
 
     void dragEnterEvent(QDragEnterEvent* event) override;

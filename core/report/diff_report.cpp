@@ -19,6 +19,7 @@ struct DiffTotals {
     std::uint64_t nonFiniteA = 0;
     std::uint64_t nonFiniteB = 0;
     bool gainedNonFinite = false;
+    bool areOthersBuffers = true;
 
     const std::optional<Difference>& difference() const { return weights ? weights : others; }
     bool isPending() const { return counts[static_cast<std::size_t>(Status::Pending)] > 0; }
@@ -33,7 +34,9 @@ struct DiffTotals {
         if (!result.difference) {
             return;
         }
-        auto& sum = diff.plan->a->facts[diff.plan->pairs[row].a].part == Role::Parameter ? weights : others;
+        const auto part = diff.plan->a->facts[diff.plan->pairs[row].a].part;
+        areOthersBuffers = areOthersBuffers && (part == Role::Parameter || part == Role::Buffer);
+        auto& sum = part == Role::Parameter ? weights : others;
         if (sum) {
             sum->add(*result.difference);
         } else {
@@ -49,6 +52,12 @@ struct DiffTotals {
                 parts.push_back(fmt::format(
                     "{} {}", withCommas(counts.at(status)), titleOf(static_cast<Status>(status))));
             }
+        }
+        const auto changed = counts[static_cast<std::size_t>(Status::Changed)];
+        // Otherwise "12 changed" would stand unexplained beside a change of 0.
+        if (weights && weights->isEqual && changed > 0 && parts.size() == 2
+            && counts[static_cast<std::size_t>(Status::Identical)] > 0) {
+            return fmt::format("only {} moved", counted(changed, areOthersBuffers ? "buffer" : "non-weight"));
         }
         return joined(parts, ", ");
     }

@@ -2,7 +2,21 @@
 
 #include "core/numerics/tensor_reader.h"
 
+#include <numeric>
+
 namespace ckptview {
+
+Shape Slice::indexAt(std::uint64_t row, std::uint64_t column) const
+{
+    const auto inLayout = choice.indexAt(layoutShape, row, column);
+    const auto position = std::inner_product(
+        inLayout.begin(), inLayout.end(), rowMajorStrides(layoutShape).begin(), std::uint64_t{0});
+    auto index = rowMajorStrides(tensorShape);
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+        index[axis] = position / index[axis] % tensorShape[axis];
+    }
+    return index;
+}
 
 void Slice::verifyUnchanged() const
 {

@@ -10,6 +10,8 @@ namespace ckptview {
 struct Slice {
     std::vector<CheckpointPtr> owners;
     Shape tensorShape;
+    /// The shape that `choice` speaks of: the tensor's own, or one that wraps its kernels into rows.
+    Shape layoutShape;
     PlaneChoice choice;
     Array plane;
     /// For a pair, side A, which is taken from `plane`.
@@ -17,6 +19,8 @@ struct Slice {
 
     std::uint64_t rows() const { return plane.shape[0]; }
     std::uint64_t columns() const { return plane.shape[1]; }
+    /// The tensor's index at a place in the plane.
+    Shape indexAt(std::uint64_t row, std::uint64_t column) const;
     void verifyUnchanged() const;
     /// The exact values of a window, row by row.
     std::vector<Datum> read(PlaneWindow window) const;

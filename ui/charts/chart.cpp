@@ -10,6 +10,8 @@
 #include <QSvgGenerator>
 #include <QToolTip>
 
+#include <cmath>
+
 namespace ckptview::ui {
 
 Chart::Chart()
@@ -200,7 +202,14 @@ void ColumnChart::layOutColumns(QPainter& painter, const QRectF& plot, const std
     m_columns = labels.size();
     // Only the first says "epoch", so that the others have room.
     std::vector<std::pair<double, QString>> placed;
-    for (std::size_t column = 0; column < m_columns; column += 1 + m_columns / 200) {
+    const double room = labels.empty()
+        ? 1
+        : std::min(fontMetrics().horizontalAdvance(oneLine(labels.front())), 12 * em()) + em();
+    const bool isCounted =
+        !labels.empty() && (labels.front().starts_with("epoch ") || labels.front().starts_with("step "));
+    const auto step =
+        static_cast<std::size_t>(std::ceil((isCounted ? 0.75 : 1) * room / std::max(columnWidth(), 0.01)));
+    for (std::size_t column = 0; column < m_columns; column += step) {
         const auto label = oneLine(labels[column]);
         placed.emplace_back(centreOf(column),
             column > 0 && (label.startsWith("epoch ") || label.startsWith("step ")) ? label.section(' ', 1)

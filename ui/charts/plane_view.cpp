@@ -113,7 +113,7 @@ void PlaneView::drawTileGaps(QPainter& painter) const
         const auto [first, count] =
             isRow ? std::pair(window.row, window.rows) : std::pair(window.column, window.columns);
         const double step = (isRow ? m_plot.height() : m_plot.width()) / asReal(count);
-        const auto tile = axes.size() < 2 ? 0 : m_slice->tensorShape[axes.back()];
+        const auto tile = m_slice->choice.rowAxes.size() < 2 ? 0 : m_slice->layoutShape[axes.back()];
         for (auto edge = tile == 0 ? 0 : (first / tile + 1) * tile;
             step * asReal(tile) >= 8 && edge < first + count; edge += tile) {
             const double at = asReal(edge - first) * step;
@@ -181,9 +181,8 @@ QString PlaneView::describe(QPointF point) const
     const auto cell = cellOf(point.y() - m_plot.top(), m_plot.height(), reduced.rows) * reduced.columns
         + cellOf(point.x() - m_plot.left(), m_plot.width(), reduced.columns);
     const auto& window = reduced.window;
-    const auto index =
-        m_slice->choice.indexAt(m_slice->tensorShape, window.row + reduced.sources[cell] / window.columns,
-            window.column + reduced.sources[cell] % window.columns);
+    const auto index = m_slice->indexAt(window.row + reduced.sources[cell] / window.columns,
+        window.column + reduced.sources[cell] % window.columns);
     return qs(shapeText(index) + " = "
         + Datum(Real{reduced.cells[cell], m_slice->subtracted ? DType::Float64 : valueTypeOf(m_slice->plane)})
             .text());

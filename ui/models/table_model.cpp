@@ -153,6 +153,7 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
     const auto& column = m_arranged->table.columns[static_cast<std::size_t>(section)];
     switch (role) {
     case Qt::DisplayRole: return oneLine(column.title);
+
     case Qt::TextAlignmentRole: return alignmentOf(column);
     case Qt::InitialSortOrderRole:
         return column.unit == Unit::Text ? Qt::AscendingOrder : Qt::DescendingOrder;

@@ -1,6 +1,7 @@
 #include "ui/pages/inspector.h"
 
 #include "core/io/text.h"
+#include "core/numerics/views.h"
 #include "ui/charts/histogram_view.h"
 #include "ui/charts/plane_view.h"
 #include "ui/look.h"
@@ -22,7 +23,7 @@ std::string figuresOf(const Statistics& of)
     const auto counts = fmt::format(
         "{}, {} NaN, {} infinite", counted(of.zeros, "zero"), withCommas(of.nan), withCommas(of.inf));
     return of.finite == 0 ? counts
-                          : fmt::format("mean {:.4g}, std {:.4g}, L2 norm {:.4g}; {}",
+                          : fmt::format("mean {:.4g}, std {:.4g}, L2 norm {:.4g}\n{}",
                                 static_cast<double>(of.mean), of.deviation(), of.l2(), counts);
 }
 
@@ -161,12 +162,13 @@ SlicePtr Inspector::currentSlice() const
 {
     const auto& array = m_sides.back().array();
     const auto choice = m_chooser->choice();
-    Slice slice{{}, array.shape, choice, planeOf(array, choice)};
+    const auto& layout = m_chooser->layoutShape();
+    Slice slice{{}, array.shape, layout, choice, planeOf(reshaped(array, layout), choice)};
     for (const auto& side : m_sides) {
         slice.owners.push_back(side.checkpoint);
     }
     if (m_sides.size() == 2) {
-        slice.subtracted = planeOf(m_sides.front().array(), choice);
+        slice.subtracted = planeOf(reshaped(m_sides.front().array(), layout), choice);
     }
     return std::make_shared<Slice>(std::move(slice));
 }

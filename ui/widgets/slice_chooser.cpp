@@ -35,13 +35,21 @@ void SliceChooser::setShape(const Shape& shape)
     const auto add = [this](const QString& title, std::vector<std::size_t> rows,
                          std::vector<std::size_t> columns) {
         m_layout->addItem(title);
-        m_layouts.push_back({std::move(rows), std::move(columns)});
+        m_layouts.emplace_back(m_shape, PlaneChoice{std::move(rows), std::move(columns)});
     };
     const auto rank = shape.size();
     std::vector<std::size_t> rest(std::max<std::size_t>(rank, 1) - 1);
     std::iota(rest.begin(), rest.end(), 1);
     if (rank == 4 && shape[2] * shape[3] > 1 && shape[2] <= 32 && shape[3] <= 32) {
-        add("Kernels as tiles: outputs down, inputs across", {0, 2}, {1, 3});
+        // A first layer has 64 outputs of 3 inputs: several outputs go in a row, so that tiles stay square.
+        std::uint64_t inRow = 1;
+        for (std::uint64_t count = 2; count * count * shape[1] <= shape[0] && count <= 256; ++count) {
+            inRow = shape[0] % count == 0 ? count : inRow;
+        }
+        add(inRow == 1 ? "Kernels as tiles: outputs down, inputs across"
+                       : QString("Kernels as tiles: %1 outputs in each row").arg(inRow),
+            {0, 2}, {1, 3});
+        m_layouts.back().first = {shape[0] / inRow, shape[1] * inRow, shape[2], shape[3]};
     }
     add("Axis 0 down, all others across", rank == 0 ? rest : std::vector<std::size_t>{0}, rest);
     constexpr std::size_t kMostListedAxes = 12;
@@ -79,9 +87,14 @@ void SliceChooser::showPositions()
     }
 }
 
+const Shape& SliceChooser::layoutShape() const
+{
+    return m_layouts.at(static_cast<std::size_t>(m_layout->currentIndex())).first;
+}
+
 PlaneChoice SliceChooser::choice() const
 {
-    auto result = m_layouts.at(static_cast<std::size_t>(m_layout->currentIndex()));
+    auto result = m_layouts.at(static_cast<std::size_t>(m_layout->currentIndex())).second;
     result.position.resize(m_shape.size());
     for (std::size_t axis = 0; axis < m_positions.size(); ++axis) {
         result.position[axis] = static_cast<std::uint64_t>(m_positions[axis]->value());

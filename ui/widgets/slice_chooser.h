@@ -20,6 +20,8 @@ public:
 
     void setShape(const Shape& shape);
     PlaneChoice choice() const;
+    /// The shape that choice() speaks of.
+    const Shape& layoutShape() const;
     /// A tensor of two axes or fewer leaves nothing to choose.
     bool hasChoices() const { return m_shape.size() > 2; }
 
@@ -30,7 +32,7 @@ private:
     void showPositions();
 
     Shape m_shape;
-    std::vector<PlaneChoice> m_layouts;
+    std::vector<std::pair<Shape, PlaneChoice>> m_layouts;
     QComboBox* m_layout;
     QGridLayout* m_grid;
     std::vector<QDoubleSpinBox*> m_positions;

@@ -17,6 +17,8 @@ namespace ckptview::ui {
 namespace {
 
 constexpr int kBarEms = 4;
+constexpr auto kWidestShare = "100.0 %  ";
+constexpr auto kWidestChange = "1.234e-05  ";
 
 class CellDelegate final : public QStyledItemDelegate {
 public:
@@ -29,9 +31,11 @@ public:
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override
     {
         QStyledItemDelegate::paint(painter, option, index);
+        const auto widestText =
+            index.data(Qt::DisplayRole).toString().endsWith('%') ? kWidestShare : kWidestChange;
         if (const double fraction = index.data(TableModel::kBarRole).toDouble(); fraction > 0) {
             const QRectF track =
-                option.rect.adjusted(8, 5, -option.fontMetrics.horizontalAdvance("0.0001234 "), -5);
+                option.rect.adjusted(8, 5, -option.fontMetrics.horizontalAdvance(widestText), -5);
             const auto colour = option.state.testFlag(QStyle::State_Selected)
                 ? option.palette.color(QPalette::HighlightedText)
                 : seriesColour(0, option.palette);
@@ -56,7 +60,33 @@ public:
     }
 
 private:
+    /// Keeps text clear of the right-aligned number before it.
+    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override
+    {
+        QStyledItemDelegate::initStyleOption(option, index);
+        if (index.column() > 0 && option->displayAlignment.testFlag(Qt::AlignLeft)) {
+            option->text.prepend("  ");
+        }
+    }
     QTreeView* m_view;
+};
+
+/// Indents its titles as CellDelegate does the cells.
+class PaddedHeader final : public QHeaderView {
+public:
+    explicit PaddedHeader(QWidget* parent)
+        : QHeaderView(Qt::Horizontal, parent)
+    {
+    }
+
+private:
+    void initStyleOptionForIndex(QStyleOptionHeader* option, int section) const override
+    {
+        QHeaderView::initStyleOptionForIndex(option, section);
+        if (section > 0 && option->textAlignment.testFlag(Qt::AlignLeft)) {
+            option->text.prepend("  ");
+        }
+    }
 };
 
 bool hasSameLayout(const ArrangedTable& a, const ArrangedTable& b)
@@ -70,6 +100,7 @@ bool hasSameLayout(const ArrangedTable& a, const ArrangedTable& b)
 TableView::TableView()
     : m_model(new TableModel(this))
 {
+    setHeader(new PaddedHeader(this));
     setModel(m_model);
     setWordWrap(false);
     setItemDelegate(new CellDelegate(this));
@@ -266,9 +297,11 @@ void TableView::measureColumns(bool onlyWiden)
         const auto& text = longest[index];
         setColumnHidden(static_cast<int>(index), !text);
         const bool hasBar = column.unit == Unit::Share || column.unit == Unit::Change;
-        const int cell = hasBar ? fontMetrics().horizontalAdvance("0.0001234 ") + kBarEms * em
-                                : fontMetrics().horizontalAdvance(oneLine(text.value_or("")))
-                + (index == 0 && table.mark ? 2 * em : em);
+        const int cell = hasBar
+            ? fontMetrics().horizontalAdvance(column.unit == Unit::Share ? kWidestShare : kWidestChange)
+                + kBarEms * em
+            : fontMetrics().horizontalAdvance(oneLine(text.value_or("")))
+                + (index == 0 && table.mark ? 5 * em / 2 : 5 * em / 4);
         m_widths[index] = text ? std::max({m_widths[index], cell,
                                      fontMetrics().horizontalAdvance(qs(column.title)) + 5 * em / 4})
                                : 0;
@@ -383,7 +416,7 @@ QSize TableView::sizeHint() const
     const int rows = std::clamp(m_model->rowCount(), 1, m_mostRows);
     return {RowView::sizeHint().width(),
         rows * (fontMetrics().height() + 6) + (header()->isHidden() ? 8 : header()->sizeHint().height())
-            + 2 * frameWidth()};
+            + 2 * frameWidth() + 4};
 }
 
 QSize TableView::minimumSizeHint() const
