@@ -43,7 +43,7 @@ void Job::launch(std::function<std::function<void()>(const Post&)> work, OnFailu
     m_isRunning = true;
     ++jobsInFlight;
     jobThreads().start([this, work = std::move(work), failed = std::move(failed), token = m_stop.get_token(),
-                           priority = m_priority] {
+                           priority = m_priority, turn = m_turn] {
         const CancelScope scope(token);
         setThreadPriority(priority);
         const auto reportOf = [&](const Failure& failure) {
@@ -51,6 +51,8 @@ void Job::launch(std::function<std::function<void()>(const Post&)> work, OnFailu
         };
         std::function<void()> finish;
         try {
+            const std::scoped_lock lock(*turn);
+            throwIfCancelled();
             finish = work([token](std::function<void()> action) {
                 onUiThread([token, action = std::move(action)] {
                     if (!token.stop_requested()) {

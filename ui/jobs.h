@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <stop_token>
 #include <type_traits>
 
@@ -64,6 +65,8 @@ private:
 
     Priority m_priority;
     std::stop_source m_stop;
+    /// Held by the work, so that new work on the same data starts only once the cancelled has left it.
+    std::shared_ptr<std::mutex> m_turn = std::make_shared<std::mutex>();
     bool m_isRunning = false;
 };
 

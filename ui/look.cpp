@@ -65,12 +65,14 @@ QIcon paintMark(Mark mark)
                                          : QColor(50, 130, 195));
     if (mark == Mark::Warning) {
         painter.drawPolygon(QPolygon({{32, 2}, {63, 60}, {1, 60}}));
+    } else if (mark == Mark::Error) {
+        painter.drawPolygon(QPolygon({{32, 0}, {64, 32}, {32, 64}, {0, 32}}));
     } else {
-        painter.drawRoundedRect(4, 4, 56, 56, mark == Mark::Error ? 12 : 28, mark == Mark::Error ? 12 : 28);
+        painter.drawEllipse(4, 4, 56, 56);
     }
     painter.setPen(QPen(mark == Mark::Warning ? Qt::black : Qt::white, 8, Qt::SolidLine, Qt::RoundCap));
     if (mark == Mark::Error) {
-        painter.drawLines(QList<QLine>{{21, 21, 43, 43}, {43, 21, 21, 43}});
+        painter.drawLines(QList<QLine>{{32, 16, 32, 34}, {32, 46, 32, 47}});
     } else {
         painter.drawLines(mark == Mark::Warning ? QList<QLine>{{32, 24, 32, 39}, {32, 51, 32, 52}}
                                                 : QList<QLine>{{32, 17, 32, 18}, {32, 31, 32, 47}});

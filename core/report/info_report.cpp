@@ -119,6 +119,18 @@ std::vector<Fact> factsOf(const Survey& survey)
     return facts;
 }
 
+std::string tiedWeightsNote(const Survey& survey)
+{
+    std::uint64_t repeated = 0;
+    for (const auto id : survey.model().tensors) {
+        repeated += survey.facts[id].isRepeat ? survey.checkpoint->array(id).elements : 0;
+    }
+    return repeated == 0
+        ? ""
+        : fmt::format("Tied weights repeat {} in the groups and data types; everywhere else they count once.",
+              counted(repeated, "element"));
+}
+
 Table groupTable(const Survey& survey)
 {
     auto table = tallyTable("groups", fmt::format("Module groups, by {}", survey.grouping.method),
@@ -225,6 +237,9 @@ Report infoReport(const SurveyPtr& survey, bool isWhole)
             scalerTable(survey->training), progressTable(survey->training), metadataTable(*survey)}};
     if (isWhole) {
         report.tables.insert(report.tables.end(), {importTable(*survey), slotTable(survey)});
+    }
+    if (auto note = tiedWeightsNote(*survey); !note.empty()) {
+        report.paragraphs.push_back(std::move(note));
     }
     for (const auto& warning : survey->warnings) {
         report.paragraphs.push_back("Warning: " + warning);

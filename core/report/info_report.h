@@ -7,6 +7,9 @@ namespace ckptview {
 
 std::vector<Fact> factsOf(const Survey& survey);
 
+/// Why the groups add up to more than the parameters and buffers, or "" if they do not.
+std::string tiedWeightsNote(const Survey& survey);
+
 Table groupTable(const Survey& survey);
 Table crossCutTable(const Survey& survey);
 Table dtypeTable(const Survey& survey);

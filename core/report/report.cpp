@@ -108,7 +108,9 @@ std::vector<double> Scale::ticks(int count) const
         }
         result.push_back(byDecades ? std::pow(10, tick) : tick);
     }
-    return result;
+    // One tick alone gives no scale.
+    constexpr int kFinestTry = 8;
+    return result.size() < 2 && count < kFinestTry ? ticks(std::max(count, 2) + 1) : result;
 }
 
 std::string Scale::labelOf(double tick) const

@@ -141,7 +141,8 @@ std::vector<LineChart> runCurves(const Run& run)
 {
     const auto labels = pointLabels(run);
     std::vector<LineChart> charts;
-    const auto add = [&](const std::string& title, const std::function<double(const RunPoint&)>& valueOf) {
+    const auto add = [&](const std::string& title, const std::function<double(const RunPoint&)>& valueOf,
+                         bool mayBeFlat = true) {
         LineChart chart{title, labels, {}, false, run.firstBad(), "first trouble"};
         std::vector<double> finite;
         for (const auto& point : run.points) {
@@ -153,6 +154,9 @@ std::vector<LineChart> runCurves(const Run& run)
             return;
         }
         const auto [least, most] = std::ranges::minmax(finite);
+        if (least == most && !mayBeFlat) {
+            return;
+        }
         chart.isLogarithmic = least > 0 && most > 50 * least;
         charts.push_back(std::move(chart));
     };
@@ -169,11 +173,14 @@ std::vector<LineChart> runCurves(const Run& run)
             if (containsFolded(key, "loss") != losses) {
                 continue;
             }
-            add(key, [&](const RunPoint& point) {
-                const auto found =
-                    std::ranges::find(point.metrics, key, &std::pair<std::string, double>::first);
-                return found == point.metrics.end() ? NAN : found->second;
-            });
+            add(
+                key,
+                [&](const RunPoint& point) {
+                    const auto found =
+                        std::ranges::find(point.metrics, key, &std::pair<std::string, double>::first);
+                    return found == point.metrics.end() ? NAN : found->second;
+                },
+                losses);
         }
     };
     addMetrics(true);

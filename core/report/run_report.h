@@ -9,7 +9,8 @@ enum class RunMeasure : std::uint8_t { RelativeChange, Norm, NonFinite };
 
 Table runTable(const RunPtr& run);
 HeatChart runHeatChart(const Run& run, RunMeasure measure);
-/// Loss and the other saved numbers, learning rate, loss scale and weight norm, where there are any.
+/// Loss, weight norm, loss scale and learning rate where there are any, then the other saved numbers
+/// that vary.
 std::vector<LineChart> runCurves(const Run& run);
 
 Report runReport(const RunPtr& run);

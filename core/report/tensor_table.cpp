@@ -137,7 +137,7 @@ void addStatisticsColumns(Table& table, const std::shared_ptr<const TensorRows>&
                         return Blank::Unknown;
                     }
                     if (unit == Unit::Number && totals.statistics.finite == 0) {
-                        return Blank::NotApplicable;
+                        return Blank::None;
                     }
                     const auto dtype = valueTypeOf(*totals.first);
                     return cell(

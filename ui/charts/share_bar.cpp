@@ -17,6 +17,7 @@ void ShareBar::setTable(Table table)
     m_table = std::move(table);
     m_legend.clear();
     m_shares.clear();
+    m_colours.clear();
     for (std::size_t row = 0; row < m_table.rows; ++row) {
         const Datum cells = rowAsMap(m_table, row);
         const auto role = cells["role"].text();
@@ -26,6 +27,8 @@ void ShareBar::setTable(Table table)
                                                : role + "s";
         m_legend << qs(title + " " + cellText(cells["bytes"], Unit::Bytes) + " ("
             + cellText(cells["share"], Unit::Share) + ")");
+        m_colours.push_back(static_cast<std::size_t>(
+            QStringList{"parameter", "buffer", "optimizer", "ema", "other"}.indexOf(qs(role))));
         m_shares.push_back(cells["share"].number().value_or(0));
     }
     setAccessibleDescription(m_legend.join(", "));
@@ -46,14 +49,14 @@ void ShareBar::draw(QPainter& painter)
     painter.setPen(palette().color(QPalette::Text));
     for (std::size_t index = 0; index < m_shares.size(); ++index) {
         const double length = m_shares[index] * bar.width();
-        painter.fillRect(
-            QRectF(left, bar.top(), std::max(length - 1, 1.0), bar.height()), seriesColour(index, palette()));
+        painter.fillRect(QRectF(left, bar.top(), std::max(length - 1, 1.0), bar.height()),
+            seriesColour(m_colours[index], palette()));
         left += length;
         const auto& text = m_legend[static_cast<qsizetype>(index)];
         const double textWidth =
             std::min<double>(fontMetrics().horizontalAdvance(text), bar.right() - legendLeft - line);
         painter.fillRect(QRectF(legendLeft, bar.bottom() + 0.55 * line, 0.7 * line, 0.7 * line),
-            seriesColour(index, palette()));
+            seriesColour(m_colours[index], palette()));
         drawLabel(
             painter, {legendLeft + line, bar.bottom() + 0.4 * line, textWidth, line}, Qt::AlignLeft, text);
         legendLeft += textWidth + 2.5 * line;

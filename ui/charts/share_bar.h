@@ -21,6 +21,8 @@ private:
     Table m_table;
     QStringList m_legend;
     std::vector<double> m_shares;
+    /// A role keeps its colour from file to file.
+    std::vector<std::size_t> m_colours;
 };
 
 } // namespace ckptview::ui

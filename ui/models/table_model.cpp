@@ -45,6 +45,11 @@ std::shared_ptr<const ArrangedTable> ArrangedTable::of(Table table, const Arrang
         for (std::size_t node = 0; node < table.nodes(); node += 1 + table.nodes() / kSampledNodes) {
             consider(node);
         }
+        // A clipped count would mislead, and the largest is at the top of a tree or anywhere in a list.
+        if (const auto top = arranged->arrangement.childrenOf(kTopNode);
+            column.unit == Unit::Count && !top.empty()) {
+            consider(std::ranges::max(top, {}, [&](NodeId node) { return column.cell(node).number(); }));
+        }
         for (std::size_t node = 0; node < table.nodes() && !longest; ++node) {
             consider(node);
         }

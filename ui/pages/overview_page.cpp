@@ -37,6 +37,7 @@ OverviewPage::OverviewPage()
     , m_dtypes(new TableView)
     , m_memory(new TableView)
     , m_lower(new QTabWidget)
+    , m_ties(dimLabel())
     , m_coverage(dimLabel())
     , m_show(new QPushButton("&Show tensor"))
     , m_findings(new TableView)
@@ -57,7 +58,7 @@ OverviewPage::OverviewPage()
     m_lower->addTab(panelOf(columnOf({m_metadata}), 6), "Metadata");
     auto* groups =
         columnOf({rowOf({{headingLabel("Module groups"), 1}, labelFor("&Group by:", m_grouping), m_grouping}),
-            {m_groups, 1}, m_crossCuts});
+            {m_groups, 1}, m_crossCuts, m_ties});
     auto* dtypeHeading = headingLabel("Data types");
     dtypeHeading->setMinimumHeight(m_grouping->sizeHint().height());
     auto* side =
@@ -133,6 +134,8 @@ void OverviewPage::showFacts()
         }
         m_facts->addWidget(card, 1);
     }
+    constexpr int kUsualFacts = 6;
+    m_facts->addStretch(std::max(kUsualFacts - m_facts->count(), 0));
     QStringList warnings;
     for (const auto& warning : survey()->warnings) {
         warnings << "⚠ " + oneLine(warning);
@@ -212,6 +215,7 @@ void OverviewPage::present(bool isNewSurvey)
     if (isNewSurvey) {
         showFacts();
         showChoices();
+        setOrHide(m_ties, qs(tiedWeightsNote(*survey())));
         m_roles->setTable(roleTable(*survey()));
         m_crossCuts->setHidden(survey()->grouping.crossCuts.empty());
         m_lower->setTabVisible(1, !survey()->checkpoint->imports.empty());

@@ -46,6 +46,7 @@ private:
     TableView* m_dtypes;
     TableView* m_memory;
     QTabWidget* m_lower;
+    QLabel* m_ties;
     QLabel* m_coverage;
     QPushButton* m_show;
     TableView* m_findings;

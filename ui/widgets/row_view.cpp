@@ -3,12 +3,52 @@
 #include <QApplication>
 #include <QClipboard>
 #include <QContextMenuEvent>
+#include <QHeaderView>
 #include <QMenu>
 
 namespace ckptview::ui {
+namespace {
+
+/// Indents its titles as RowDelegate does the cells.
+class PaddedHeader final : public QHeaderView {
+public:
+    explicit PaddedHeader(QWidget* parent)
+        : QHeaderView(Qt::Horizontal, parent)
+    {
+        setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
+        setStretchLastSection(true);
+    }
+
+private:
+    void initStyleOptionForIndex(QStyleOptionHeader* option, int section) const override
+    {
+        QHeaderView::initStyleOptionForIndex(option, section);
+        if (section > 0 && option->textAlignment.testFlag(Qt::AlignLeft)) {
+            option->text.prepend("  ");
+        }
+    }
+};
+
+} // namespace
+
+QSize RowDelegate::sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const
+{
+    return {option.fontMetrics.horizontalAdvance(index.data().toString()) + 3 * option.fontMetrics.height(),
+        option.fontMetrics.height() + kPadding};
+}
+
+void RowDelegate::initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const
+{
+    QStyledItemDelegate::initStyleOption(option, index);
+    if (index.column() > 0 && option->displayAlignment.testFlag(Qt::AlignLeft)) {
+        option->text.prepend("  ");
+    }
+}
 
 RowView::RowView()
 {
+    setHeader(new PaddedHeader(this));
+    setItemDelegate(new RowDelegate(this));
     setUniformRowHeights(true);
     setAlternatingRowColors(true);
     setAllColumnsShowFocus(true);

@@ -2,11 +2,24 @@
 
 #include "ui/saving.h"
 
+#include <QStyledItemDelegate>
 #include <QTreeView>
 
 class QMenu;
 
 namespace ckptview::ui {
+
+/// Gives rows a little air, and keeps text clear of a right-aligned number before it.
+class RowDelegate : public QStyledItemDelegate {
+public:
+    static constexpr int kPadding = 6;
+
+    using QStyledItemDelegate::QStyledItemDelegate;
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override;
+
+protected:
+    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override;
+};
 
 /// A tree or table whose rows can be copied and exported.
 class RowView : public QTreeView, public CsvSource {

@@ -9,7 +9,6 @@
 #include <QPainter>
 #include <QScopedValueRollback>
 #include <QScrollBar>
-#include <QStyledItemDelegate>
 
 #include <numeric>
 
@@ -20,17 +19,17 @@ constexpr int kBarEms = 4;
 constexpr auto kWidestShare = "100.0 %  ";
 constexpr auto kWidestChange = "1.234e-05  ";
 
-class CellDelegate final : public QStyledItemDelegate {
+class CellDelegate final : public RowDelegate {
 public:
     explicit CellDelegate(QTreeView* view)
-        : QStyledItemDelegate(view)
+        : RowDelegate(view)
         , m_view(view)
     {
     }
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override
     {
-        QStyledItemDelegate::paint(painter, option, index);
+        RowDelegate::paint(painter, option, index);
         const auto widestText =
             index.data(Qt::DisplayRole).toString().endsWith('%') ? kWidestShare : kWidestChange;
         if (const double fraction = index.data(TableModel::kBarRole).toDouble(); fraction > 0) {
@@ -47,46 +46,20 @@ public:
 
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override
     {
-        int height = option.fontMetrics.height();
-        if (m_view->wordWrap() && index.column() == 0) {
-            const int width = m_view->columnWidth(0)
-                - (index.parent().isValid() ? 2 : 1) * m_view->indentation() - 2 * height;
-            height =
-                option.fontMetrics
+        if (!m_view->wordWrap() || index.column() > 0) {
+            return RowDelegate::sizeHint(option, index);
+        }
+        const int width = m_view->columnWidth(0) - (index.parent().isValid() ? 2 : 1) * m_view->indentation()
+            - 2 * option.fontMetrics.height();
+        return {width,
+            option.fontMetrics
                     .boundingRect(0, 0, std::max(width, 100), 0, Qt::TextWordWrap, index.data().toString())
-                    .height();
-        }
-        return {0, height + 6};
+                    .height()
+                + kPadding};
     }
 
 private:
-    /// Keeps text clear of the right-aligned number before it.
-    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override
-    {
-        QStyledItemDelegate::initStyleOption(option, index);
-        if (index.column() > 0 && option->displayAlignment.testFlag(Qt::AlignLeft)) {
-            option->text.prepend("  ");
-        }
-    }
     QTreeView* m_view;
-};
-
-/// Indents its titles as CellDelegate does the cells.
-class PaddedHeader final : public QHeaderView {
-public:
-    explicit PaddedHeader(QWidget* parent)
-        : QHeaderView(Qt::Horizontal, parent)
-    {
-    }
-
-private:
-    void initStyleOptionForIndex(QStyleOptionHeader* option, int section) const override
-    {
-        QHeaderView::initStyleOptionForIndex(option, section);
-        if (section > 0 && option->textAlignment.testFlag(Qt::AlignLeft)) {
-            option->text.prepend("  ");
-        }
-    }
 };
 
 bool hasSameLayout(const ArrangedTable& a, const ArrangedTable& b)
@@ -100,7 +73,6 @@ bool hasSameLayout(const ArrangedTable& a, const ArrangedTable& b)
 TableView::TableView()
     : m_model(new TableModel(this))
 {
-    setHeader(new PaddedHeader(this));
     setModel(m_model);
     setWordWrap(false);
     setItemDelegate(new CellDelegate(this));
@@ -415,8 +387,8 @@ QSize TableView::sizeHint() const
     }
     const int rows = std::clamp(m_model->rowCount(), 1, m_mostRows);
     return {RowView::sizeHint().width(),
-        rows * (fontMetrics().height() + 6) + (header()->isHidden() ? 8 : header()->sizeHint().height())
-            + 2 * frameWidth() + 4};
+        rows * (fontMetrics().height() + RowDelegate::kPadding)
+            + (header()->isHidden() ? 8 : header()->sizeHint().height()) + 2 * frameWidth() + 4};
 }
 
 QSize TableView::minimumSizeHint() const
