@@ -43,6 +43,9 @@ const AttributeType* typeOfAttribute(const Message& message)
 /// The tensor that a Constant's value_float(s), value_int(s) or value_string(s) stands for.
 Array arrayOfLiteral(std::string_view attributeName, Value literal)
 {
+    if (literal.is(Kind::None)) {
+        return shapelessArray(Absence::Unreadable, "its attribute is cut or damaged");
+    }
     const bool isList = attributeName.ends_with('s');
     const auto items = isList ? literal.list() : std::vector{literal};
     auto shape = isList ? Shape{items.size()} : Shape{};
@@ -189,7 +192,8 @@ ValueId GraphReader::readAttributes(const Message& owner, std::uint32_t number)
 ValueId GraphReader::readAttribute(const Message& message)
 {
     const auto* kind = typeOfAttribute(message);
-    if (kind == nullptr) {
+    // Part of a list of numbers would pass for all of it.
+    if (kind == nullptr || (!message.isWhole() && kind->element <= Element::String)) {
         return m_values.addNone();
     }
     const auto typed = [&](std::string_view key, ValueId value) {
@@ -285,9 +289,11 @@ ValueId GraphReader::readSparseTensor(const Message& message)
     auto stored = part(sparse::Values);
     const auto dict = m_values.addDict();
     putText(dict, "name", std::move(stored.name));
-    put(dict, "tensor",
-        m_values.addTensor(
-            sparseView(stored.array, part(sparse::Indices).array, message.varints(sparse::Dims))));
+    auto array = message.isWhole()
+        ? sparseView(stored.array, part(sparse::Indices).array, message.varints(sparse::Dims))
+        : shapelessArray(
+              m_file.endsEarly() ? Absence::Truncated : Absence::Unreadable, "its record is not whole");
+    put(dict, "tensor", m_values.addTensor(std::move(array)));
     return dict;
 }
 

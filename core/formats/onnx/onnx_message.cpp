@@ -39,10 +39,11 @@ void ProtoFile::appendVarints(const ProtoField& field, std::vector<std::uint64_t
 Message::Message(ProtoFile& file, const std::optional<ProtoField>& field)
     : m_file(&file)
 {
-    file.walk(field, [&](const ProtoField& each) {
+    const bool reachesItsEnd = file.walk(field, [&](const ProtoField& each) {
         limits::require(m_fields.size(), limits::kObjects, "the number of objects");
         m_fields.push_back(each);
     });
+    m_isWhole = reachesItsEnd && !(field && file.isCut(*field));
 }
 
 std::vector<ProtoField> Message::all(std::uint32_t number) const

@@ -44,6 +44,8 @@ class Message {
 public:
     explicit Message(ProtoFile& file, const std::optional<ProtoField>& field = std::nullopt);
 
+    /// False if a fault or the end of the file took some of its fields.
+    bool isWhole() const { return m_isWhole; }
     const std::vector<ProtoField>& fields() const { return m_fields; }
     /// The length-delimited fields of that number.
     std::vector<ProtoField> all(std::uint32_t number) const;
@@ -58,6 +60,7 @@ public:
 private:
     ProtoFile* m_file;
     std::vector<ProtoField> m_fields;
+    bool m_isWhole = false;
 };
 
 } // namespace ckptview::onnx
