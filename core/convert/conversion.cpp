@@ -1,13 +1,13 @@
 #include "core/convert/conversion.h"
 
 #include "core/analysis/findings.h"
+#include "core/convert/value_stream.h"
 #include "core/formats/registry.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/inflate.h"
 #include "core/io/text.h"
 #include "core/numerics/buffer.h"
-#include "core/numerics/decode.h"
 #include "core/numerics/scan.h"
 #include "core/numerics/tensor_reader.h"
 
@@ -21,36 +21,15 @@
 namespace ckptview {
 namespace {
 
-using ChunkSink = std::function<void(std::uint64_t first, std::span<const std::byte> bytes)>;
-
 /// Hands `sink` the output's bytes for a run of a tensor's elements, a chunk at a time.
 void produceValues(const Checkpoint& checkpoint, const OutputTensor& tensor, std::uint64_t first,
     std::uint64_t count, const ChunkSink& sink)
 {
-    constexpr std::uint64_t kMostChunkElements = 2 << 20;
-    thread_local Buffer stored;
-    thread_local Buffer cast;
     const auto& source = checkpoint.tensors[tensor.source];
-    const auto width = elementBytes(tensor.dtype);
     try {
-        const TensorReader reader(*source.array);
-        const auto step = std::min(reader.chunkElements(), kMostChunkElements);
-        for (const auto end = first + count; first < end; first += step) {
-            const auto length = std::min(step, end - first);
-            auto* bytes = stored.reserve(length * reader.valueBytes());
-            reader.read(first, length, bytes);
-            if (reader.valueType() != tensor.dtype) {
-                auto* out = cast.reserve(length * width);
-                if (const auto tooLarge = castFloats(componentOf(reader.valueType()), bytes,
-                        length * (isComplex(tensor.dtype) ? 2 : 1), componentOf(tensor.dtype), out)) {
-                    throw Error(
-                        fmt::format("{}: {} holds {}, which would overflow {}; choose a wider --dtype",
-                            checkpoint.path, source.path, Datum(Real{*tooLarge, reader.valueType()}).text(),
-                            nameOf(tensor.dtype)));
-                }
-                bytes = out;
-            }
-            sink(first, {bytes, length * width});
+        if (const auto tooLarge = streamValues(*source.array, tensor.dtype, first, count, sink)) {
+            throw Error(fmt::format("{}: {} holds {}, which would overflow {}; choose a wider --dtype",
+                checkpoint.path, source.path, Datum(*tooLarge).text(), nameOf(tensor.dtype)));
         }
     } catch (const FormatError& error) {
         throw Error(fmt::format("{}: {} cannot be read: {}", checkpoint.path, source.path, error.what()));
