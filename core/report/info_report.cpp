@@ -2,6 +2,7 @@
 
 #include "core/analysis/imports.h"
 #include "core/io/text.h"
+#include "core/report/graph_tables.h"
 #include "core/report/training_tables.h"
 
 #include <fmt/format.h>
@@ -70,6 +71,9 @@ Datum::Map fileJson(const Survey& survey)
     }
     for (auto& field : trainingJson(survey.training)) {
         json.push_back(std::move(field));
+    }
+    for (const auto& table : graphTables(survey.checkpoint)) {
+        json.emplace_back(table.name, table.name == "nodes" ? Datum(table.rows) : Datum(rowsAsList(table)));
     }
     json.emplace_back("metadata", checkpoint.metadata);
     json.emplace_back("warnings", survey.warnings);
@@ -240,6 +244,11 @@ Report infoReport(const SurveyPtr& survey, bool isWhole)
     }
     if (auto note = tiedWeightsNote(*survey); !note.empty()) {
         report.paragraphs.push_back(std::move(note));
+    }
+    for (auto& table : graphTables(survey->checkpoint)) {
+        if (isWhole || table.name != "nodes") {
+            report.tables.push_back(std::move(table));
+        }
     }
     for (const auto& warning : survey->warnings) {
         report.paragraphs.push_back("Warning: " + warning);
