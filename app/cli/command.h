@@ -61,5 +61,7 @@ void addInspectCommands(CLI::App& program);
 void addCompareCommands(CLI::App& program);
 void addPortingCommands(CLI::App& program);
 void addConvertCommands(CLI::App& program);
+void addOnnxCommands(CLI::App& program);
+void addLoaderCommand(CLI::App& program);
 
 } // namespace ckptview::cli

@@ -19,6 +19,8 @@ int main(int argc, char** argv)
         addCompareCommands(program);
         addPortingCommands(program);
         addConvertCommands(program);
+        addOnnxCommands(program);
+        addLoaderCommand(program);
         try {
             program.parse(argc, argv);
         } catch (const CLI::ParseError& error) {
