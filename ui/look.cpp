@@ -4,6 +4,7 @@
 
 #include <QApplication>
 #include <QFile>
+#include <QLineEdit>
 #include <QPainter>
 #include <QSplitter>
 #include <QStyle>
@@ -125,6 +126,16 @@ QLabel* headingLabel(const QString& text)
     font.setBold(true);
     label->setFont(font);
     return label;
+}
+
+QLineEdit* filterBox(const QString& prompt)
+{
+    auto* box = new QLineEdit;
+    box->setObjectName("filter");
+    box->setAccessibleName(prompt);
+    box->setPlaceholderText(prompt + " (Ctrl+F)");
+    box->setClearButtonEnabled(true);
+    return box;
 }
 
 void setOrHide(QLabel* label, const QString& text)

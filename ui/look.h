@@ -8,6 +8,8 @@
 #include <QLabel>
 #include <QPalette>
 
+class QLineEdit;
+
 namespace ckptview::ui {
 
 inline QString qs(std::string_view text)
@@ -28,6 +30,8 @@ QString fromPath(const std::string& path);
 QLabel* plainLabel(const QString& text = {});
 QLabel* headingLabel(const QString& text = {});
 QLabel* dimLabel(const QString& text = {});
+/// The box that Ctrl+F goes to.
+QLineEdit* filterBox(const QString& prompt);
 /// Hides the label while it has nothing to say.
 void setOrHide(QLabel* label, const QString& text);
 

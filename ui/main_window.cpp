@@ -1,5 +1,6 @@
 #include "ui/main_window.h"
 
+#include "core/convert/python/loader_code.h"
 #include "core/io/output_file.h"
 #include "core/report/html_report.h"
 #include "ui/charts/chart.h"
@@ -128,6 +129,9 @@ void MainWindow::addFileMenu()
             }
         });
     }
+    auto* loaders = menu->addMenu("Cop&y loading code");
+    loaders->setObjectName("loaders");
+    connect(menu, &QMenu::aboutToShow, this, [this, loaders] { listLoaders(loaders); });
     menu->addSeparator();
     addCommand(menu, "&Close tab", {"Ctrl+W"}, Needs::Tab,
         [this] { m_workspace->closeTab(m_workspace->currentIndex()); });
@@ -331,6 +335,21 @@ void MainWindow::saveHtmlReport()
             writeFile(target, toHtml(reporter()));
         });
     }
+}
+
+void MainWindow::listLoaders(QMenu* menu)
+{
+    menu->clear();
+    const auto survey = currentFile() != nullptr ? currentFile()->survey() : nullptr;
+    for (const auto target : survey ? loaderTargetsFor(*survey) : std::vector<LoaderTarget>()) {
+        menu->addAction("For " + qs(titleOf(target)), this, [this, target] {
+            m_loaderJob.start(
+                [survey = currentFile()->survey(), target] { return loadingCode(*survey, target); },
+                [](const std::string& code) { QApplication::clipboard()->setText(qs(code)); },
+                [this](const Failure& failure) { showError(this, failure.message); });
+        });
+    }
+    menu->setEnabled(!menu->isEmpty());
 }
 
 void MainWindow::openSample()

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/survey.h"
+#include "ui/jobs.h"
 #include "ui/preferences.h"
 
 #include <QMainWindow>
@@ -48,6 +49,7 @@ private:
     void askToCompare();
     void exportReportAsCsv();
     void saveHtmlReport();
+    void listLoaders(QMenu* menu);
     void openSample();
 
     void dragEnterEvent(QDragEnterEvent* event) override;
@@ -57,6 +59,7 @@ private:
     Preferences m_preferences;
     std::vector<std::pair<QAction*, Needs>> m_commands;
     QPointer<QWidget> m_lastExportable;
+    Job m_loaderJob;
     QStackedWidget* m_stack;
     WelcomePage* m_welcome;
     Workspace* m_workspace;

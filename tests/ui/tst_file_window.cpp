@@ -11,6 +11,7 @@
 #include <QDropEvent>
 #include <QHeaderView>
 #include <QLineEdit>
+#include <QMenu>
 #include <QMimeData>
 #include <QProgressBar>
 #include <QPushButton>
@@ -253,6 +254,27 @@ private Q_SLOTS:
         for (const auto* chart : driver.window.findChildren<Chart*>()) {
             QVERIFY(!chart->accessibleName().isEmpty());
         }
+    }
+
+    void copiesTheCodeThatLoadsThisFile()
+    {
+        Driver driver;
+        driver.open({writeSmall(driver)});
+        auto* menu = driver.window.findChild<QMenu*>("loaders");
+        Q_EMIT qobject_cast<QMenu*>(menu->parent())->aboutToShow();
+        menu->actions().at(0)->trigger();
+        driver.settle();
+        QVERIFY(QApplication::clipboard()->text().contains(driver.pathOf("small.safetensors")));
+    }
+
+    void listsAnOnnxModelsNodes()
+    {
+        Driver driver;
+        driver.open({qs(test::fixture("onnx/cnn.onnx"))}, "graph");
+        QVERIFY(test::topLinesOf(driver.find<TableView>("operators"), "operator").contains("Conv"));
+        QTest::keyClicks(driver.find<QLineEdit>("filter"), "no such node");
+        driver.settle();
+        QCOMPARE(driver.find<TableView>("nodes")->model()->rowCount(), 0);
     }
 
     void groupsByTheUsersRules()

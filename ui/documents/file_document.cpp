@@ -5,6 +5,7 @@
 #include "core/io/text.h"
 #include "ui/look.h"
 #include "ui/pages/contents_page.h"
+#include "ui/pages/graph_page.h"
 #include "ui/pages/overview_page.h"
 #include "ui/pages/tensors_page.h"
 #include "ui/pages/training_page.h"
@@ -85,6 +86,9 @@ void FileDocument::makePages()
     add(m_tensors = new TensorsPage, "Tensors");
     add(new TrainingPage, "Training");
     add(new ContentsPage, "Contents");
+    if (m_survey->checkpoint->graphId != kNoValue) {
+        add(new GraphPage, "Graph");
+    }
     showPage(m_pageName);
     publish(m_results);
 
@@ -175,7 +179,7 @@ bool FileDocument::showPage(const QString& name)
             m_pages->setCurrentIndex(index);
         }
     }
-    return true;
+    return !m_pages || m_pages->currentWidget()->objectName() == name;
 }
 
 void FileDocument::select(const QString& tensor)

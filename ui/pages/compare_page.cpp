@@ -51,7 +51,7 @@ PreparedDiff PreparedDiff::of(const DiffPtr& diff, const PreparedDiff& earlier)
 ComparePage::ComparePage(const DiffOptions& options, const QString& mapping)
     : m_verdict(headingLabel())
     , m_notes(dimLabel())
-    , m_filter(new QLineEdit)
+    , m_filter(filterBox("Filter"))
     , m_atol(new QLineEdit)
     , m_rtol(new QLineEdit)
     , m_mapping(new QLineEdit)
@@ -63,10 +63,6 @@ ComparePage::ComparePage(const DiffOptions& options, const QString& mapping)
     , m_side(new QTabWidget)
 {
     m_verdict->setObjectName("verdict");
-    m_filter->setObjectName("filter");
-    m_filter->setAccessibleName("Filter");
-    m_filter->setPlaceholderText("Filter (Ctrl+F)");
-    m_filter->setClearButtonEnabled(true);
     m_view->setProperty("primary", true);
     m_curve->setFixedHeight(10 * fontMetrics().height());
     auto* chips = rowOf({{m_filter, 1}});

@@ -20,16 +20,12 @@ bool holdsNonFinite(const std::optional<Statistics>& statistics)
 } // namespace
 
 TensorsPage::TensorsPage()
-    : m_filter(new QLineEdit)
+    : m_filter(filterBox("Filter by name, shape, type or role"))
     , m_tree(new QComboBox)
     , m_nonFinite(new QPushButton)
     , m_view(new TableView)
     , m_inspector(new Inspector("Select a tensor to look inside it."))
 {
-    m_filter->setObjectName("filter");
-    m_filter->setAccessibleName("Filter");
-    m_filter->setPlaceholderText("Filter by name, shape, type or role (Ctrl+F)");
-    m_filter->setClearButtonEnabled(true);
     m_tree->setAccessibleName("Arrangement");
     // In the order of TensorTree.
     m_tree->addItems({"By module", "By module, repeats folded", "By group", "Flat"});
