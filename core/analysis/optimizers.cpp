@@ -212,8 +212,9 @@ std::optional<Optimizer> flatOptimizerOf(const Checkpoint& checkpoint, std::vect
             }
             optimizer.tensors.push_back(id);
         } else if (isOneOf(key,
-                       {"global_step", "step_num", "epoch_num", "epoch", "step", "loss_scale", "scale_sense",
-                           "current_iterator_step", "last_overflow_iterator_step", "random_op"})) {
+                       {"global_step", "step_num", "epoch_num", "epoch", "step", "loss", "loss_scale",
+                           "scale_sense", "current_iterator_step", "last_overflow_iterator_step",
+                           "random_op"})) {
             others.push_back(id);
         }
     }

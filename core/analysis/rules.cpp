@@ -78,6 +78,9 @@ RuleSetPtr parseRules(std::string json, const std::string& defaultName)
     const JsonDocument document(std::move(json));
     const auto root = document.root();
     if (const auto version = root["version"]; version && version.number() != kRulesVersion) {
+        if (!version.number()) {
+            throw FormatError("\"version\" must be a number, without quotes");
+        }
         throw FormatError(fmt::format(
             "the rules have version {}, but this ckptview reads version {}", version.label(), kRulesVersion));
     }

@@ -98,6 +98,10 @@ public:
         } else if (const auto found = m_text.substr(std::min(before.size(), m_text.size()), 1);
             isOneOf(found, {"/", "#"})) {
             cause = "a comment; JSON allows none";
+        } else if (found == "`") {
+            cause = "a Markdown fence; remove the lines with ```";
+        } else if (trimmed(m_text).empty()) {
+            cause = "the file is empty";
         } else if (isOneOf(found, {"'", "\xe2"}) && contains(cause, "invalid literal")) {
             cause = "JSON takes only straight double quotes (\") around text";
         } else if (contains(cause, "UTF-8")) {

@@ -14,7 +14,10 @@ namespace ckptview {
 
 bool isShardIndex(const ByteSource& bytes)
 {
-    return trimmed(decodeTextFile(bytes.head(256))).starts_with('{')
+    // One that opens with a comment or a Markdown fence is taken too, for the parser to name that.
+    const std::string start(trimmed(decodeTextFile(bytes.head(256))));
+    return (start.starts_with('{')
+               || ((start.starts_with("//") || start.starts_with("```")) && contains(start, "\n{")))
         && contains(decodeTextFile(bytes.head(1 << 20)), "weight_map");
 }
 

@@ -69,6 +69,8 @@ private slots:
         QTest::addColumn<QString>("cause");
         QTest::newRow("trailing comma") << indexText().replace("96", "96,") << "line 3" << "comma";
         QTest::newRow("comment") << indexText().replace("96", "96 // bytes") << "line 3" << "comment";
+        QTest::newRow("comment above") << "// exported\n" + indexText() << "line 1" << "comment";
+        QTest::newRow("Markdown fence") << "```json\n" + indexText() + "```" << "line 1" << "Markdown";
         QTest::newRow("single quotes")
             << indexText().replace("\"total_size\"", "'total_size'") << "line 3" << "quotes";
     }

@@ -120,10 +120,7 @@ public:
         const bool isNative = object.className().starts_with("__torch__.torch.classes.");
         const auto* type = isNative ? nullptr : m_classes.find(object.className());
         if (!state.is(Kind::Dict) || (type != nullptr && !type->isModule)) {
-            // Quantized layers pack their weights into a state of their own making.
-            if (state) {
-                m_values.put(m_dict, name.empty() ? "state" : name, state.id());
-            }
+            addPacked(object, name, isNative);
             return;
         }
         limits::require(m_steps += state.size(), m_mostSteps, "the number of paths through shared modules");
@@ -148,6 +145,30 @@ public:
     }
 
 private:
+    /// Quantized layers pack their weights into a state of their own making.
+    void addPacked(Value object, const std::string& name, bool isNative)
+    {
+        const auto state = object.part(State);
+        if (isNative || !state.is(Kind::Tuple)) {
+            if (state) {
+                m_values.put(m_dict, name.empty() ? "state" : name, state.id());
+            }
+            return;
+        }
+        // A convolution's ten settings come first.
+        const bool isConvolution = contains(object.className(), ".quantized.")
+            && lastPart(object.className(), '.').starts_with("Conv");
+        limits::require(m_steps += state.size(), m_mostSteps, "the number of paths through shared modules");
+        for (std::size_t i = 0; i < state.size(); ++i) {
+            if (state.at(i).array() != nullptr || !state.at(i).items().empty()) {
+                const auto key = isConvolution && i == 10 ? "weight"
+                    : isConvolution && i == 11            ? "bias"
+                                                          : std::to_string(i);
+                m_values.put(m_dict, name.empty() ? key : fmt::format("{}.{}", name, key), state.at(i).id());
+            }
+        }
+    }
+
     ScriptClasses m_classes;
     Values& m_values;
     ValueId m_dict;
