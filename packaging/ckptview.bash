@@ -3,9 +3,10 @@
 _ckptview() {
     local current=${COMP_WORDS[COMP_CWORD]} words=
     if [[ ${COMP_WORDS[COMP_CWORD - 1]} == --page ]]; then
-        words="overview tensors training contents compare run"
+        words="overview tensors training contents graph compare run sizes"
     elif [[ $current == -* ]]; then
-        words="--page --screenshot --size --help --version"
+        words=$(QT_QPA_PLATFORM=offscreen "${1/#\~/$HOME}" --help 2>/dev/null | grep -oE '^  (-[a-z], )?--[a-z-]+' |
+            grep -oE -- '--.*')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

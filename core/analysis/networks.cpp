@@ -136,7 +136,7 @@ void addUnions(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, s
     }
     constexpr std::size_t kMostUnions = 8;
     for (std::size_t added = 0; const auto& [path, parts] : partsBelow) {
-        const auto isOwner = [&path = path](const Network& network) { return network.path == path; };
+        const auto isOwner = [&owner = path](const Network& network) { return network.path == owner; };
         if (parts < 2 || std::ranges::any_of(networks, isOwner) || ++added > kMostUnions) {
             continue;
         }

@@ -294,8 +294,8 @@ std::vector<std::string> checkpointsIn(const std::string& folder)
             if (isFolder(path) ? !layoutOfFolder(path).weights.empty() : looksLikeCheckpoint(path)) {
                 members.push_back(name);
             }
-        } catch (
-            const Error&) { // NOLINT(bugprone-empty-catch): a sub-folder that we may not list is not ours.
+        } catch (const Error&) {
+            // Ignored: a sub-folder that we may not list is not ours.
         }
     }
     // A model's repository keeps exports beside its weights; only numbered names there are steps of a run.

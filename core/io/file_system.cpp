@@ -4,6 +4,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
@@ -138,6 +139,11 @@ std::string pathInside(const std::string& folder, std::string_view name)
             "\"" + std::string(name) + "\" leads out of the checkpoint's folder, so it is not followed");
     }
     return joinPath(folder, name);
+}
+
+bool matchesGlob(const std::string& glob, const std::string& path)
+{
+    return fnmatch(glob.c_str(), path.c_str(), 0) == 0;
 }
 
 std::string cacheFolder()

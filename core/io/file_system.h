@@ -37,6 +37,8 @@ std::string folderOf(std::string_view path);
 std::string absolutePath(const std::string& path);
 /// Joins a name that came from a file's text; throws FormatError if it would leave `folder`.
 std::string pathInside(const std::string& folder, std::string_view name);
+/// By the shell's wildcards, except that `*` matches a slash too.
+bool matchesGlob(const std::string& glob, const std::string& path);
 
 /// Where this user's ckptview caches go, or "" if there is no such place.
 std::string cacheFolder();

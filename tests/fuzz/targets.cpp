@@ -153,8 +153,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
     try {
         target->open(bytes);
-    } catch (
-        const Error&) { // NOLINT(bugprone-empty-catch): a refusal is right; any other exception is a fault.
+    } catch (const Error&) {
+        // Ignored: a refusal is right; any other exception is a fault.
     }
     return 0;
 }

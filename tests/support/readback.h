@@ -22,6 +22,6 @@ QString complaintsOf(const Checkpoint& checkpoint);
 /// Fails with the whole text, which QVERIFY would not show.
 #define VERIFY_CONTAINS(text, part)                                                                          \
     do {                                                                                                     \
-        const QString wholeText = text;                                                                      \
+        const QString& wholeText = text;                                                                     \
         QVERIFY2(wholeText.contains(part), qPrintable(wholeText));                                           \
     } while (false)

@@ -166,7 +166,8 @@ void saveMeasures(const std::string& path, const std::string& key, const RunMeas
         writeFile(path,
             toJson(Datum::Map{{"version", kMeasuresVersion}, {"key", key}, {"whole", listOf(measures.whole)},
                 {"modules", modules}, {"errors", measures.errors}}));
-    } catch (const Error&) { // NOLINT(bugprone-empty-catch): a cache that cannot be written only costs time.
+    } catch (const Error&) {
+        // Ignored: a cache that cannot be written only costs time.
     }
 }
 

@@ -207,8 +207,8 @@ std::string loadStateDictAdvice(const Diff& diff)
     if (complaints.empty() && respelt.empty()) {
         return "load_state_dict would accept B's keys and shapes for A's model.";
     }
-    const auto spelling = fmt::format("B spells {} differently ({}), and load_state_dict would call each "
-                                      "both missing and unexpected until it is renamed.",
+    auto spelling = fmt::format("B spells {} differently ({}), and load_state_dict would call each "
+                                "both missing and unexpected until it is renamed.",
         counted(respelt.size(), "key"), listed(respelt, 1));
     if (complaints.empty()) {
         return spelling;

@@ -3,11 +3,11 @@
 #include "core/convert/python/unified_diff.h"
 #include "core/io/error.h"
 #include "core/io/file_source.h"
+#include "core/io/file_system.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <set>
 
@@ -55,7 +55,7 @@ private:
         bool excluded = false;
         for (const auto& pattern : m_options->excludes) {
             const auto matches = [](const std::string& glob, const std::string& text) {
-                return glob == text || fnmatch(glob.c_str(), text.c_str(), 0) == 0;
+                return glob == text || matchesGlob(glob, text);
             };
             auto glob = pattern.substr(0, pattern.find_last_not_of('/') + 1);
             const bool found = contains(glob, "/")

@@ -29,7 +29,7 @@ public:
     {
     }
 
-    ValueId readModel(const Message& model);
+    ValueId readModel(const Message& message);
     /// In the file's order.
     std::vector<ListedTensor>& tensors() { return m_tensors; }
     /// Every node, however nested.
@@ -50,7 +50,7 @@ private:
     ValueId readNames(const Message& owner, std::uint32_t number);
     void readOpsets(const Message& owner, std::uint32_t number, ValueId dict);
     void listInitializer(ValueId entry);
-    void listConstant(Value node);
+    void listConstant(Value constant);
 
     void put(ValueId dict, std::string_view key, ValueId value);
     void putText(ValueId dict, std::string_view key, std::string text);

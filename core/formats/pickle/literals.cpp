@@ -14,8 +14,10 @@ namespace {
 std::uint32_t escapedNumber(std::string_view digits, std::size_t count, int base)
 {
     std::uint32_t number = 0;
+    digits = digits.substr(0, count);
+    const char* end = digits.data() + digits.size();
     if (digits.size() < count
-        || std::from_chars(digits.data(), digits.data() + count, number, base).ptr != digits.data() + count) {
+        || std::from_chars(digits.data(), digits.data() + digits.size(), number, base).ptr != end) {
         throw FormatError("a string in the pickle has a broken escape");
     }
     return number;

@@ -98,7 +98,8 @@ Parsed readTorchLegacy(const Input& input, Checkpoint& checkpoint)
     try {
         cursor.seek(keysOffset);
         unpickle(input.bytes, cursor, checkpoint, plain);
-    } catch (const TruncatedError&) { // NOLINT(bugprone-empty-catch): recorded just above.
+    } catch (const TruncatedError&) {
+        // Ignored: recorded just above.
     }
 
     cursor.seek(objectOffset);
