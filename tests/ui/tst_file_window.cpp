@@ -315,7 +315,7 @@ private Q_SLOTS:
         const QStringList paths{"/a b.pt", "/模型\n.pt"};
         auto second = std::async(
             std::launch::async, [&] { return SingleInstance(folder.filePath("socket")).handOver(paths); });
-        QTRY_VERIFY(second.wait_for({}) == std::future_status::ready);
+        QTRY_VERIFY(second.wait_for(std::chrono::seconds(0)) == std::future_status::ready);
         QVERIFY(second.get());
         QCOMPARE(arrived.at(0).at(0).toStringList(), paths);
     }
