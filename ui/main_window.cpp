@@ -164,7 +164,7 @@ void MainWindow::addViewMenu()
     addCommand(menu, "&Load group rules…", {}, Needs::File, [this] { currentFile()->chooseRules(); });
     for (const auto& [text, keys, step] :
         {std::tuple("&Next tab", "Ctrl+PgDown", 1), std::tuple("&Previous tab", "Ctrl+PgUp", -1)}) {
-        addCommand(menu, text, {keys}, Needs::Tab, [this, step = step] {
+        addCommand(menu, text, {keys}, Needs::Tab, [this, step] {
             m_workspace->setCurrentIndex(
                 (m_workspace->currentIndex() + m_workspace->count() + step) % m_workspace->count());
         });
@@ -173,7 +173,7 @@ void MainWindow::addViewMenu()
     auto* group = new QActionGroup(this);
     for (const auto& [text, theme] : {std::pair("&System", Theme::System), std::pair("&Light", Theme::Light),
              std::pair("&Dark", Theme::Dark)}) {
-        auto* action = group->addAction(themes->addAction(text, this, [this, theme = theme] {
+        auto* action = group->addAction(themes->addAction(text, this, [this, theme] {
             m_preferences.setTheme(theme);
             applyTheme(theme);
         }));

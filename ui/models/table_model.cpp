@@ -15,7 +15,7 @@ std::string shownText(const Table& table, std::size_t column, NodeId node)
 
 int alignmentOf(const Column& column)
 {
-    return Qt::AlignVCenter | (column.unit == Unit::Text ? Qt::AlignLeft : Qt::AlignRight);
+    return static_cast<int>(Qt::AlignVCenter | (column.unit == Unit::Text ? Qt::AlignLeft : Qt::AlignRight));
 }
 
 } // namespace
