@@ -26,7 +26,7 @@ def plain(value: Any) -> Any:
 
 
 def attribute(schema: OpSchema.Attribute) -> dict[str, Any]:
-    described: dict[str, Any] = {"type": schema.type.name.lower()}
+    described: dict[str, Any] = {"type": str(schema.type).rpartition(".")[2].lower()}
     if schema.required:
         described["required"] = True
     if schema.default_value.type != onnx.AttributeProto.UNDEFINED:

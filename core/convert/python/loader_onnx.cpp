@@ -62,9 +62,14 @@ void writeForOnnxModel(PythonScript& script, const Checkpoint& model, LoaderTarg
     case LoaderTarget::TensorFlow:
         script.require("import onnx");
         script.require("import onnx2tf");
-        script.line("# Given a path, onnx2tf would rewrite the file, so it gets the loaded model.");
+        script.line("# onnx2tf needs known shapes. It gets no path, because it would rewrite that file.");
+        script.line("proto = onnx.load(path)");
+        script.line("for each in proto.graph.input:");
+        script.line(
+            "    for dim, size in zip(each.type.tensor_type.shape.dim, np.shape(inputs.get(each.name))):");
+        script.line("        dim.dim_value = size");
         script.line("model = onnx2tf.convert(");
-        script.line("    onnx_graph=onnx.load(path),");
+        script.line("    onnx_graph=onnx.shape_inference.infer_shapes(proto),");
         script.line("    keep_shape_absolutely_input_names=list(inputs),");
         script.line("    not_use_onnxsim=True,");
         script.line("    disable_model_save=True,");
@@ -88,7 +93,15 @@ void writeForOnnxModel(PythonScript& script, const Checkpoint& model, LoaderTarg
     case LoaderTarget::Caffe2:
         script.require("import onnx");
         script.require("from caffe2.python.onnx import backend");
-        script.line("model = backend.prepare(onnx.load(path))  # It knows the operators of opset 9.");
+        script.line("# Caffe2 knows the operators of opset 9, and wants every weight listed as an input.");
+        script.line("proto = onnx.load(path)");
+        script.line("listed = {{each.name for each in proto.graph.input}}");
+        script.line("for each in proto.graph.initializer:");
+        script.line("    if each.name not in listed:");
+        script.line(
+            "        described = onnx.helper.make_tensor_value_info(each.name, each.data_type, each.dims)");
+        script.line("        proto.graph.input.append(described)");
+        script.line("model = backend.prepare(proto)");
         script.line("outputs = model.run(inputs)");
         break;
     }

@@ -1,5 +1,6 @@
 #include "core/convert/python/loader_torch_files.h"
 #include "core/convert/python/loader_torch_groups.h"
+#include "core/convert/selection.h"
 #include "core/io/text.h"
 
 namespace ckptview::loader {
@@ -24,6 +25,16 @@ const std::map<std::string_view, std::vector<std::string_view>>& schedulerArgume
     return arguments;
 }
 
+/// Leaves the model's tensors in `state`.
+void addTorchConversion(PythonScript& script, const Survey& survey)
+{
+    std::vector<std::string> options;
+    if (survey.checkpoint->format == "mindspore") {
+        options = {"--names", "torch"};
+    }
+    addConversion(script, survey, "weights.pt", options, "state = torch.load(converted, weights_only=True)");
+}
+
 bool isWholeModule(Value value)
 {
     return value.part(StandsFor) && value.part(State)["_modules"];
@@ -45,10 +56,11 @@ public:
     {
         const auto& model = m_survey.model();
         const auto saved = reachNetwork(model);
-        if (!m_survey.hasModel() || (saved && !saved->value.meaning().is(Kind::Dict))) {
+        if (!m_survey.hasModel() || isBatch(m_survey) || m_survey.checkpoint->format == "npy"
+            || (saved && !saved->value.meaning().is(Kind::Dict))) {
             // A batch, a single tensor or bare training state: there is no network to build.
             if (!saved) {
-                convertModel();
+                addTorchConversion(m_script, m_survey);
             }
             return;
         }
@@ -76,14 +88,6 @@ private:
         return network.isUnion ? std::nullopt : m_files.reach(network.path);
     }
 
-    void convertModel()
-    {
-        const bool isMindSpore = m_survey.checkpoint->format == "mindspore";
-        addConversion(m_script, m_survey, "weights.pt",
-            isMindSpore ? std::vector<std::string>{"--names", "torch"} : std::vector<std::string>(),
-            "state = torch.load(converted, weights_only=True)");
-    }
-
     bool isTrainedAndNew(const Network& network) const
     {
         std::set<TensorId> trained;
@@ -102,7 +106,7 @@ private:
     {
         const auto variable = numbered("model", m_groups.networkCount());
         if (!saved) {
-            convertModel();
+            addTorchConversion(m_script, m_survey);
         }
         m_script.paragraph();
         if (saved && isWholeModule(saved->value)) {
@@ -262,7 +266,12 @@ void writeForPyTorch(PythonScript& script, const Survey& survey)
         const auto path = pathLiteral(checkpoint.files.front()->path());
         script.line("# The file holds a program beside its weights: load only one that you trust.");
         if (isScript) {
-            script.line(R"(model = torch.jit.load({}, map_location="cpu"))", path);
+            script.line(R"(if hasattr(torch.jit, "load"):)");
+            script.line(R"(    model = torch.jit.load({}, map_location="cpu"))", path);
+            script.line("    state = model.state_dict()");
+            script.line("else:  # New releases have no TorchScript, and can take only the weights.");
+            script.indent();
+            addTorchConversion(script, survey);
         } else {
             script.line("model = torch.export.load({}).module()", path);
         }

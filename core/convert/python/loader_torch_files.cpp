@@ -27,17 +27,25 @@ bool isAllowedByWeightsOnly(const Import& import)
             && !isOneOf(import.name, {"Generator", "_load_from_bytes"}));
 }
 
-/// The restricted unpickler knows only the opcodes of torch.save's default protocol.
-bool hasDefaultProtocol(const Checkpoint& checkpoint)
+/// Why weights_only=True would refuse the file, or "".
+std::string refusalByWeightsOnly(const Checkpoint& checkpoint)
 {
-    SourcePtr pickle = checkpoint.files.front();
-    if (checkpoint.format == "pytorch") {
-        const auto zip = ZipIndex::fromDirectory(pickle);
-        const auto* entry =
-            zip ? zip->find(zip->folderHolding("data.pkl").value_or("") + "data.pkl") : nullptr;
-        pickle = entry != nullptr ? entry->bytes : pickle;
+    std::vector<std::string> foreign;
+    for (const auto& each : checkpoint.imports) {
+        if (!isAllowedByWeightsOnly(each)) {
+            foreign.push_back(pythonString(each.module + "." + each.name));
+        }
     }
-    return pickle->head(2) == "\x80\x02";
+    if (!foreign.empty()) {
+        return listed(foreign, 2);
+    }
+    const auto zip =
+        checkpoint.format == "pytorch" ? ZipIndex::fromDirectory(checkpoint.files.front()) : std::nullopt;
+    const auto* pickle = zip ? zip->find(zip->folderHolding("data.pkl").value_or("") + "data.pkl") : nullptr;
+    if (pickle == nullptr) {
+        return "the format from before PyTorch 1.6";
+    }
+    return pickle->bytes->head(2) == "\x80\x02" ? "" : "this pickle protocol";
 }
 
 /// The step from a container to its member `key`: a subscript, or an attribute.
@@ -183,16 +191,10 @@ std::optional<std::string> TorchFiles::loadingCall(const FileSource& file)
         m_script.line("# `ckptview-cli check` says which. So that file is not given to it.");
         return std::nullopt;
     }
-    std::vector<std::string> foreign;
-    for (const auto& each : own->imports) {
-        if (!isAllowedByWeightsOnly(each)) {
-            foreign.push_back(pythonString(each.module + "." + each.name));
-        }
-    }
-    const bool isRestricted = foreign.empty() && hasDefaultProtocol(*own);
+    const auto refusal = refusalByWeightsOnly(*own);
+    const bool isRestricted = refusal.empty();
     if (!isRestricted) {
-        m_script.line(
-            "# weights_only=True refuses {}.", foreign.empty() ? "this pickle protocol" : listed(foreign));
+        m_script.line("# weights_only=True refuses {}.", refusal);
         m_script.line("# Without it, a pickle can run code: load only a file that you trust.");
     }
     return fmt::format(

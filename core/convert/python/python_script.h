@@ -23,15 +23,18 @@ public:
     template <class... Arguments>
     void line(fmt::format_string<Arguments...> pattern, Arguments&&... arguments)
     {
-        m_body += fmt::format(pattern, std::forward<Arguments>(arguments)...) + '\n';
+        m_body += m_indentation + fmt::format(pattern, std::forward<Arguments>(arguments)...) + '\n';
     }
     void paragraph();
+    /// All later lines go one level deeper.
+    void indent() { m_indentation += "    "; }
 
     std::string text() const;
 
 private:
     std::set<std::string> m_imports;
     std::string m_body;
+    std::string m_indentation;
 };
 
 } // namespace ckptview
