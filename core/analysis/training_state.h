@@ -25,7 +25,11 @@ struct Slot {
 struct ParamGroup {
     /// The saved keys, less `params`.
     Datum::Map settings;
+// Qt has a macro of this name.
+#pragma push_macro("slots")
+#undef slots
     std::vector<Slot> slots;
+#pragma pop_macro("slots")
 
     const Datum& setting(std::string_view key) const;
 };
