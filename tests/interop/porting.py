@@ -8,14 +8,13 @@ Runs where torch is installed; `run` sets CKPTVIEW_MINDTORCH_PYTHON and CKPTVIEW
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from harness import CLI, ROOT, expect, run
+
 HELPER = ROOT / "resources/python/ckptview_trace.py"
-CLI = str(Path(sys.argv[1]).resolve())
 MINDTORCH = os.environ["CKPTVIEW_MINDTORCH_PYTHON"]
 MINDSPORE = os.environ["CKPTVIEW_MINDSPORE_PYTHON"]
 # The text to replace, its replacement, and the record at which the comparison must stop.
@@ -23,19 +22,6 @@ FAULTS = {
     "wrong epsilon": ("eps=1e-5", "eps=1e-3", "features.1:output"),
     "wrong activation between layers": (".relu(self.embed", ".gelu(self.embed", "refine:input"),
 }
-
-
-def run(*command, status=0, stdin=None):
-    done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8")
-    if done.returncode != status:
-        sys.exit(f"{command} ended with {done.returncode}, not {status}:\n{done.stdout}{done.stderr}")
-    return done.stdout
-
-
-def expect(what, actual, expected):
-    if actual != expected:
-        sys.exit(f"FAILED: {what}: got {actual!r}, expected {expected!r}")
-    print(f"ok  {what}", flush=True)
 
 
 def compare(trace, status):
