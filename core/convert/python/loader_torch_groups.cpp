@@ -1,5 +1,7 @@
 #include "core/convert/python/loader_torch_groups.h"
 
+#include <algorithm>
+
 namespace ckptview::loader {
 namespace {
 
@@ -70,7 +72,7 @@ bool TorchGroups::fits(const ParamGroup& group, const std::vector<TensorId>& par
 std::optional<std::string> TorchGroups::byRule(
     const ParamGroup& group, std::size_t network, std::size_t groupCount) const
 {
-    const auto all = numbered("model", network) + ".parameters()";
+    auto all = numbered("model", network) + ".parameters()";
     if (fits(group, m_parameters[network])) {
         return all;
     }
