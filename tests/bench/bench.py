@@ -1,0 +1,261 @@
+"""Runs the benchmarks and prints one Markdown table: bench.py DATA_DIR BIN_DIR [BENCHMARK...]
+
+The exit status is 1 if a goal is missed.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+DATA, BIN = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()
+SCRATCH = DATA / "scratch"
+# Settings and caches go to a folder that is emptied before every command, so nothing is remembered.
+ENVIRONMENT = {"QT_QPA_PLATFORM": "offscreen", **{f"XDG_{x}_HOME": str(SCRATCH) for x in ("CACHE", "CONFIG")}}
+ROUNDS = 7
+SECONDS_PER_COMMAND = 4
+verdicts = []
+
+
+@dataclass
+class Job:
+    """One or more processes, run one after another."""
+
+    commands: list
+    status: int = 0
+    times: list = field(default_factory=list)
+    outputs: list = field(default_factory=list)
+    peak_mb: float = 0
+
+    def run(self, wrapper=(), keep_output=False):
+        shutil.rmtree(SCRATCH, ignore_errors=True)
+        SCRATCH.mkdir(mode=0o700, parents=True)
+        start = time.perf_counter()
+        for command in self.commands:
+            done = subprocess.run(
+                [*wrapper, *map(str, command)],
+                stdout=subprocess.PIPE if keep_output else subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                env=os.environ | ENVIRONMENT,
+            )
+            if done.returncode != self.status:
+                sys.exit(f"{command} ended with {done.returncode}:\n{done.stderr.decode()}")
+            self.outputs.append(done.stdout)
+        return time.perf_counter() - start
+
+    def warm_up(self, keep_output):
+        # A child of this process would inherit its peak memory; one of GNU time does not.
+        with tempfile.NamedTemporaryFile("r") as report:
+            self.run(("time", "--format=%M", f"--output={report.name}"), keep_output)
+            self.peak_mb = int(report.read().split()[-1]) * 1024 / 1e6
+        self.outputs.clear()
+
+    @property
+    def seconds(self):
+        return statistics.median(self.times)
+
+    def __str__(self):
+        return f"{seconds_text(self.seconds)}, {self.peak_mb:,.0f} MB"
+
+
+def side_by_side(*jobs, keep_output=False):
+    """The jobs take turns, so that a busy moment hits them alike."""
+    for job in jobs:
+        job.warm_up(keep_output)
+    for _ in range(ROUNDS):
+        for job in jobs:
+            if sum(job.times) < SECONDS_PER_COMMAND:
+                job.times.append(job.run(keep_output=keep_output))
+    return jobs
+
+
+def data(name):
+    path = DATA / name
+    if not path.exists():
+        print(f"Writing {path}", file=sys.stderr)
+        shutil.rmtree(SCRATCH, ignore_errors=True)
+        SCRATCH.mkdir(parents=True)
+        subprocess.run([sys.executable, HERE / "make_data.py", SCRATCH / name], check=True)
+        (SCRATCH / name).rename(path)
+        os.sync()
+    return path
+
+
+def cli(*arguments, status=0):
+    return Job([[BIN / "ckptview-cli", *arguments]], status)
+
+
+def python(*arguments):
+    return Job([[sys.executable, HERE / "with_python.py", *arguments]])
+
+
+def dd(*paths):
+    return Job([["dd", f"if={path}", "of=/dev/null", "bs=256K"] for path in paths])
+
+
+def seconds_text(seconds):
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def row(work, ours, beside="", result="", goal="", holds=None):
+    verdicts.append(holds)
+    verdict = {True: "met", False: "**missed**", None: ""}[holds]
+    print(f"| {work} | {ours} | {beside} | {result} | {goal} | {verdict} |", flush=True)
+
+
+def row_against_dd(work, jobs, most=None):
+    ours, disk, torch = side_by_side(*jobs)
+    ratio = ours.seconds / disk.seconds
+    row(
+        work,
+        ours,
+        f"`dd`: {seconds_text(disk.seconds)}; torch: {torch}",
+        f"{ratio:.2f} × `dd`; {torch.seconds / ours.seconds:.0f} × faster than torch",
+        *((f"≤ {most} × `dd`, < 100 MB", ratio <= most and ours.peak_mb < 100) if most else ()),
+    )
+
+
+def bench_info():
+    ours, torch = side_by_side(cli("info", data("float32.pth")), python("list", data("float32.pth")))
+    ratio = torch.seconds / ours.seconds
+    holds = ratio >= 50 and ours.peak_mb < 30
+    beside = f"`torch.load(mmap=True)`: {torch}"
+    row("`info`, 2 GB .pth", ours, beside, f"{ratio:.0f} × faster", "≥ 50 × faster, < 30 MB", holds)
+
+
+def bench_scaling():
+    many, few = side_by_side(cli("info", data("200000.pth")), cli("info", data("20000.pth")))
+    slower, larger = many.seconds / few.seconds, many.peak_mb / few.peak_mb
+    result = f"{slower:.1f} × the time, {larger:.1f} × the memory"
+    row(
+        "`info`, 200,000 tensors", many, f"20,000 tensors: {few}", result, "≤ 12 ×", max(slower, larger) <= 12
+    )
+
+
+def bench_listing():
+    path = data("200000.safetensors")
+    ours, package = side_by_side(cli("tensors", path), python("list", path))
+    result = f"{package.seconds / ours.seconds:.1f} × as fast"
+    row("`tensors`, safetensors of 200,000", ours, f"the safetensors package: {package}", result)
+
+
+def bench_statistics(name, what, most=None):
+    path = data(name)
+    jobs = cli("tensors", path, "--stats"), dd(path), python("statistics", path)
+    row_against_dd(f"`tensors --stats`, {what}", jobs, most)
+
+
+def bench_diff():
+    paths = data("float32.pth"), data("float32-later.pth")
+    row_against_dd(
+        "`diff`, two 2 GB .pth", (cli("diff", *paths, status=1), dd(*paths), python("diff", *paths)), 2
+    )
+
+
+def bench_run():
+    many, few = side_by_side(cli("run", data("run-100")), cli("run", data("run-10")))
+    slower, larger = many.seconds / few.seconds, many.peak_mb / few.peak_mb
+    row(
+        "`run`, 100 checkpoints of 9 MB",
+        many,
+        f"10 checkpoints: {few}",
+        f"{slower:.1f} × the time, {larger:.2f} × the memory",
+        "≤ 12 × the time, ≤ 1.25 × the memory",
+        slower <= 12 and larger <= 1.25,
+    )
+
+
+def bench_convert():
+    path, out = data("float32.pth"), SCRATCH / "out.safetensors"
+    # Without --reflink=never, some file systems would copy nothing.
+    ours, copy = side_by_side(
+        cli("convert", path, out, "--json"), Job([["cp", "--reflink=never", path, out]]), keep_output=True
+    )
+    write, verify, sync = (
+        statistics.median(json.loads(output)["seconds"][phase] for output in ours.outputs)
+        for phase in ("write", "verify", "sync")
+    )
+    row(
+        "`convert`, 2 GB .pth to safetensors",
+        f"{seconds_text(write)}, {ours.peak_mb:.0f} MB; "
+        f"read-back {seconds_text(verify)}, sync {seconds_text(sync)}",
+        f"`cp`: {seconds_text(copy.seconds)}",
+        f"{write / copy.seconds:.2f} × `cp`",
+        "≤ 2 × `cp`, < 100 MB",
+        write <= 2 * copy.seconds and ours.peak_mb < 100,
+    )
+
+
+def bench_start():
+    options = "--page", "overview", "--screenshot", SCRATCH / "overview.png", "--no-scan"
+    ours, torch = side_by_side(
+        Job([[BIN / "ckptview", data("float32.pth"), *options]]),
+        Job([[sys.executable, "-c", "import torch"]]),
+    )
+    ratio = ours.seconds / torch.seconds
+    beside = f"`import torch`: {torch}"
+    row(
+        "start to a filled Overview, 2 GB .pth",
+        ours,
+        beside,
+        f"{ratio:.2f} × the time",
+        "< 0.5 ×",
+        ratio < 0.5,
+    )
+
+
+def bench_stalls():
+    (ours,) = side_by_side(Job([[BIN / "stall-bench", data("200000.pth")]]), keep_output=True)
+    runs = [json.loads(output) for output in ours.outputs]
+    stalls = {phase: statistics.median(run[phase] for run in runs) for phase in runs[0]}
+    row(
+        "longest stall of the window, 200,000 tensors",
+        ", ".join(f"{phase} {stall:.0f} ms" for phase, stall in stalls.items()),
+        result=f"{max(stalls.values()):.0f} ms",
+        goal="≤ 100 ms",
+        holds=max(stalls.values()) <= 100,
+    )
+
+
+BENCHMARKS = {
+    "info": bench_info,
+    "scaling": bench_scaling,
+    "listing": bench_listing,
+    "float32": lambda: bench_statistics("float32.pth", "2 GB float32 .pth", 1.5),
+    "bfloat16": lambda: bench_statistics("bfloat16.safetensors", "1 GB bfloat16 safetensors", 2.5),
+    "small": lambda: bench_statistics("20000.pth", "20,000 tensors of 1 kB"),
+    "transposed": lambda: bench_statistics("transposed.pth", "1 GB of transposed views"),
+    "diff": bench_diff,
+    "run": bench_run,
+    "convert": bench_convert,
+    "start": bench_start,
+    "stalls": bench_stalls,
+}
+NEEDS = {"start": "ckptview", "stalls": "stall-bench"}
+
+
+def main():
+    names = sys.argv[3:] or list(BENCHMARKS)
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        sys.exit(f"There is no benchmark {unknown[0]}; the names are {', '.join(BENCHMARKS)}.")
+    if not shutil.which("time"):
+        sys.exit("Peak memory is measured with GNU time: install the package `time`.")
+    print("| Work | ckptview | Beside it | Result | Goal | Verdict |\n|---|---|---|---|---|---|", flush=True)
+    for name in names:
+        if name in NEEDS and not (BIN / NEEDS[name]).exists():
+            row(name, f"not run: {NEEDS[name]} is not built")
+        else:
+            BENCHMARKS[name]()
+    shutil.rmtree(SCRATCH, ignore_errors=True)
+    sys.exit(False in verdicts)
+
+
+if __name__ == "__main__":
+    main()

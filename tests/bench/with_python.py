@@ -1,0 +1,43 @@
+"""The same work as a user would do it in Python: with_python.py list|statistics|diff FILE..."""
+
+import sys
+
+
+def load(path):
+    import torch
+    from safetensors.torch import load_file
+
+    return load_file(path) if path.endswith(".safetensors") else torch.load(path, mmap=True)
+
+
+def list_tensors(path):
+    if path.endswith(".safetensors"):
+        from safetensors import safe_open
+
+        with safe_open(path, "numpy") as file:
+            for name in file.keys():  # noqa: SIM118
+                tensor = file.get_slice(name)
+                print(name, tensor.get_dtype(), tensor.get_shape())
+    else:
+        for name, tensor in load(path).items():
+            print(name, tensor.dtype, tensor.shape)
+
+
+def statistics(path):
+    for name, tensor in load(path).items():
+        x = tensor.double()
+        figures = x.min(), x.max(), x.mean(), x.std(correction=0), x.norm()
+        counts = (tensor == 0).sum(), tensor.isnan().sum(), tensor.isinf().sum()
+        print(name, *(each.item() for each in figures + counts))
+
+
+def diff(path_a, path_b):
+    later = load(path_b)
+    for name, tensor in load(path_a).items():
+        a, b = tensor.double().flatten(), later[name].double().flatten()
+        gap, norm = b - a, a.norm()
+        print(name, gap.abs().max().item(), (gap.norm() / norm).item(), (a @ b / norm / b.norm()).item())
+
+
+if __name__ == "__main__":
+    {"list": list_tensors, "statistics": statistics, "diff": diff}[sys.argv[1]](*sys.argv[2:])
