@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -29,8 +28,12 @@ void storeElement(std::byte* values, std::size_t index, T value)
 template <class From, class To>
 void convertElements(const std::byte* values, std::size_t count, To* out)
 {
-    for (std::size_t i = 0; i < count; ++i) {
-        out[i] = static_cast<To>(loadElement<From>(values, i));
+    if constexpr (std::is_same_v<From, To>) {
+        std::copy_n(values, count * sizeof(To), reinterpret_cast<std::byte*>(out));
+    } else {
+        for (std::size_t i = 0; i < count; ++i) {
+            out[i] = static_cast<To>(loadElement<From>(values, i));
+        }
     }
 }
 
@@ -57,14 +60,56 @@ const std::array<float, 256>& byteTable(DType dtype)
     return tables.at(static_cast<std::size_t>(dtype));
 }
 
-/// Adding half of the last place, less one where the result would be odd, rounds to nearest even.
-std::uint16_t narrowToBFloat16(std::uint32_t bits)
+constexpr std::size_t kDecodeStep = 1024;
+
+template <class T>
+void encodeFloats(const T* values, std::size_t count, DType to, std::byte* out)
 {
-    const bool isNan = (bits & 0x7fffffff) > 0x7f800000;
-    return static_cast<std::uint16_t>(isNan ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
+    if constexpr (std::is_same_v<T, float>) {
+        if (elementBytes(to) == 2) {
+            (to == DType::Float16 ? kernels::narrowToFloat16 : kernels::narrowToBFloat16)(values, count, out);
+            return;
+        }
+    }
+    const auto encode = [&](auto rounded) {
+        for (std::size_t i = 0; i < count; ++i) {
+            storeElement(out, i, rounded(values[i]));
+        }
+    };
+    switch (elementBytes(to)) {
+    case 8: encode([](double value) { return value; }); break;
+    case 4: encode([](T value) { return static_cast<float>(value); }); break;
+    case 2: encode([=](T value) { return static_cast<std::uint16_t>(encodeSmallFloat(to, value)); }); break;
+    default: encode([=](T value) { return static_cast<std::uint8_t>(encodeSmallFloat(to, value)); }); break;
+    }
 }
 
-constexpr std::size_t kDecodeStep = 1024;
+template <class T, class Widen>
+std::optional<double> castThrough(
+    DType from, const std::byte* values, std::size_t count, DType to, std::byte* out, Widen widen)
+{
+    alignas(64) std::array<T, kDecodeStep> before;
+    alignas(64) std::array<float, kDecodeStep> after;
+    for (std::size_t at = 0; at < count; at += kDecodeStep) {
+        const auto length = std::min(kDecodeStep, count - at);
+        auto* target = out + at * elementBytes(to);
+        widen(from, values + at * elementBytes(from), length, before.data());
+        encodeFloats(before.data(), length, to, target);
+        if (to == DType::Float64) {
+            continue;
+        }
+        toFloats(to, target, length, after.data());
+        if (std::isfinite(kernels::sum(std::span<const float>(after.data(), length), 0).squares)) {
+            continue;
+        }
+        for (std::size_t i = 0; i < length; ++i) {
+            if (!std::isfinite(after[i]) && std::isfinite(before[i])) {
+                return before[i];
+            }
+        }
+    }
+    return std::nullopt;
+}
 
 } // namespace
 
@@ -144,35 +189,8 @@ Datum toDatum(DType dtype, const std::byte* value)
 std::optional<double> castFloats(
     DType from, const std::byte* values, std::size_t count, DType to, std::byte* out)
 {
-    std::array<double, kDecodeStep> before;
-    std::array<double, kDecodeStep> after;
-    const auto toBytes = elementBytes(to);
-    for (std::size_t at = 0; at < count; at += kDecodeStep) {
-        const auto length = std::min(kDecodeStep, count - at);
-        const auto* source = values + at * elementBytes(from);
-        auto* target = out + at * toBytes;
-        toDoubles(from, source, length, before.data());
-        for (std::size_t i = 0; i < length; ++i) {
-            if (to == DType::Float64) {
-                storeElement(target, i, before[i]);
-            } else if (to == DType::Float32) {
-                storeElement(target, i, static_cast<float>(before[i]));
-            } else if (to == DType::BFloat16 && from == DType::Float32) {
-                storeElement(target, i, narrowToBFloat16(loadElement<std::uint32_t>(source, i)));
-            } else if (toBytes == 2) {
-                storeElement(target, i, static_cast<std::uint16_t>(encodeSmallFloat(to, before[i])));
-            } else {
-                storeElement(target, i, static_cast<std::uint8_t>(encodeSmallFloat(to, before[i])));
-            }
-        }
-        toDoubles(to, target, length, after.data());
-        for (std::size_t i = 0; i < length; ++i) {
-            if (!std::isfinite(after[i]) && std::isfinite(before[i])) {
-                return before[i];
-            }
-        }
-    }
-    return std::nullopt;
+    return fitsFloat(from) ? castThrough<float>(from, values, count, to, out, toFloats)
+                           : castThrough<double>(from, values, count, to, out, toDoubles);
 }
 
 } // namespace ckptview

@@ -10,6 +10,7 @@
 #include <array>
 #include <cmath>
 #include <complex>
+#include <cstring>
 
 namespace ckptview {
 namespace {
@@ -30,12 +31,19 @@ struct Chunk {
     }
 };
 
-bool sameNumber(long double a, long double b)
+/// A float64 does not hold these.
+bool needsExact(DType dtype)
+{
+    return isComplex(dtype) || dtype == DType::Int64 || dtype == DType::UInt64;
+}
+
+template <class T>
+bool sameNumber(T a, T b)
 {
     return a == b || (std::isnan(a) && std::isnan(b));
 }
 
-/// One value at a time and exact: for NaN, infinity, complex, 64-bit integers and extreme magnitudes.
+/// One value at a time and exact: for complex, 64-bit integers and extreme magnitudes.
 template <class Get>
 void addExactly(Difference& total, std::size_t count, Tolerance tolerance, Get get)
 {
@@ -70,11 +78,17 @@ void addExactly(Difference& total, std::size_t count, Tolerance tolerance, Get g
 
 /// Whether every `narrow` value is its `wide` one rounded. torch rounds a float64 by way of float32.
 template <class T>
-bool isRounding(const T* wide, const T* narrow, std::size_t count, DType narrowType)
+bool isRounding(const T* wide, const T* narrow, std::size_t count, Chunk stored)
 {
+    constexpr auto kWideType = std::is_same_v<T, float> ? DType::Float32 : DType::Float64;
+    alignas(64) std::array<std::byte, kPairStep * sizeof(double)> cast;
+    if (!castFloats(kWideType, reinterpret_cast<const std::byte*>(wide), count, stored.dtype, cast.data())
+        && std::memcmp(cast.data(), stored.values, count * elementBytes(stored.dtype)) == 0) {
+        return true;
+    }
     for (std::size_t i = 0; i < count; ++i) {
-        if (!sameNumber(roundTo(narrowType, wide[i]), narrow[i])
-            && !sameNumber(roundTo(narrowType, static_cast<float>(wide[i])), narrow[i])) {
+        if (!sameNumber<double>(roundTo(stored.dtype, wide[i]), narrow[i])
+            && !sameNumber<double>(roundTo(stored.dtype, static_cast<float>(wide[i])), narrow[i])) {
             return false;
         }
         // An overflow is a loss, not a rounding.
@@ -85,10 +99,39 @@ bool isRounding(const T* wide, const T* narrow, std::size_t count, DType narrowT
     return true;
 }
 
+/// Counts the pairs that hold NaN or infinity, and leaves the others in `a` and `b`.
+template <class T>
+void removeNonFinite(Difference& total, std::vector<T>& a, std::vector<T>& b)
+{
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < a.size(); ++i) {
+        if (std::isfinite(a[i]) && std::isfinite(b[i])) {
+            a[kept] = a[i];
+            b[kept++] = b[i];
+            continue;
+        }
+        total.nonFiniteA += std::isfinite(a[i]) ? 0 : 1;
+        total.nonFiniteB += std::isfinite(b[i]) ? 0 : 1;
+        if (!sameNumber(a[i], b[i])) {
+            total.isEqual = total.isClose = false;
+        }
+    }
+    a.resize(kept);
+    b.resize(kept);
+}
+
 template <class T>
 void addReals(Difference& total, const T* a, const T* b, std::size_t count, Tolerance tolerance)
 {
     const auto sums = kernels::sumPairs(a, b, count, tolerance.rtol);
+    if (!std::isfinite(sums.squaresA + sums.squaresB)) {
+        std::vector<T> finiteA(a, a + count);
+        std::vector<T> finiteB(b, b + count);
+        if (removeNonFinite(total, finiteA, finiteB); finiteA.size() < count) {
+            addReals(total, finiteA.data(), finiteB.data(), finiteA.size(), tolerance);
+            return;
+        }
+    }
     const auto isTame = [](double squares) {
         return squares < 1e280 && (std::is_same_v<T, float> || squares > 1e-260);
     };
@@ -112,16 +155,13 @@ void addWidened(Difference& total, Chunk a, Chunk b, std::size_t count, Toleranc
         widen(a.dtype, a.from(at).values, length, wideA.data());
         widen(b.dtype, b.from(at).values, length, wideB.data());
         addReals(total, wideA.data(), wideB.data(), length, tolerance);
-        total.bIsRoundedA = total.bIsRoundedA && isRounding(wideA.data(), wideB.data(), length, b.dtype);
-        total.aIsRoundedB = total.aIsRoundedB && isRounding(wideB.data(), wideA.data(), length, a.dtype);
+        total.bIsRoundedA = total.bIsRoundedA && isRounding(wideA.data(), wideB.data(), length, b.from(at));
+        total.aIsRoundedB = total.aIsRoundedB && isRounding(wideB.data(), wideA.data(), length, a.from(at));
     }
 }
 
 void addChunks(Difference& total, Chunk a, Chunk b, std::size_t count, Tolerance tolerance)
 {
-    const auto needsExact = [](DType dtype) {
-        return isComplex(dtype) || dtype == DType::Int64 || dtype == DType::UInt64;
-    };
     if (a.dtype == DType::Float32 && b.dtype == DType::Float32) {
         addReals(total, reinterpret_cast<const float*>(a.values), reinterpret_cast<const float*>(b.values),
             count, tolerance);
@@ -190,6 +230,31 @@ Difference differenceOf(const TensorReader& a, const TensorReader& b, std::uint6
         addChunks(total, {a.valueType(), chunkA}, {b.valueType(), chunkB}, length, tolerance);
     }
     return total;
+}
+
+std::vector<double> gapsBetween(
+    const TensorReader& a, const TensorReader& b, std::uint64_t first, std::uint64_t count)
+{
+    if (!needsExact(a.valueType()) && !needsExact(b.valueType())) {
+        auto gaps = a.readDoubles(first, count);
+        std::ranges::transform(gaps, b.readDoubles(first, count), gaps.begin(),
+            [](double x, double y) { return sameNumber(x, y) ? 0 : y - x; });
+        return gaps;
+    }
+    std::vector<std::byte> rawA(count * a.valueBytes());
+    std::vector<std::byte> rawB(count * b.valueBytes());
+    a.read(first, count, rawA.data());
+    b.read(first, count, rawB.data());
+    const bool isDistance = isComplex(a.valueType()) || isComplex(b.valueType());
+    std::vector<double> gaps(count);
+    for (std::size_t i = 0; i < count; ++i) {
+        const auto x = Chunk{a.valueType(), rawA.data()}.at(i);
+        const auto y = Chunk{b.valueType(), rawB.data()}.at(i);
+        if (!sameNumber(x.real(), y.real()) || !sameNumber(x.imag(), y.imag())) {
+            gaps[i] = static_cast<double>(isDistance ? std::abs(y - x) : y.real() - x.real());
+        }
+    }
+    return gaps;
 }
 
 bool haveEqualValues(const Array& a, const Array& b)

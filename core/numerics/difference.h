@@ -37,6 +37,11 @@ struct Difference {
 Difference differenceOf(const TensorReader& a, const TensorReader& b, std::uint64_t first,
     std::uint64_t count, Tolerance tolerance = {});
 
+/// b - a for each element of a range: 0 where both are the same NaN or infinity, and the distance
+/// between complex values.
+std::vector<double> gapsBetween(
+    const TensorReader& a, const TensorReader& b, std::uint64_t first, std::uint64_t count);
+
 /// Stops at the first difference. False if either has no values.
 bool haveEqualValues(const Array& a, const Array& b);
 

@@ -1,5 +1,6 @@
 #include "core/numerics/distribution.h"
 
+#include "core/numerics/difference.h"
 #include "core/numerics/views.h"
 #include "core/numerics/workload.h"
 
@@ -152,9 +153,9 @@ Histogram histogramOf(const Array& array, Histogram bins)
     // Halved, because the range of float64 values can be wider than the largest of them.
     const double last = static_cast<double>(bins.counts.size() - 1);
     const double halfLow = bins.low / 2;
-    const double scale = (last + 1) / (bins.high / 2 - halfLow);
+    const double halfSpan = bins.high / 2 - halfLow;
     bins.counts = countValues(array, bins.counts.size(), [=](double value, std::uint32_t* table) {
-        const double place = (value / 2 - halfLow) * scale;
+        const double place = (value / 2 - halfLow) / halfSpan * (last + 1);
         ++table[static_cast<int>(place > 0 ? std::min(place, last) : 0)];
     });
     return bins;
@@ -167,12 +168,21 @@ Distribution distributionOf(const Array& array)
         return result;
     }
     result.byValue = histogramOf(array, binsFor(result.statistics, isInteger(array.dtype)));
-    // A key's first 16 bits hold the sign and the exponent.
-    auto counts = countValues(
-        array, kDigitValues, [](double value, std::uint32_t* table) { ++table[orderedKey(value) >> 48]; });
-    for (std::size_t digit = 0; digit < kDigitValues; ++digit) {
-        if (const double value = valueOfKey(digit, 16); counts[digit] > 0 && value != 0) {
-            result.byExponent[std::ilogb(value)] += counts[digit];
+    // A key's first 16 bits hold the sign and the exponent, except of a subnormal, which is counted apart.
+    constexpr int kLeastExponent = -1074;
+    constexpr std::size_t kSubnormalExponents = 52;
+    auto counts =
+        countValues(array, kDigitValues + kSubnormalExponents, [](double value, std::uint32_t* table) {
+            ++table[orderedKey(value) >> 48];
+            if (std::fpclassify(value) == FP_SUBNORMAL) {
+                ++table[kDigitValues + (std::ilogb(value) - kLeastExponent)];
+            }
+        });
+    for (std::size_t digit = 0; digit < counts.size(); ++digit) {
+        if (counts[digit] > 0 && digit >= kDigitValues) {
+            result.byExponent[kLeastExponent + static_cast<int>(digit - kDigitValues)] = counts[digit];
+        } else if (counts[digit] > 0 && std::isnormal(valueOfKey(digit, 16))) {
+            result.byExponent[std::ilogb(valueOfKey(digit, 16))] += counts[digit];
         }
     }
     result.quantiles = selectQuantiles(array, std::move(counts), result.statistics.finite);
@@ -196,20 +206,17 @@ std::vector<Change> largestChanges(const Array& a, const Array& b, std::size_t m
         Ranked found;
         double threshold = 0;
         for (auto at = piece.first; at < piece.first + piece.count; at += step) {
-            const auto x = readerA.readDoubles(at, std::min(step, piece.first + piece.count - at));
-            const auto y = readerB.readDoubles(at, x.size());
-            for (std::size_t i = 0; i < x.size(); ++i) {
-                const double gap = std::abs(y[i] - x[i]);
-                const double size = !std::isnan(gap)                         ? gap
-                    : x[i] == y[i] || (std::isnan(x[i]) && std::isnan(y[i])) ? 0
-                                                                             : HUGE_VAL;
+            const auto gaps =
+                gapsBetween(readerA, readerB, at, std::min(step, piece.first + piece.count - at));
+            for (std::size_t i = 0; i < gaps.size(); ++i) {
+                const double size = std::isnan(gaps[i]) ? HUGE_VAL : std::abs(gaps[i]);
                 if (size <= threshold) {
                     continue;
                 }
                 found.emplace_back(-size, at + i);
                 if (found.size() > 4 * most) {
                     keepBest(found);
-                    threshold = -found.back().first;
+                    threshold = found.empty() ? HUGE_VAL : -found.back().first;
                 }
             }
         }
@@ -222,7 +229,7 @@ std::vector<Change> largestChanges(const Array& a, const Array& b, std::size_t m
     const auto strides = rowMajorStrides(a.shape);
     for (const auto& [size, position] : best) {
         Change change{{}, readerA.readData(position, 1).front(), readerB.readData(position, 1).front(),
-            readerB.readDoubles(position, 1).front() - readerA.readDoubles(position, 1).front()};
+            gapsBetween(readerA, readerB, position, 1).front()};
         for (std::size_t axis = 0; axis < strides.size(); ++axis) {
             change.index.push_back(position / strides[axis] % a.shape[axis]);
         }

@@ -152,6 +152,47 @@ HWY_INLINE void widenOf(const std::byte* values, std::size_t count, float* out)
     }
 }
 
+/// Highway's own demotion truncates. Adding half of the last place, less one where the result is
+/// even already, rounds to nearest even.
+template <bool Brain>
+HWY_INLINE void narrowOf(const float* values, std::size_t count, std::byte* out)
+{
+    const hn::ScalableTag<std::int32_t> words;
+    const hn::ScalableTag<float> floats;
+    const hn::Rebind<std::uint16_t, decltype(words)> halves;
+    const auto lanes = hn::Lanes(words);
+    const auto all = [&](std::int32_t word) HWY_ATTR { return hn::Set(words, word); };
+    const auto narrow = [&](const float* from, void* to) HWY_ATTR {
+        constexpr int kDropped = Brain ? 16 : 13;
+        const auto bits = hn::BitCast(words, hn::LoadU(floats, from));
+        const auto magnitude = hn::And(bits, all(INT32_MAX));
+        const auto bounded = hn::Min(magnitude, all(Brain ? 0x7f800000 : 0x47800000));
+        const auto odd = hn::And(hn::ShiftRight<kDropped>(bounded), all(1));
+        auto half = hn::ShiftRight<kDropped>(
+            hn::Add(hn::Add(bounded, odd), all(Brain ? 0x7fff : 0xfff - (112 << 23))));
+        if constexpr (!Brain) {
+            // The last place of 0.5 is float16's smallest step, so this sum rounds a subnormal.
+            const auto sum = hn::Add(hn::BitCast(floats, bounded), hn::Set(floats, 0.5F));
+            half = hn::IfThenElse(
+                hn::Lt(bounded, all(113 << 23)), hn::Sub(hn::BitCast(words, sum), all(126 << 23)), half);
+        }
+        half = hn::IfThenElse(hn::Gt(magnitude, all(0x7f800000)), all(Brain ? 0x7fc0 : 0x7e00),
+            hn::Or(half, hn::And(hn::ShiftRight<16>(bits), all(0x8000))));
+        hn::StoreU(hn::DemoteTo(halves, half), halves, static_cast<std::uint16_t*>(to));
+    };
+    std::size_t i = 0;
+    for (; i + lanes <= count; i += lanes) {
+        narrow(values + i, out + 2 * i);
+    }
+    if (i < count) {
+        std::array<float, hn::MaxLanes(hn::ScalableTag<float>())> tail{};
+        std::array<std::uint16_t, hn::MaxLanes(hn::ScalableTag<float>())> narrowed{};
+        std::copy(values + i, values + count, tail.begin());
+        narrow(tail.data(), narrowed.data());
+        std::memcpy(out + 2 * i, narrowed.data(), 2 * (count - i));
+    }
+}
+
 Sums sumFloats(std::span<const float> values, double center)
 {
     return center == 0 ? sumOf<false>(values, 0) : sumOf<true>(values, center);
@@ -182,6 +223,16 @@ void widenBrains(const std::byte* values, std::size_t count, float* out)
     widenOf<true>(values, count, out);
 }
 
+void narrowHalves(const float* values, std::size_t count, std::byte* out)
+{
+    narrowOf<false>(values, count, out);
+}
+
+void narrowBrains(const float* values, std::size_t count, std::byte* out)
+{
+    narrowOf<true>(values, count, out);
+}
+
 } // namespace ckptview::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -194,6 +245,8 @@ HWY_EXPORT(sumFloatPairs);
 HWY_EXPORT(sumDoublePairs);
 HWY_EXPORT(widenHalves);
 HWY_EXPORT(widenBrains);
+HWY_EXPORT(narrowHalves);
+HWY_EXPORT(narrowBrains);
 
 Sums sum(std::span<const float> values, double center)
 {
@@ -223,6 +276,16 @@ void widenFloat16(const std::byte* values, std::size_t count, float* out)
 void widenBFloat16(const std::byte* values, std::size_t count, float* out)
 {
     HWY_DYNAMIC_DISPATCH(widenBrains)(values, count, out);
+}
+
+void narrowToFloat16(const float* values, std::size_t count, std::byte* out)
+{
+    HWY_DYNAMIC_DISPATCH(narrowHalves)(values, count, out);
+}
+
+void narrowToBFloat16(const float* values, std::size_t count, std::byte* out)
+{
+    HWY_DYNAMIC_DISPATCH(narrowBrains)(values, count, out);
 }
 
 } // namespace ckptview::kernels

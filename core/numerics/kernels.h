@@ -36,5 +36,8 @@ PairSums sumPairs(const double* a, const double* b, std::size_t count, double rt
 
 void widenFloat16(const std::byte* values, std::size_t count, float* out);
 void widenBFloat16(const std::byte* values, std::size_t count, float* out);
+/// To nearest, ties to even.
+void narrowToFloat16(const float* values, std::size_t count, std::byte* out);
+void narrowToBFloat16(const float* values, std::size_t count, std::byte* out);
 
 } // namespace ckptview::kernels

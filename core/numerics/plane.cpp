@@ -1,8 +1,8 @@
 #include "core/numerics/plane.h"
 
 #include "core/io/checked.h"
+#include "core/numerics/difference.h"
 #include "core/numerics/pool.h"
-#include "core/numerics/tensor_reader.h"
 #include "core/numerics/views.h"
 
 #include <algorithm>
@@ -87,13 +87,9 @@ ReducedPlane reducePlane(const Array& plane, const Array* subtracted, PlaneWindo
         const auto end =
             startOf(startOf(task + 1, tasks, result.rows), result.rows, window.rows) * window.columns;
         for (auto at = startOf(cellRow, result.rows, window.rows) * window.columns; at < end;) {
-            auto values = reader.readDoubles(at, std::min(step, end - at));
-            if (subtracted != nullptr) {
-                std::ranges::transform(values, otherReader.readDoubles(at, values.size()), values.begin(),
-                    [](double x, double y) {
-                        return x == y || (std::isnan(x) && std::isnan(y)) ? 0 : x - y;
-                    });
-            }
+            const auto length = std::min(step, end - at);
+            const auto values = subtracted != nullptr ? gapsBetween(otherReader, reader, at, length)
+                                                      : reader.readDoubles(at, length);
             for (std::uint64_t used = 0; used < values.size();) {
                 const auto column = at % window.columns;
                 if (column == 0) {
