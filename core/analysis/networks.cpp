@@ -10,15 +10,6 @@
 namespace ckptview {
 namespace {
 
-bool namesAnAverage(std::string_view path)
-{
-    auto words = lowered(path);
-    std::ranges::replace_if(words, [](char c) { return c < 'a' || c > 'z'; }, ' ');
-    return std::ranges::any_of(split(words, ' '), [](std::string_view word) {
-        return isOneOf(word, {"ema", "swa", "shadow", "emamodel", "modelema"});
-    });
-}
-
 /// 2 for a key that trainers use for the model, 1 for one like it.
 int modelHint(std::string_view path)
 {
@@ -146,6 +137,24 @@ void addUnions(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, s
 
 } // namespace
 
+bool namesAnAverage(std::string_view path)
+{
+    // Words end at anything but a letter, and before a capital that follows a small letter.
+    std::string words;
+    for (char previous = ' '; const char c : path) {
+        const bool isCapital = c >= 'A' && c <= 'Z';
+        if (isCapital && previous >= 'a' && previous <= 'z') {
+            words += ' ';
+        }
+        words += isCapital || (c >= 'a' && c <= 'z') ? c : ' ';
+        previous = c;
+    }
+    words = lowered(words);
+    return std::ranges::any_of(split(words, ' '), [](std::string_view word) {
+        return isOneOf(word, {"ema", "swa", "shadow", "emamodel", "modelema"});
+    });
+}
+
 Network networkAt(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, const std::string& path)
 {
     Network network{.path = path, .isUnion = true, .reason = "It is every tensor below this path."};
@@ -176,6 +185,7 @@ std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vecto
         bool isWeights;
         bool isNotAverage;
         int hint;
+        bool hasFloats;
         std::uint64_t elements;
         std::int64_t earliness;
         auto operator<=>(const Rank&) const = default;
@@ -184,6 +194,10 @@ std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vecto
     for (std::size_t i = 0; i < candidates.size(); ++i) {
         auto& network = candidates[i];
         const bool hasLayers = hasLayerNames(checkpoint, network);
+        // A random generator's state is bytes, and can be larger than a small model.
+        const bool hasFloats = hasLayers || std::ranges::any_of(network.tensors, [&](TensorId id) {
+            return !isInteger(checkpoint.array(id).dtype);
+        });
         const int hint = network.isUnion ? 2 : modelHint(network.path);
         if (network.reason.empty()) {
             network.reason = candidates.size() == 1 ? "These are the only tensors outside an optimizer."
@@ -192,7 +206,7 @@ std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vecto
                 : hasLayers ? "It is the largest set of tensors that are named like layers."
                             : "It is the largest set of tensors.";
         }
-        ranked.emplace_back(Rank{hasLayers || hint == 2 || network.isEma, !network.isEma, hint,
+        ranked.emplace_back(Rank{hasLayers || hint == 2 || network.isEma, !network.isEma, hint, hasFloats,
                                 network.elements, -std::int64_t{network.tensors.front()}},
             i);
     }

@@ -26,6 +26,9 @@ struct Network {
 /// The networks among the tensors that `isTaken` leaves, the likeliest model first.
 std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vector<bool>& isTaken);
 
+/// Whether a path or key has a word such as "ema".
+bool namesAnAverage(std::string_view path);
+
 /// Every such tensor at or below `path`, for a choice that is none of those.
 Network networkAt(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, const std::string& path);
 

@@ -15,7 +15,7 @@ bool isBufferName(std::string_view name, const Array& array)
         "sin_cached", "freqs_cis", "pe", "tril", "weight_u", "_u", "_v", "n_averaged", "num_updates",
         "anchors", "anchor_grid", "min_val", "max_val", "zero_point", "g_idx", "fake_quant_enabled",
         "observer_enabled", "cluster_size", "ema_cluster_size", "embed_avg", "pixel_mean", "pixel_std",
-        "_float_tensor"};
+        "_float_tensor", "pos_weight", "original_inv_freq"};
     const auto last = lastPart(name, '.');
     // GPT-2 calls its causal mask "bias".
     const bool isCausalMask = last == "bias" && array.shape.size() == 4 && array.shape[0] == 1

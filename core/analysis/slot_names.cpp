@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 #include <unordered_map>
 
@@ -219,6 +220,25 @@ Assignment assignByShape(const std::vector<ShapeIds>& groups, const ShapeIds& ca
     return assignment;
 }
 
+/// An optimizer over several networks may have taken them in any order. Nothing for too many to try.
+std::vector<std::vector<SlotCandidate>> chainsOf(const std::vector<std::vector<SlotCandidate>>& networks)
+{
+    constexpr std::size_t kMostChained = 4;
+    std::vector<std::vector<SlotCandidate>> chains;
+    if (networks.size() < 2 || networks.size() > kMostChained) {
+        return chains;
+    }
+    std::vector<std::size_t> order(networks.size());
+    std::iota(order.begin(), order.end(), 0);
+    do {
+        auto& chain = chains.emplace_back();
+        for (const auto index : order) {
+            chain.insert(chain.end(), networks[index].begin(), networks[index].end());
+        }
+    } while (std::ranges::next_permutation(order).found);
+    return chains;
+}
+
 /// Links the slots whose names, or parameters, the optimizer saved. Returns whether that was all of them.
 bool linkSavedNames(
     const Checkpoint& checkpoint, const std::vector<SlotCandidate>& candidates, Optimizer& optimizer)
@@ -287,14 +307,22 @@ void nameSlots(const Checkpoint& checkpoint, const std::vector<std::vector<SlotC
 
     // Every network that fits is a possible reading; a name must be the same in all of them.
     std::vector<std::pair<const std::vector<SlotCandidate>*, Assignment>> readings;
-    for (const auto& network : networks) {
-        if (auto assignment =
-                checkpoint.keepsOrder ? assignInOrder(groups, shapesOf(network)) : std::nullopt) {
-            readings.emplace_back(&network, std::move(*assignment));
+    const auto tryInOrder = [&](const std::vector<std::vector<SlotCandidate>>& lists) {
+        for (const auto& list : lists) {
+            if (auto assignment = assignInOrder(groups, shapesOf(list))) {
+                readings.emplace_back(&list, std::move(*assignment));
+            }
+        }
+    };
+    std::vector<std::vector<SlotCandidate>> chains;
+    if (checkpoint.keepsOrder) {
+        tryInOrder(networks);
+        if (readings.empty()) {
+            chains = chainsOf(networks);
+            tryInOrder(chains);
         }
     }
     const bool isByOrder = !readings.empty();
-    // An optimizer over several networks may have taken them in any order.
     if (!isByOrder) {
         readings.emplace_back(&all, assignByShape(groups, shapesOf(all)));
     }
@@ -314,7 +342,10 @@ void nameSlots(const Checkpoint& checkpoint, const std::vector<std::vector<SlotC
                 continue;
             }
             slot.name = first->name;
-            slot.parameter = readings.size() == 1 ? first->tensor : kNoTensor;
+            const auto isSameTensor = [&](const auto& reading) {
+                return candidateIn(reading)->tensor == first->tensor;
+            };
+            slot.parameter = std::ranges::all_of(readings, isSameTensor) ? first->tensor : kNoTensor;
             slot.isInferred = true;
             slot.reason = isByOrder ? "Inferred: the shapes, taken in order, fit no other parameter."
                                     : "Inferred: no other parameter has this shape.";

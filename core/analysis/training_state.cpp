@@ -1,5 +1,6 @@
 #include "core/analysis/training_state.h"
 
+#include "core/analysis/networks.h"
 #include "core/analysis/optimizers.h"
 #include "core/io/cancel.h"
 #include "core/io/text.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr std::size_t kDeepestState = 8;
 constexpr std::size_t kMostMetrics = 64;
+constexpr std::size_t kMostKeysInRecord = 1000;
 
 // Best first.
 constexpr auto kEpochKeys = std::to_array<std::string_view>(
@@ -80,12 +82,14 @@ std::optional<GradScaler> scalerOf(Value value, const std::string& path)
         either("growth_interval"), either("growth_tracker")};
 }
 
-/// In a configuration, "epoch" and "steps" are a plan and not where the run stood.
+/// In a configuration, "epoch" and "steps" are a plan and not where the run stood. An average
+/// of the weights counts its own updates.
 bool isConfiguration(std::string_view key)
 {
     const auto name = lowered(key);
-    return contains(name, "config") || contains(name, "args") || contains(name, "param")
-        || contains(name, "callback") || contains(name, "rng") || contains(name, "random")
+    return namesAnAverage(key) || contains(name, "config") || contains(name, "args")
+        || contains(name, "param") || contains(name, "callback") || contains(name, "rng")
+        || contains(name, "random")
         || isOneOf(name, {"cfg", "opt", "opts", "options", "settings", "loops", "flags", "log_history"});
 }
 
@@ -127,20 +131,22 @@ private:
     {
         throwIfCancelled();
         const auto value = place.value.meaning();
-        if (isOptimizer(value) && !place.isInsideOptimizer) {
+        // A look-up reads every key, which adds up in a state dict of 200,000.
+        const bool isRecord = value.size() <= kMostKeysInRecord;
+        if (isRecord && isOptimizer(value) && !place.isInsideOptimizer) {
             m_state.optimizers.push_back(describeOptimizer(m_checkpoint, value, place.path));
             place.isInsideOptimizer = true;
-        } else if (isScheduler(value)) {
+        } else if (isRecord && isScheduler(value)) {
             m_state.schedulers.push_back(describeScheduler(value, place.path));
             return;
-        } else if (auto scaler = scalerOf(value, place.path)) {
+        } else if (auto scaler = isRecord ? scalerOf(value, place.path) : std::nullopt) {
             if (!m_state.scaler) {
                 m_state.scaler = std::move(scaler);
             }
             return;
         }
         const bool holdsCounters = !place.isConfiguration && !place.isInsideOptimizer;
-        if (holdsCounters) {
+        if (holdsCounters && isRecord) {
             addLoggedMetrics(value["log_history"]);
         }
         for (const auto& [key, member] : value.members()) {
@@ -168,13 +174,17 @@ private:
 
     void considerNumber(const Place& place, const std::string& key, Value value)
     {
+        // A layer's tensor is neither a counter nor a metric.
+        if (value.is(Kind::Tensor) && contains(key, ".")) {
+            return;
+        }
         const auto name = lowered(key);
         const bool isCounterKey = std::ranges::find(kEpochKeys, name) != kEpochKeys.end()
             || std::ranges::find(kStepKeys, name) != kStepKeys.end();
         const bool isMetricKey = contains(name, "loss") || contains(name, "acc") || contains(name, "metric")
             || contains(name, "score");
         // Models hold thousands of one-element tensors, and each costs a read.
-        if (value.is(Kind::Tensor) && !isCounterKey && (!isMetricKey || contains(name, "."))) {
+        if (value.is(Kind::Tensor) && !isCounterKey && !isMetricKey) {
             return;
         }
         const bool isHistory = value.is(Kind::List) && isMetricKey && value.size() > 0;

@@ -221,6 +221,9 @@ std::string validUtf8(std::string_view text)
 
 std::string printable(std::string_view text)
 {
+    if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
+        return std::string(text);
+    }
     const auto valid = validUtf8(text);
     std::string result;
     result.reserve(valid.size());

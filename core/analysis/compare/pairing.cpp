@@ -23,7 +23,7 @@ std::string withoutWrappers(std::string_view name)
             ++i;
         } else if (!isOneOf(parts[i],
                        {"module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module",
-                           "_fpw_module"})) {
+                           "_fpw_module", "base_layer"})) {
             result.append(parts[i]).append(1, '.');
         }
     }
