@@ -6,7 +6,7 @@ function(ckptview_install_program program component)
     if(NOT CMAKE_CROSSCOMPILING)
         set(manual ${CMAKE_CURRENT_BINARY_DIR}/${program}.1.gz)
         add_custom_command(OUTPUT ${manual} DEPENDS ${program} ${program}.1.in make_manual
-            COMMAND ${CMAKE_COMMAND} -E env QT_QPA_PLATFORM=offscreen
+            COMMAND ${CMAKE_COMMAND} -E env QT_QPA_PLATFORM=offscreen QT_LOGGING_RULES=default.warning=false
                 ./make_manual $<TARGET_FILE:${program}> ${program}.1.in ${manual}
             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
         add_custom_target(${program}-manual ALL DEPENDS ${manual})

@@ -27,10 +27,11 @@ Python, and without running any code from them. Reports are text, JSON or CSV.
 This package holds the command line, which needs no Qt and no display.")
 
 set(CPACK_DEBIAN_WINDOW_PACKAGE_NAME ckptview)
-# What dpkg-shlibdeps cannot see: the icon's image plugin, a font, and the triggers behind a double-click.
+# What dpkg-shlibdeps cannot see: a font, and the triggers behind a double-click.
 set(CPACK_DEBIAN_WINDOW_PACKAGE_DEPENDS
-    "qt6-svg-plugins | libqt6svg6, fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
-set(CPACK_DEBIAN_WINDOW_PACKAGE_RECOMMENDS "ckptview-cli, qt6-wayland")
+    "fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
+# Outside the large desktops, xdg-open knows our types only through libfile-mimeinfo-perl.
+set(CPACK_DEBIAN_WINDOW_PACKAGE_RECOMMENDS "ckptview-cli, qt6-wayland, libfile-mimeinfo-perl")
 set(CPACK_DEBIAN_WINDOW_DESCRIPTION "desktop browser for machine-learning checkpoints
 Shows the tensors, training state and faults of PyTorch, safetensors,
 MindSpore, ONNX, GGUF and NumPy files, compares two of them, and finds where
