@@ -21,6 +21,10 @@ function(ckptview_add_tests folder)
             add_test(NAME ${folder}.${CMAKE_MATCH_1} COMMAND ${program} ${CMAKE_MATCH_1})
             set_tests_properties(${folder}.${CMAKE_MATCH_1} PROPERTIES TIMEOUT 600 ENVIRONMENT
                 "QT_QPA_PLATFORM=offscreen;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")
+            if(folder STREQUAL "ui")
+                # Qt and fontconfig keep their caches until exit.
+                set_property(TEST ui.${CMAKE_MATCH_1} APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+            endif()
         endif()
     endforeach()
 endfunction()

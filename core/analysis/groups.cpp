@@ -9,9 +9,10 @@ namespace ckptview {
 
 std::string_view modulePrefix(std::string_view name, unsigned depth)
 {
-    // A trace's records are named "layer:output".
+    // A trace's records are named "layer:output", and "layer#2:output" for a second call.
     const auto record = std::min(name.find(":input"), name.find(":output"));
-    const auto module = record != std::string_view::npos ? name.substr(0, record) : beforeLast(name, '.');
+    const auto module = record != std::string_view::npos ? name.substr(0, std::min(record, name.find('#')))
+                                                         : beforeLast(name, '.');
     auto end = module.find('.');
     for (unsigned part = 1; part < depth && end != std::string_view::npos; ++part) {
         end = module.find('.', end + 1);

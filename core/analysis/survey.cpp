@@ -310,8 +310,10 @@ SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options)
 
     const auto& model = survey->model();
     const auto& chosen = survey->options;
-    const auto builtIn =
-        survey->trace.empty() ? builtInRulesFor({model.names.begin(), model.names.end()}) : nullptr;
+    // ONNX exporters rename half of the weights, which the built-in rules would then misfile.
+    const auto builtIn = survey->trace.empty() && file.format != "onnx"
+        ? builtInRulesFor({model.names.begin(), model.names.end()})
+        : nullptr;
     const auto rules = chosen.rules ? chosen.rules : builtIn;
     // Choosing another grouping must not change what counts as a parameter.
     assignRoles(*survey, (chosen.rules && !chosen.rules->buffers.empty() ? chosen.rules : builtIn).get());

@@ -168,7 +168,7 @@ Table memoryTable(const Survey& survey)
 {
     const auto& memory = survey.memory;
     std::vector<Datum::List> rows;
-    if (survey.hasModel()) {
+    if (survey.hasModel() && survey.trace.empty()) {
         rows = {{"Inference", memory.inferenceBytes, "weights and buffers, as stored"},
             {"Training with Adam", estimateOf(memory.trainingBytes), "adds gradients and two moments"}};
         if (memory.ownOptimizerBytes) {
@@ -181,6 +181,7 @@ Table memoryTable(const Survey& survey)
     auto table = tableOf("memory", "Memory, without activations",
         {{"use", "For"}, {"bytes", "Memory", Unit::Bytes}, {"basis", "Counts", Unit::Text, Shown::Nowhere}},
         std::move(rows));
+    table.emptyText = "There is no model to estimate it for.";
     table.columns[0].tooltip = table.columns[1].tooltip = [basis = table.columns[2].cell](
                                                               std::size_t row) { return basis(row).text(); };
     return table;
