@@ -9,6 +9,7 @@ namespace ckptview::ui {
 TrainingPage::TrainingPage()
     : m_scalerInWords(plainLabel())
     , m_absent(dimLabel())
+    , m_side(new QWidget)
 {
     const std::array titles{"Optimizer param_groups", "Parameters and their optimizer state", "Saved numbers",
         "GradScaler", "Scheduler"};
@@ -17,11 +18,11 @@ TrainingPage::TrainingPage()
         m_panels.at(index) = panelOf(columnOf({headingLabel(titles.at(index)), {m_views.at(index), 1}}));
     }
     m_views[0]->setProperty("primary", true);
-    m_views[2]->fitToRows(5);
-    m_views[3]->fitToRows(6);
     static_cast<QBoxLayout*>(m_panels[3]->layout())->insertWidget(1, m_scalerInWords);
-    auto* side = panelOf(columnOf({m_panels[2], m_panels[3], {m_panels[4], 1000}, {}}));
-    m_body = splitterOf(Qt::Horizontal, splitterOf(Qt::Vertical, m_panels[0], 6, m_panels[1], 5), 2, side, 1);
+    auto* upper = panelOf(rowOf({{m_panels[0], 4}, {m_panels[4], 3}, {m_side, 3}}));
+    m_side->setLayout(columnOf({{m_panels[2], 2}, {m_panels[3], 3}}));
+    m_side->layout()->setContentsMargins(0, 0, 0, 0);
+    m_body = splitterOf(Qt::Vertical, upper, 5, m_panels[1], 3);
     setLayout(columnOf({{m_body, 1}, m_absent}));
 }
 
@@ -54,9 +55,7 @@ void TrainingPage::present(bool isNewSurvey)
             }
             const bool isEmpty = absent.size() == 4;
             m_body->setHidden(isEmpty);
-            m_panels[0]->parentWidget()->setHidden(m_panels[0]->isHidden());
-            m_panels[2]->parentWidget()->setHidden(
-                m_panels[2]->isHidden() && m_panels[3]->isHidden() && m_panels[4]->isHidden());
+            m_side->setHidden(m_panels[2]->isHidden() && m_panels[3]->isHidden());
             m_absent->setAlignment(isEmpty ? Qt::AlignCenter : Qt::AlignLeft);
             setOrHide(m_absent,
                 isEmpty

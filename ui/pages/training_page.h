@@ -24,6 +24,7 @@ private:
     std::array<QWidget*, 5> m_panels{};
     QLabel* m_scalerInWords;
     QLabel* m_absent;
+    QWidget* m_side;
     QWidget* m_body;
 };
 

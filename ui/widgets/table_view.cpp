@@ -1,6 +1,7 @@
 #include "ui/widgets/table_view.h"
 
 #include "ui/look.h"
+#include "ui/widgets/cell_delegate.h"
 
 #include <QApplication>
 #include <QClipboard>
@@ -14,53 +15,6 @@
 
 namespace ckptview::ui {
 namespace {
-
-constexpr int kBarEms = 4;
-constexpr auto kWidestShare = "100.0 %  ";
-constexpr auto kWidestChange = "1.234e-05  ";
-
-class CellDelegate final : public RowDelegate {
-public:
-    explicit CellDelegate(QTreeView* view)
-        : RowDelegate(view)
-        , m_view(view)
-    {
-    }
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override
-    {
-        RowDelegate::paint(painter, option, index);
-        const auto widestText =
-            index.data(Qt::DisplayRole).toString().endsWith('%') ? kWidestShare : kWidestChange;
-        if (const double fraction = index.data(TableModel::kBarRole).toDouble(); fraction > 0) {
-            const QRectF track =
-                option.rect.adjusted(8, 5, -option.fontMetrics.horizontalAdvance(widestText), -5);
-            const auto colour = option.state.testFlag(QStyle::State_Selected)
-                ? option.palette.color(QPalette::HighlightedText)
-                : seriesColour(0, option.palette);
-            painter->fillRect(
-                QRectF(track.topLeft(), QSizeF(std::max(1.0, track.width() * fraction), track.height())),
-                colour);
-        }
-    }
-
-    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override
-    {
-        if (!m_view->wordWrap() || index.column() > 0) {
-            return RowDelegate::sizeHint(option, index);
-        }
-        const int width = m_view->columnWidth(0) - (index.parent().isValid() ? 2 : 1) * m_view->indentation()
-            - 2 * option.fontMetrics.height();
-        return {width,
-            option.fontMetrics
-                    .boundingRect(0, 0, std::max(width, 100), 0, Qt::TextWordWrap, index.data().toString())
-                    .height()
-                + kPadding};
-    }
-
-private:
-    QTreeView* m_view;
-};
 
 bool hasSameLayout(const ArrangedTable& a, const ArrangedTable& b)
 {
@@ -269,10 +223,8 @@ void TableView::measureColumns(bool onlyWiden)
         const auto& text = longest[index];
         setColumnHidden(static_cast<int>(index), !text);
         const bool hasBar = column.unit == Unit::Share || column.unit == Unit::Change;
-        const int cell = hasBar
-            ? fontMetrics().horizontalAdvance(column.unit == Unit::Share ? kWidestShare : kWidestChange)
-                + kBarEms * em
-            : fontMetrics().horizontalAdvance(oneLine(text.value_or("")))
+        const int cell = hasBar ? CellDelegate::barCellWidth(fontMetrics(), column.unit)
+                                : fontMetrics().horizontalAdvance(oneLine(text.value_or("")))
                 + (index == 0 && table.mark ? 5 * em / 2 : 5 * em / 4);
         m_widths[index] = text ? std::max({m_widths[index], cell,
                                      fontMetrics().horizontalAdvance(qs(column.title)) + 5 * em / 4})
@@ -302,13 +254,21 @@ void TableView::fitColumns()
         return widest;
     };
     const auto spare = [&] { return room - std::accumulate(widths.begin(), widths.end(), 0); };
-    const int floor = std::max(room
-                / static_cast<int>(std::clamp<std::ptrdiff_t>(
-                    std::ranges::count_if(widths, [](int width) { return width > 0; }), 1, 3))
-            - 8,
-        8 * fontMetrics().height());
-    for (auto widest = widestText(); spare() < 0 && widths[widest] > floor; widest = widestText()) {
-        widths[widest] = std::max(floor, widths[widest] + spare());
+    // Names keep a third of the view, other text a sixth; past that the view scrolls.
+    const auto excessOf = [&](std::size_t i) {
+        return columns[i].unit == Unit::Text
+            ? widths[i] - std::max(room / (i == 0 ? 3 : 6), 8 * fontMetrics().height())
+            : 0;
+    };
+    while (spare() < 0) {
+        std::size_t roomiest = 0;
+        for (std::size_t i = 1; i < widths.size(); ++i) {
+            roomiest = excessOf(i) > excessOf(roomiest) ? i : roomiest;
+        }
+        if (excessOf(roomiest) <= 0) {
+            break;
+        }
+        widths[roomiest] -= std::min(excessOf(roomiest), -spare());
     }
     // Spare room goes at the end of the row if text is there, so that values stay near their names.
     auto last = widths.size() - 1;

@@ -1,0 +1,50 @@
+#include "ui/widgets/cell_delegate.h"
+
+#include "ui/look.h"
+#include "ui/models/table_model.h"
+
+#include <QPainter>
+
+namespace ckptview::ui {
+namespace {
+
+int numberWidth(const QFontMetrics& metrics, bool isShare)
+{
+    return metrics.horizontalAdvance(isShare ? "100.0 %  " : "1.234e-05  ");
+}
+
+} // namespace
+
+int CellDelegate::barCellWidth(const QFontMetrics& metrics, Unit unit)
+{
+    return numberWidth(metrics, unit == Unit::Share) + 4 * metrics.height();
+}
+
+void CellDelegate::paint(
+    QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
+{
+    RowDelegate::paint(painter, option, index);
+    if (const double fraction = index.data(TableModel::kBarRole).toDouble(); fraction > 0) {
+        const QRectF track = option.rect.adjusted(
+            8, 5, -numberWidth(option.fontMetrics, index.data().toString().endsWith('%')), -5);
+        const auto colour = option.state.testFlag(QStyle::State_Selected)
+            ? option.palette.color(QPalette::HighlightedText)
+            : seriesColour(0, option.palette);
+        painter->fillRect(
+            QRectF(track.topLeft(), QSizeF(std::max(1.0, track.width() * fraction), track.height())), colour);
+    }
+}
+
+QSize CellDelegate::sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const
+{
+    if (!m_view->wordWrap() || index.column() > 0) {
+        return RowDelegate::sizeHint(option, index);
+    }
+    const int width = m_view->columnWidth(0) - (index.parent().isValid() ? 2 : 1) * m_view->indentation()
+        - 2 * option.fontMetrics.height();
+    const auto box = option.fontMetrics.boundingRect(
+        0, 0, std::max(width, 100), 0, Qt::TextWordWrap, index.data().toString());
+    return {width, box.height() + kPadding};
+}
+
+} // namespace ckptview::ui
