@@ -267,7 +267,7 @@ std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
     ZipIndex index;
     stream.probing = true;
     const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(zip.get(), 0));
-    index.m_byName.reserve(count);
+    index.m_entries.reserve(count);
     for (zip_uint64_t i = 0; i < count; ++i) {
         throwIfCancelled();
         zip_stat_t status{};
@@ -357,14 +357,33 @@ void ZipIndex::add(ZipEntry entry)
         return;
     }
     limits::require(m_entries.size(), limits::kTensors, "the number of zip entries");
-    m_byName.emplace(entry.name, m_entries.size());
     m_entries.push_back(std::move(entry));
+    auto first = m_entries.size();
+    if (2 * m_entries.size() > m_byName.size()) {
+        m_byName.assign(4 * m_byName.size(), 0);
+        first = 1;
+    }
+    for (auto number = first; number <= m_entries.size(); ++number) {
+        if (auto& place = m_byName[placeOf(m_entries[number - 1].name)]; place == 0) {
+            place = static_cast<std::uint32_t>(number);
+        }
+    }
+}
+
+std::size_t ZipIndex::placeOf(std::string_view name) const
+{
+    const auto mask = m_byName.size() - 1;
+    auto place = std::hash<std::string_view>()(name) & mask;
+    while (m_byName[place] != 0 && m_entries[m_byName[place] - 1].name != name) {
+        place = (place + 1) & mask;
+    }
+    return place;
 }
 
 const ZipEntry* ZipIndex::find(const std::string& name) const
 {
-    const auto found = m_byName.find(name);
-    return found == m_byName.end() ? nullptr : &m_entries[found->second];
+    const auto number = m_byName[placeOf(name)];
+    return number == 0 ? nullptr : &m_entries[number - 1];
 }
 
 std::optional<std::string> ZipIndex::folderHolding(std::string_view fileName) const

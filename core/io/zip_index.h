@@ -5,7 +5,6 @@
 #include <functional>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 
 namespace ckptview {
 
@@ -40,9 +39,13 @@ public:
 
 private:
     void add(ZipEntry entry);
+    /// Where `name` is in m_byName, or the free place where it would go.
+    std::size_t placeOf(std::string_view name) const;
 
     std::vector<ZipEntry> m_entries;
-    std::unordered_map<std::string, std::size_t> m_byName;
+    /// An open hash table of entry numbers, from 1. A map's scattered nodes miss the cache, and made
+    /// the time to open a file grow faster than its number of entries.
+    std::vector<std::uint32_t> m_byName = std::vector<std::uint32_t>(16);
     bool m_lacksDirectory = false;
 };
 
