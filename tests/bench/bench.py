@@ -20,7 +20,8 @@ SCRATCH = DATA / "scratch"
 # Settings and caches go to a folder that is emptied before every command, so nothing is remembered.
 ENVIRONMENT = {"QT_QPA_PLATFORM": "offscreen", **{f"XDG_{x}_HOME": str(SCRATCH) for x in ("CACHE", "CONFIG")}}
 ROUNDS = 7
-SECONDS_PER_COMMAND = 4
+# A job that takes longer than this is timed only once.
+SLOW_SECONDS = 5
 verdicts = []
 
 
@@ -71,7 +72,7 @@ def side_by_side(*jobs, keep_output=False):
         job.warm_up(keep_output)
     for _ in range(ROUNDS):
         for job in jobs:
-            if sum(job.times) < SECONDS_PER_COMMAND:
+            if not job.times or job.times[0] < SLOW_SECONDS:
                 job.times.append(job.run(keep_output=keep_output))
     return jobs
 
