@@ -20,7 +20,7 @@ TrainingPage::TrainingPage()
     m_views[0]->setProperty("primary", true);
     static_cast<QBoxLayout*>(m_panels[3]->layout())->insertWidget(1, m_scalerInWords);
     auto* upper = panelOf(rowOf({{m_panels[0], 4}, {m_panels[4], 3}, {m_side, 3}}));
-    m_side->setLayout(columnOf({{m_panels[2], 2}, {m_panels[3], 3}}));
+    m_side->setLayout(columnOf({{m_panels[2], 3}, {m_panels[3], 5}}));
     m_side->layout()->setContentsMargins(0, 0, 0, 0);
     m_body = splitterOf(Qt::Vertical, upper, 5, m_panels[1], 3);
     setLayout(columnOf({{m_body, 1}, m_absent}));

@@ -257,7 +257,7 @@ void TableView::fitColumns()
     // Names keep a third of the view, other text a sixth; past that the view scrolls.
     const auto excessOf = [&](std::size_t i) {
         return columns[i].unit == Unit::Text
-            ? widths[i] - std::max(room / (i == 0 ? 3 : 6), 8 * fontMetrics().height())
+            ? widths[i] - std::max(room / (i == 0 ? 3 : 6), 12 * fontMetrics().height())
             : 0;
     };
     while (spare() < 0) {

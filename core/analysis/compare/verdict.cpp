@@ -105,11 +105,11 @@ std::string whereChanged(const Diff& diff)
     if (modules.size() > 1 && moved.size() == modules.size()) {
         text = ", in every module";
     } else if (modules.size() > 1 && !moved.empty()) {
-        text = fmt::format("; the weights that moved are all under {}", listed(moved));
+        text = fmt::format("; the weights that moved are all under {}", listed(moved, 5));
     }
     if (!drifted.empty()) {
         text += fmt::format(
-            "; in {} the weights are identical but the running statistics moved", listed(drifted));
+            "; in {} the weights are identical but the running statistics moved", listed(drifted, 5));
     }
     if (!still.empty() && !moved.empty()) {
         text += fmt::format("; {} {} identical", listed(still), still.size() == 1 ? "is" : "are");
