@@ -78,7 +78,7 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
     auto translated = translateNames(selection.names, shapes, options.naming);
 
     LeftBehind unchosen{"tensors that the patterns leave out"};
-    LeftBehind counters{"num_batches_tracked, which MindSpore's layers lack"};
+    LeftBehind counters{"PyTorch's num_batches_tracked"};
     for (std::size_t i = 0; i < selection.tensors.size(); ++i) {
         const auto id = selection.tensors[i];
         const auto& array = checkpoint.array(id);
