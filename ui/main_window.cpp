@@ -4,6 +4,7 @@
 #include "core/io/output_file.h"
 #include "core/report/html_report.h"
 #include "ui/charts/chart.h"
+#include "ui/dialogs/convert_dialog.h"
 #include "ui/documents/file_document.h"
 #include "ui/pages/welcome_page.h"
 #include "ui/saving.h"
@@ -129,6 +130,11 @@ void MainWindow::addFileMenu()
             }
         });
     }
+    menu->addSeparator();
+    addCommand(menu, "Con&vert…", {"Ctrl+Shift+C"}, Needs::File,
+        [this] { showConvertDialog(this, currentFile()->survey()); });
+    addCommand(menu, "Save &tensor as .npy…", {}, Needs::Tensor,
+        [this] { saveTensorAsNpy(this, currentFile()->survey(), currentFile()->selectedTensor()); });
     auto* loaders = menu->addMenu("Cop&y loading code");
     loaders->setObjectName("loaders");
     connect(menu, &QMenu::aboutToShow, this, [this, loaders] { listLoaders(loaders); });
