@@ -8,6 +8,7 @@
 #include <QDir>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMenuBar>
 #include <QMessageBox>
 #include <QPlainTextEdit>
 #include <QPushButton>
@@ -120,6 +121,20 @@ private Q_SLOTS:
         QVERIFY(opened.message().startsWith("Cancelled"));
         QVERIFY(opened.dialog->isVisible());
         QCOMPARE(opened.files(), QStringList{"in.safetensors"});
+    }
+
+    void savesTheSelectedTensor()
+    {
+        Driver driver;
+        driver.open({driver.write("in.safetensors", {{"a", {1}, {1}}, {"b", {2}, {3, 4}}})}, "tensors");
+        driver.window.workspace().current()->select("b");
+        driver.settle();
+        // The commands learn of the selection when their menu opens.
+        Q_EMIT driver.window.menuBar()->actions().first()->menu()->aboutToShow();
+        driver.trigger("Save tensor as .npy", driver.pathOf("b.npy"));
+        driver.settle();
+        const auto written = openCheckpoint(driver.pathOf("b.npy").toStdString());
+        QCOMPARE(TensorReader(written->array(0)).readDoubles(0, 2), (std::vector{3.0, 4.0}));
     }
 };
 
