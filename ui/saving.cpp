@@ -38,7 +38,16 @@ QString askWhereToSave(
     lastFolder = dialog.directory().path();
     // An export must never take a checkpoint's place, whatever was picked in the dialog.
     const auto path = dialog.selectedFiles().value(0);
-    return path.endsWith("." + suffix, Qt::CaseInsensitive) ? path : path + "." + suffix;
+    if (path.endsWith("." + suffix, Qt::CaseInsensitive)) {
+        return path;
+    }
+    // The dialog did not ask about this name.
+    auto completed = path + "." + suffix;
+    if (!QFileInfo::exists(completed)) {
+        return completed;
+    }
+    showError(parent, completed + " exists already; choose it in the dialog to replace it.");
+    return {};
 }
 
 void saveInBackground(QWidget* parent, const QString& path, std::function<void(const std::string&)> write)
