@@ -37,7 +37,7 @@ QString askWhereToSave(
     }
     lastFolder = dialog.directory().path();
     // An export must never take a checkpoint's place, whatever was picked in the dialog.
-    const auto path = dialog.selectedFiles().value(0);
+    auto path = dialog.selectedFiles().value(0);
     if (path.endsWith("." + suffix, Qt::CaseInsensitive)) {
         return path;
     }
