@@ -11,6 +11,7 @@ LAYERS = [
     "core/model/",
     "core/numerics/",
     "core/formats/",
+    "core/logs/",
     "core/analysis/",
     "core/convert/",
     "core/report/",
