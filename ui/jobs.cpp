@@ -62,9 +62,10 @@ void Job::launch(std::function<std::function<void()>(const Post&)> work, OnFailu
             });
         } catch (const std::bad_alloc&) {
             finish = reportOf({QStringLiteral("There is not enough memory.")});
+        } catch (const Error& error) {
+            finish = reportOf({QString::fromUtf8(error.what()), error.kind() == ErrorKind::Changed, error.remedy()});
         } catch (const std::exception& error) {
-            finish = reportOf(
-                {QString::fromUtf8(error.what()), dynamic_cast<const FileChangedError*>(&error) != nullptr});
+            finish = reportOf({QString::fromUtf8(error.what())});
         }
         // The token is stopped on the UI thread before the Job goes, so there it vouches for `this`.
         onUiThread([this, token, finish = std::move(finish)] {

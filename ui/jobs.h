@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/numerics/pool.h"
+#include "core/io/error.h"
 
 #include <QString>
 
@@ -16,6 +17,7 @@ struct Failure {
     QString message;
     /// The file on disk is no longer the one that was opened.
     bool isFileChanged = false;
+    Remedy remedy = Remedy::None;
 };
 
 /// Runs work off the UI thread and hands its result back on it. Starting again, cancelling or

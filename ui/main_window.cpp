@@ -1,6 +1,6 @@
 #include "ui/main_window.h"
 
-#include "core/convert/python/loader_code.h"
+#include "core/python/loader_code.h"
 #include "core/io/output_file.h"
 #include "core/report/html_report.h"
 #include "ui/charts/chart.h"
@@ -9,6 +9,8 @@
 #include "ui/pages/welcome_page.h"
 #include "ui/saving.h"
 #include "ui/workspace.h"
+#include "core/formats/format_table.h"
+#include "core/io/text.h"
 
 #include <QActionGroup>
 #include <QApplication>
@@ -25,8 +27,10 @@
 namespace ckptview::ui {
 namespace {
 
-constexpr auto kOpenFilters = "Checkpoints (*.pt *.pth *.pth.tar *.ckpt *.bin *.safetensors *.index.json "
-                              "*.onnx *.gguf *.npy *.npz *.pt2 *.pkl *.zip *.gz);;All files (*)";
+QString openFilters()
+{
+    return qs("Checkpoints (*." + joined(formatExtensions(), " *.") + ");;All files (*)");
+}
 
 QStringList localPathsOf(const QMimeData* data)
 {
@@ -295,7 +299,7 @@ Chart* MainWindow::chartInView() const
 QStringList MainWindow::askForFiles(const QString& title)
 {
     return QFileDialog::getOpenFileNames(
-        this, title, fromPath(folderOf(toPath(m_preferences.recentFiles().value(0)))), kOpenFilters);
+        this, title, fromPath(folderOf(toPath(m_preferences.recentFiles().value(0)))), openFilters());
 }
 
 void MainWindow::askToOpenFolder(bool asRun)

@@ -5,6 +5,7 @@
 #include "core/io/process.h"
 #include "core/io/text.h"
 #include "core/report/html_report.h"
+#include "core/io/descriptor.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -15,7 +16,15 @@
 
 namespace ckptview::cli {
 namespace {
+
 int commandStatus = kDone;
+
+/// A failure here has nowhere to be reported, and must not end the program.
+void toStandardError(std::string_view text)
+{
+    std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
 } // namespace
 
 CLI::App& addCommand(
@@ -40,7 +49,28 @@ void print(std::string_view text)
 
 void printError(std::string_view text)
 {
-    fmt::print(stderr, "ckptview-cli: {}\n", printable(text));
+    toStandardError(fmt::format("ckptview-cli: {}\n", printable(text)));
+}
+
+std::string withRemedy(std::string_view text, Remedy remedy)
+{
+    const auto wayOut = [remedy]() -> std::string_view {
+        switch (remedy) {
+        case Remedy::None: break;
+        case Remedy::OpenAsRun: return "name one of them, or view them together with `run`";
+        case Remedy::OpenAsRuns: return "name one of them, or set them side by side with `runs`";
+        case Remedy::ListTensors: return "`ckptview-cli tensors` lists the paths";
+        case Remedy::Overwrite: return "--force replaces it";
+        case Remedy::SkipDamaged: return "--skip-damaged converts the tensors that are whole";
+        case Remedy::ChooseDType: return "--dtype float32 keeps every value";
+        case Remedy::Exclude: return "--exclude leaves tensors out";
+        case Remedy::Rename: return "--rename changes names";
+        case Remedy::TakeEverything: return "--all takes every tensor";
+        case Remedy::GiveWeights: return "--weights names the file that has it";
+        }
+        return {};
+    }();
+    return wayOut.empty() ? std::string(text) : fmt::format("{}; {}", text, wayOut);
 }
 
 void Output::addTo(CLI::App& command, bool hasTables)
@@ -134,9 +164,9 @@ void withProgress(
             while (!pause.wait_for(
                 lock, stop, std::chrono::milliseconds(300), [&] { return stop.stop_requested(); })) {
                 const auto [label, fraction] = status();
-                fmt::print(stderr, "\r{} {:3.0f} %\x1b[K", label, 100 * fraction);
+                toStandardError(fmt::format("\r{} {:3.0f} %\x1b[K", label, 100 * fraction));
             }
-            fmt::print(stderr, "\r\x1b[K");
+            toStandardError("\r\x1b[K");
         });
     }
     work();

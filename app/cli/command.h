@@ -3,6 +3,7 @@
 #include "core/analysis/survey.h"
 #include "core/numerics/pool.h"
 #include "core/report/writers.h"
+#include "core/io/error.h"
 
 namespace CLI {
 class App;
@@ -22,6 +23,8 @@ int exitStatus();
 
 void print(std::string_view text);
 void printError(std::string_view text);
+/// `text`, and then the way out in the command line's terms.
+std::string withRemedy(std::string_view text, Remedy remedy);
 
 /// --json, --csv, --html and --table.
 struct Output {

@@ -74,7 +74,7 @@ int runTensors(const InspectArguments& arguments)
         results = scan.results();
     }
     std::vector<NodeId> rows;
-    for (TensorId id = 0; id < survey->checkpoint->tensorCount(); ++id) {
+    for (TensorId id{}; id < survey->checkpoint->tensorCount(); ++id) {
         if (wants(id)) {
             rows.push_back(id);
         }

@@ -1,5 +1,5 @@
 #include "app/cli/command.h"
-#include "core/convert/python/loader_code.h"
+#include "core/python/loader_code.h"
 
 #include <CLI/CLI.hpp>
 

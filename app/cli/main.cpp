@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 #include "core/io/process.h"
+#include "core/io/descriptor.h"
 
 #include <CLI/CLI.hpp>
 
@@ -32,6 +33,8 @@ int main(int argc, char** argv)
         return exitStatus();
     } catch (const std::bad_alloc&) {
         std::fputs("ckptview-cli: the memory limit was reached\n", stderr);
+    } catch (const ckptview::Error& error) {
+        printError(withRemedy(error.what(), error.remedy()));
     } catch (const std::exception& error) {
         printError(error.what());
     }

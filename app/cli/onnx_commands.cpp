@@ -1,6 +1,6 @@
 #include "app/cli/command.h"
-#include "core/convert/onnx/build_model.h"
-#include "core/convert/onnx/graph_file.h"
+#include "core/onnx/build_model.h"
+#include "core/onnx/graph_file.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"

@@ -1,5 +1,5 @@
 #include "app/cli/command.h"
-#include "core/convert/python/port_imports.h"
+#include "core/python/port_imports.h"
 #include "core/io/error.h"
 #include "core/io/resources.h"
 #include "core/io/text.h"

@@ -76,7 +76,7 @@ public:
                                                                   : FindingCode::Unreadable,
                 message});
         }
-        for (TensorId id = 0; id < m_checkpoint.tensorCount(); ++id) {
+        for (TensorId id{}; id < m_checkpoint.tensorCount(); ++id) {
             const auto* absence = m_checkpoint.array(id).absence();
             if (absence == nullptr) {
                 continue;
@@ -217,7 +217,7 @@ public:
 
     void addScan(const ScanResults& scan)
     {
-        for (TensorId id = 0; id < m_checkpoint.tensorCount(); ++id) {
+        for (TensorId id{}; id < m_checkpoint.tensorCount(); ++id) {
             if (const auto& statistics = scan.statistics[id]) {
                 addValues(id, *statistics);
             }
@@ -232,7 +232,8 @@ public:
         }
 
         std::unordered_multimap<const ByteSource*, TensorId> tensorsIn;
-        for (TensorId id = m_checkpoint.tensorCount(); id-- > 0;) {
+        for (auto position = m_checkpoint.tensors.size(); position-- > 0;) {
+const auto id = tensorIdAt(position);
             indexSources(m_checkpoint.array(id), id, tensorsIn);
         }
         for (const auto index : scan.wrongChecksums) {

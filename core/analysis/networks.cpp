@@ -158,7 +158,7 @@ bool namesAnAverage(std::string_view path)
 Network networkAt(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, const std::string& path)
 {
     Network network{.path = path, .isUnion = true, .reason = "It is every tensor below this path."};
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         if (!isTaken[id] && isWithin(checkpoint.tensors[id].path, path)) {
             network.tensors.push_back(id);
         }
@@ -170,7 +170,7 @@ Network networkAt(const Checkpoint& checkpoint, const std::vector<bool>& isTaken
 std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vector<bool>& isTaken)
 {
     std::map<std::string_view, std::vector<TensorId>> byOwner;
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         if (!isTaken[id]) {
             byOwner[ownerOf(checkpoint.tensors[id])].push_back(id);
         }

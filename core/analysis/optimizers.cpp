@@ -100,7 +100,7 @@ Optimizer describeOptimizer(const Checkpoint& checkpoint, Value value, const std
     Optimizer optimizer{path};
     const auto statePath = childPath(path, "state");
     std::unordered_map<std::string_view, std::vector<TensorId>> tensorsOfSlot;
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         const std::string_view tensorPath = checkpoint.tensors[id].path;
         if (tensorPath.size() > statePath.size() && isWithin(tensorPath, statePath)) {
             const auto rest = tensorPath.substr(statePath.size() + 1);
@@ -174,7 +174,7 @@ Optimizer describeOptimizer(const Checkpoint& checkpoint, Value value, const std
 
 std::optional<Optimizer> flatOptimizerOf(const Checkpoint& checkpoint, std::vector<TensorId>& others)
 {
-    if (checkpoint.format != "mindspore" && checkpoint.metadataValue("format") != Datum("ms")) {
+    if (checkpoint.format->framework != Framework::MindSpore && checkpoint.metadataValue("format") != Datum("ms")) {
         return std::nullopt;
     }
     Optimizer optimizer{.kindReason = "Inferred from the prefixes of its state tensors.", .groups = {{}}};
@@ -184,7 +184,7 @@ std::optional<Optimizer> flatOptimizerOf(const Checkpoint& checkpoint, std::vect
         keys.insert(tensor.key());
     }
     std::map<std::string_view, std::size_t> slotOfName;
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         const auto key = checkpoint.tensors[id].key();
         const auto prefix = key.substr(0, key.find('.'));
         const auto name = key.substr(std::min(key.size(), prefix.size() + 1));

@@ -59,7 +59,7 @@ void orderTrace(Survey& survey)
         return;
     }
     std::unordered_map<std::string_view, TensorId> idOf;
-    for (TensorId id = 0; id < survey.checkpoint->tensorCount(); ++id) {
+    for (TensorId id{}; id < survey.checkpoint->tensorCount(); ++id) {
         idOf[survey.checkpoint->tensors[id].path] = id;
     }
     Network network{.reason = "The file is a trace of one forward pass."};
@@ -117,7 +117,7 @@ void assignRoles(Survey& survey, const RuleSet* rules)
         isCounted[first] = true;
     };
     std::ranges::for_each(survey.model().tensors, count);
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         if (survey.facts[id].modelIndex == kNoTensor) {
             count(id);
         }
@@ -169,7 +169,7 @@ void addUp(Survey& survey)
     for (const auto role : {Role::Parameter, Role::Buffer, Role::Optimizer, Role::Ema, Role::Other}) {
         survey.roles.push_back({std::string(nameOf(role))});
     }
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         if (!survey.facts[id].isRepeat) {
             survey.roles[static_cast<std::size_t>(survey.facts[id].role)].add(checkpoint.array(id));
         }
@@ -207,7 +207,7 @@ std::string_view whyCountsMislead(const Survey& survey)
     }
     const bool hasShards = std::ranges::any_of(checkpoint.imports,
         [](const Import& each) { return each.name == "DTensor" || each.name == "ShardedTensor"; });
-    if (name.ends_with(".distcp") || (hasShards && checkpoint.format != "pytorch-distributed")
+    if (name.ends_with(".distcp") || (hasShards && !checkpoint.format->joinsRanks)
         || anyName([](std::string_view each) { return contains(lastPart(each, '.'), "flat_param"); })) {
         return "This is one rank's file of an FSDP job";
     }
@@ -260,6 +260,9 @@ void addFileWarnings(Survey& survey)
     for (const auto& damage : checkpoint.damage) {
         survey.warnings.push_back(damage.message);
     }
+    for (const auto& omission : checkpoint.omissions) {
+        survey.warnings.push_back(omission.message);
+    }
     std::vector<std::string> lost;
     bool anyShapeless = false;
     for (const auto& tensor : checkpoint.tensors) {
@@ -311,7 +314,7 @@ SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options)
     const auto& model = survey->model();
     const auto& chosen = survey->options;
     // ONNX exporters rename half of the weights, which the built-in rules would then misfile.
-    const auto builtIn = survey->trace.empty() && file.format != "onnx"
+    const auto builtIn = survey->trace.empty() && !file.format->hasGraph
         ? builtInRulesFor({model.names.begin(), model.names.end()})
         : nullptr;
     const auto rules = chosen.rules ? chosen.rules : builtIn;
@@ -336,8 +339,7 @@ TensorId findTensor(const Survey& survey, const std::string& pathOrName)
     if (const auto found = std::ranges::find(model.names, pathOrName); found != model.names.end()) {
         return model.tensors[static_cast<std::size_t>(found - model.names.begin())];
     }
-    throw Error(fmt::format("{}: there is no tensor \"{}\"; `ckptview-cli tensors` lists the paths",
-        survey.checkpoint->path, pathOrName));
+    throw Error(fmt::format("there is no tensor \"{}\"", pathOrName), Remedy::ListTensors).at(survey.checkpoint->path);
 }
 
 } // namespace ckptview

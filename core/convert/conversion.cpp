@@ -51,7 +51,7 @@ void addToWorkload(Workload& workload, const Checkpoint& checkpoint, TensorId id
 std::vector<const Array*> arraysWritten(
     const Checkpoint& written, std::span<const OutputTensor> tensors, Target target)
 {
-    if (written.format != infoOf(target).name || !written.damage.empty()
+    if (written.format->name != infoOf(target).name || !written.damage.empty()
         || written.tensors.size() != tensors.size()) {
         throwMismatch(written.path, "its index was not the one planned");
     }
@@ -91,7 +91,7 @@ std::vector<std::string> checkOutputs(const Plan& plan, const std::string& path)
             throw Error(each + ": this is a folder; name a file in it");
         }
         if (std::ranges::any_of(
-                checkpoint.files, [&](const auto& file) { return isSameFile(file->path(), each); })) {
+                checkpoint.files(), [&](const auto& file) { return isSameFile(file->path(), each); })) {
             throw Error(each + ": this file is the input, or a part of it, and is never written over");
         }
     }

@@ -5,6 +5,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/numerics/tensor_reader.h"
+#include "core/formats/format_table.h"
 
 #include <fmt/format.h>
 
@@ -123,7 +124,7 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
 std::string objectionTo(const OutputTensor& tensor, const Array& array, Target target)
 {
     constexpr std::size_t kMostNameBytes = 4096;
-    const auto title = formatTitle(infoOf(target).name);
+    const auto title = formatNamed(infoOf(target).name).title;
     const std::string_view leaveOut = target == Target::Npy ? "" : "; --exclude leaves tensors out";
     if (array.isDamaged()) {
         return target == Target::Npy ? array.absence()->reason
@@ -189,7 +190,7 @@ void reviewTensors(Plan& plan)
 Datum::Map carryMetadata(Plan& plan)
 {
     const auto& checkpoint = *plan.survey->checkpoint;
-    const bool carries = checkpoint.format == "safetensors" && plan.options.target == Target::Safetensors;
+    const bool carries = checkpoint.format->loader == PythonLoader::Safetensors && plan.options.target == Target::Safetensors;
     Datum::Map metadata{{"format", "pt"}};
     bool losesSome = false;
     for (const auto& [key, value] : checkpoint.metadata) {
@@ -199,7 +200,7 @@ Datum::Map carryMetadata(Plan& plan)
         if (carries && value.get<std::string>() != nullptr) {
             metadata.emplace_back(key, value);
         } else {
-            losesSome = losesSome || isOneOf(checkpoint.format, {"safetensors", "gguf", "onnx"});
+            losesSome = losesSome || checkpoint.format->hasMetadata;
         }
     }
     if (losesSome) {

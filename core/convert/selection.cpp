@@ -90,7 +90,7 @@ Selection selectNetwork(const Network& network)
 Selection selectEverything(const Checkpoint& checkpoint)
 {
     Selection selection;
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         const auto& tensor = checkpoint.tensors[id];
         auto name = tensor.path;
         std::replace(name.begin(), name.begin() + tensor.keyStart, '/', '.');
@@ -167,7 +167,7 @@ std::vector<LeftBehind> leftBeside(const Survey& survey, const Selection& select
     std::vector<LeftBehind> left;
     std::unordered_map<std::string, std::size_t> positionOf;
     std::unordered_set<std::string_view> branches;
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         const auto& tensor = checkpoint.tensors[id];
         const auto branch = branchOf(tensor, selection.path);
         branches.insert(branch);

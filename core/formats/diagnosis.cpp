@@ -2,6 +2,7 @@
 
 #include "core/formats/mindspore_reader.h"
 #include "core/io/text.h"
+#include "core/formats/format_table.h"
 
 #include <fmt/format.h>
 
@@ -100,9 +101,15 @@ std::string diagnose(const ByteSource& bytes)
     for (const char byte : head.substr(0, 8)) {
         start += fmt::format(" {:02x}", static_cast<unsigned char>(byte));
     }
-    return fmt::format("the format is not recognised (the file starts with the bytes{}); ckptview reads "
-                       "PyTorch, safetensors, MindSpore, ONNX, GGUF, NumPy and pickle files",
-        start);
+    std::vector<std::string> titles;
+    for (const auto& row : formatTable()) {
+        if (row.format.loader != PythonLoader::None || row.format.framework != Framework::Any) {
+            titles.emplace_back(row.format.title);
+        }
+    }
+    return fmt::format("the format is not recognised (the file starts with the bytes{}); ckptview reads {}, "
+                       "and pickles",
+        start, joined(titles, ", "));
 }
 
 } // namespace ckptview

@@ -4,6 +4,7 @@
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/io/file_source.h"
 
 #include <fmt/format.h>
 
@@ -190,10 +191,11 @@ ValueId joinFlatOptimizer(Values& values, Value flat, ValueId groups)
 
 Parsed readFolderPart(const std::string& folder, const std::string& file, Checkpoint& checkpoint)
 {
-    const auto path = joinPath(folder, file);
-    const auto bytes = openNeighbour(checkpoint, {nullptr, joinPath(folder, "any")}, file);
+    Part any;
+    const auto input = openNeighbour(checkpoint, {nullptr, locationOf(joinPath(folder, "any")), 0, &any}, file);
+    const auto& bytes = input.bytes;
     if (!file.ends_with(".json") || !isStateFile(file)) {
-        return readPart({bytes, path}, checkpoint, file);
+        return readPart(input, checkpoint, file);
     }
     try {
         return {parseJson(bytes->whole(), checkpoint.values)};
@@ -206,8 +208,7 @@ Parsed readFolderPart(const std::string& folder, const std::string& file, Checkp
 {
     if (const auto members = checkpointsIn(folder); members.size() > 1) {
         throw FormatError(
-            fmt::format("this folder holds {} ({}); name one of them, or view them together with `run`",
-                counted(members.size(), "checkpoint"), listed(members)));
+            fmt::format("this folder holds {} ({})", counted(members.size(), "checkpoint"), listed(members)), Remedy::OpenAsRun);
     }
     if (std::ranges::any_of(listFolder(folder),
             [](const std::string& name) { return shardNumber(name) || name.ends_with(".distcp"); })) {
@@ -243,7 +244,7 @@ Parsed readFolder(const std::string& folder, Checkpoint& checkpoint)
     for (const auto& [key, file] : layout.weights) {
         const auto part = readFolderPart(folder, file, checkpoint);
         values.put(whole.root, key, part.root);
-        if (whole.format.empty()) {
+        if (whole.format == nullptr) {
             whole.format = part.format;
         }
     }

@@ -279,7 +279,7 @@ public:
 
     void addParts(const Input& input, GgufFile& opened, std::uint64_t index, std::uint64_t count)
     {
-        const auto name = fileNameOf(input.path);
+        const auto name = input.location.name();
         const auto suffixOf = [&](std::uint64_t part) {
             return fmt::format("-{:05}-of-{:05}.gguf", part + 1, count);
         };
@@ -326,7 +326,7 @@ private:
     {
         SourcePtr bytes;
         try {
-            bytes = openNeighbour(*m_checkpoint, input, name);
+            bytes = openNeighbour(*m_checkpoint, input, name).bytes;
             if (!isGguf(*bytes)) {
                 throw FormatError("it is not a GGUF file");
             }
@@ -361,7 +361,7 @@ Parsed readGguf(const Input& input, Checkpoint& checkpoint)
     } else {
         model.add(file);
     }
-    return {model.finish(), "gguf"};
+    return {model.finish()};
 }
 
 } // namespace ckptview

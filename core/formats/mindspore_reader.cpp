@@ -342,7 +342,7 @@ Parsed readMindSpore(const Input& input, Checkpoint& checkpoint)
         body = sliceOf(input.bytes, 0, bodyBytes);
         checkpoint.checksums.push_back({body, cursor.read<std::uint32_t>(), ""});
     }
-    return {MindSporeParser(body, hasTrailer, checkpoint).parse(), "mindspore"};
+    return {MindSporeParser(body, hasTrailer, checkpoint).parse()};
 }
 
 std::optional<std::string> mindSporeRefusal(const ByteSource& bytes)

@@ -130,9 +130,7 @@ ValueId readNpyValue(const Input& input, Checkpoint& checkpoint, std::uint64_t& 
         {input.bytes, header.dataOffset, header.isFortran ? columnMajorStrides(header.shape) : Shape()},
         Absence::Truncated);
     if (array.sizeBytes < data->size()) {
-        addWarning(checkpoint,
-            fmt::format("The {} after the first array were not read.",
-                counted(data->size() - array.sizeBytes, "byte")));
+        noteUnreadBytes(checkpoint, data->size() - array.sizeBytes, "the first array");
     } else {
         missingBytes = array.sizeBytes - data->size();
     }
@@ -153,7 +151,7 @@ Parsed readNpy(const Input& input, Checkpoint& checkpoint)
     if (missingBytes > 0) {
         noteTruncation(checkpoint, missingBytes);
     }
-    return {root, "npy"};
+    return {root};
 }
 
 bool isNpz(const ZipIndex& zip)
@@ -179,7 +177,7 @@ Parsed readNpz(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
         }
         values.put(root, std::string(beforeLast(entry.name, '.')), value);
     }
-    return {root, "npz"};
+    return {root};
 }
 
 } // namespace ckptview

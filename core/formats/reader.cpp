@@ -8,35 +8,46 @@
 
 namespace ckptview {
 
-Input Input::nested(SourcePtr inner, std::string innerPath) const
+Input Input::nested(SourcePtr inner, Location innerLocation) const
 {
     limits::require(depth + 1, limits::kArchiveNesting, "the nesting of archives");
-    return {std::move(inner), std::move(innerPath), depth + 1};
+    return {std::move(inner), std::move(innerLocation), depth + 1};
 }
 
-SourcePtr openPart(Checkpoint& checkpoint, const std::string& path)
+Input openPart(Part& part, unsigned depth)
 {
-    for (const auto& file : checkpoint.files) {
-        if (file->path() == path) {
-            return file;
-        }
+    if (!part.file) {
+        part.file = part.location.open();
+        part.version = part.file->identity();
     }
-    return checkpoint.files.emplace_back(FileSource::open(path));
+    return {part.file, part.location, depth, &part};
 }
 
-SourcePtr openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view name)
+Input openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view name)
 {
-    if (input.path.empty()) {
+    if (!input.location) {
         throw FormatError(fmt::format("{} cannot be reached from inside an archive; unpack it first", name));
     }
-    const auto path = pathInside(folderOf(input.path), name);
-    if (!identityOf(path)) {
-        throw FormatError(fmt::format("the file {} is missing", name));
-    }
+    auto neighbour = input.nested(nullptr, {input.location.store, pathInside(input.location.parent().path, name)});
     try {
-        return openPart(checkpoint, path);
+        if (input.part == nullptr) {
+            neighbour.bytes = neighbour.location.open();
+            return neighbour;
+        }
+        auto partName = childPath(beforeLast(input.part->name, '/'), name.substr(name.starts_with("./") ? 2 : 0));
+        if (const auto known = checkpoint.partNamed.find(partName); known != checkpoint.partNamed.end()) {
+            return openPart(*known->second, neighbour.depth);
+        }
+        Part part{std::move(partName), input.part->role, {}, input.part->key, neighbour.location};
+        openPart(part);
+        return openPart(checkpoint.addPart(std::move(part)), neighbour.depth);
     } catch (const Error& error) {
-        throw FormatError(fmt::format("{}: {}", name, error.what()));
+        if (error.kind() == ErrorKind::Shortage) {
+            throw error.at(std::string(name));
+        }
+        throw FormatError(error.kind(),
+            error.kind() == ErrorKind::Missing ? fmt::format("the file {} is missing", name)
+                                               : fmt::format("{}: {}", name, error.what()));
     }
 }
 
@@ -49,6 +60,14 @@ void noteTruncation(
                                 isLowerBound ? "at least " : "", counted(missingBytes, "byte"))});
     if (!partName.empty()) {
         checkpoint.damage.back().message.insert(0, partName + ": ");
+    }
+}
+
+void noteUnreadBytes(Checkpoint& checkpoint, std::uint64_t sizeBytes, std::string_view what)
+{
+    if (sizeBytes > 0) {
+        checkpoint.omissions.push_back({Omission::Type::UnreadBytes,
+            fmt::format("The {} after {} {} not read.", counted(sizeBytes, "byte"), what, sizeBytes == 1 ? "was" : "were")});
     }
 }
 

@@ -7,31 +7,36 @@ namespace ckptview {
 /// What a reader is given.
 struct Input {
     SourcePtr bytes;
-    /// Where the bytes lie on disk, for formats that refer to their neighbours. Empty inside an archive.
-    std::string path;
+    /// Where the bytes lie, for formats that refer to their neighbours; nowhere inside a stream.
+    Location location;
     /// How many archives or indexes lead here.
     unsigned depth = 0;
+    /// The part that the bytes are; null for something inside one.
+    Part* part = nullptr;
 
     /// Something inside this input; throws past the limit on nesting.
-    Input nested(SourcePtr inner, std::string innerPath = {}) const;
+    Input nested(SourcePtr inner, Location innerLocation = {}) const;
 };
 
 /// What a reader returns, having added its values, warnings and checksums to the Checkpoint.
 /// Several readers may add to one Checkpoint: shards, a trainer's files, a zip's members.
 struct Parsed {
     ValueId root = kNoValue;
-    std::string format;
+    /// Left null by a reader, unless it is a container's and hands on the format of its content.
+    const Format* format = nullptr;
 };
 
-/// Opens one more file of `checkpoint` and records it there.
-SourcePtr openPart(Checkpoint& checkpoint, const std::string& path);
-/// Opens a file that `input` names in its text. Throws FormatError if the name leaves the input's
-/// folder or the file is missing.
-SourcePtr openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view name);
+/// Opens one of the checkpoint's parts. The errors give the cause alone.
+Input openPart(Part& part, unsigned depth = 0);
+/// Opens a file that `input` names in its text, as a further part with the same role. Throws
+/// FormatError if the name leaves the input's folder, or the file is missing or closed to us.
+Input openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view name);
 
 /// Records that the file is shorter than its index says; 0 if it is not known by how much.
 void noteTruncation(Checkpoint& checkpoint, std::uint64_t missingBytes, bool isLowerBound = false,
     const std::string& partName = {});
+/// Records bytes that follow `what`, such as "the first pickle", and that no reader looked at.
+void noteUnreadBytes(Checkpoint& checkpoint, std::uint64_t sizeBytes, std::string_view what);
 void addWarning(Checkpoint& checkpoint, std::string warning);
 void setMetadata(Checkpoint& checkpoint, std::string key, Datum value);
 

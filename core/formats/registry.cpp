@@ -2,44 +2,68 @@
 
 #include "core/formats/diagnosis.h"
 #include "core/formats/folder_reader.h"
-#include "core/formats/gguf_reader.h"
-#include "core/formats/mindspore_reader.h"
-#include "core/formats/npy_reader.h"
-#include "core/formats/onnx/onnx_reader.h"
-#include "core/formats/safetensors_reader.h"
-#include "core/formats/shard_index.h"
+#include "core/formats/format_table.h"
 #include "core/formats/tensor_listing.h"
-#include "core/formats/torch/distributed_reader.h"
-#include "core/formats/torch/legacy_reader.h"
-#include "core/formats/torch/torch_pickle.h"
-#include "core/formats/zip_formats.h"
 #include "core/io/error.h"
 
-#include <array>
 #include <unordered_set>
 
 namespace ckptview {
 namespace {
 
-struct Format {
-    bool (*recognizes)(const ByteSource&);
-    Parsed (*read)(const Input&, Checkpoint&);
+/// Gives a part the metadata and imports that are read while this lives, and then pools them.
+class PartScope {
+public:
+    PartScope(Checkpoint& checkpoint, Part* part)
+        : m_checkpoint(checkpoint)
+        , m_part(part)
+    {
+        if (m_part != nullptr) {
+            m_metadata.swap(checkpoint.metadata);
+            m_imports.swap(checkpoint.imports);
+        }
+    }
+
+    void finish(const Parsed& parsed)
+    {
+        if (m_part == nullptr) {
+            return;
+        }
+        m_part->root = parsed.root;
+        m_part->format = parsed.format;
+        m_part->metadata = std::exchange(m_checkpoint.metadata, std::move(m_metadata));
+        m_part->imports = std::exchange(m_checkpoint.imports, std::move(m_imports));
+        m_checkpoint.metadata.insert(m_checkpoint.metadata.end(), m_part->metadata.begin(), m_part->metadata.end());
+        auto& pooled = m_checkpoint.imports;
+        const auto known = static_cast<std::ptrdiff_t>(pooled.size());
+        for (const auto& import : m_part->imports) {
+            const auto same = std::find_if(pooled.begin(), pooled.begin() + known,
+                [&](const Import& each) { return each.name == import.name && each.module == import.module; });
+            if (same == pooled.begin() + known) {
+                pooled.push_back(import);
+            } else {
+                same->isCalled = same->isCalled || import.isCalled;
+                same->resultIsCalled = same->resultIsCalled || import.resultIsCalled;
+            }
+        }
+    }
+
+private:
+    Checkpoint& m_checkpoint;
+    Part* m_part;
+    Datum::Map m_metadata;
+    std::vector<Import> m_imports;
 };
 
-// In order of testing. A safetensors file's length can look like any of the short magics after it.
-constexpr auto kFormats = std::to_array<Format>({
-    {isZip, readZip},
-    {isGguf, readGguf},
-    {isNpy, readNpy},
-    {isSafetensors, readSafetensors},
-    {isTorchLegacy, readTorchLegacy},
-    {isGzip, readGzip},
-    {isShardIndex, readShardIndex},
-    {isTorchDistributed, readTorchDistributed},
-    {isPlainPickle, readPlainPickle},
-    {isMindSpore, readMindSpore},
-    {isOnnx, readOnnx},
-});
+const FormatRow* rowOf(const ByteSource& bytes)
+{
+    for (const auto& row : formatTable()) {
+        if (row.recognizes != nullptr && row.recognizes(bytes)) {
+            return &row;
+        }
+    }
+    return nullptr;
+}
 
 template <class Read>
 CheckpointPtr openWith(const std::string& name, Read read)
@@ -47,16 +71,16 @@ CheckpointPtr openWith(const std::string& name, Read read)
     auto checkpoint = std::make_shared<Checkpoint>();
     checkpoint->path = name;
     try {
-        auto parsed = read(*checkpoint);
+        const auto parsed = read(*checkpoint);
         checkpoint->rootId = parsed.root;
-        checkpoint->format = std::move(parsed.format);
+        checkpoint->format = parsed.format;
         listTensors(*checkpoint);
     } catch (const FileChangedError&) {
         throw;
     } catch (const Error& error) {
         // A file that is being rewritten looks damaged, but is not.
         checkpoint->verifyUnchanged();
-        throw Error(name + ": " + error.what());
+        throw error.at(name);
     }
     std::unordered_set<std::string> keys;
     std::erase_if(checkpoint->metadata, [&](const auto& entry) { return !keys.insert(entry.first).second; });
@@ -68,26 +92,43 @@ CheckpointPtr openWith(const std::string& name, Read read)
 
 bool isCheckpoint(const ByteSource& bytes)
 {
-    return std::ranges::any_of(kFormats, [&](const Format& format) { return format.recognizes(bytes); });
+    return rowOf(bytes) != nullptr;
 }
 
 Parsed readAny(const Input& input, Checkpoint& checkpoint)
 {
-    for (const auto& format : kFormats) {
-        if (format.recognizes(*input.bytes)) {
-            return format.read(input, checkpoint);
-        }
+    const auto* row = rowOf(*input.bytes);
+    if (row == nullptr) {
+        throw FormatError(diagnose(*input.bytes));
     }
-    throw FormatError(diagnose(*input.bytes));
+    PartScope scope(checkpoint, input.part);
+    Parsed parsed;
+    try {
+        parsed = row->read(input, checkpoint);
+    } catch (const FormatError&) {
+        // Python would have imported as much before it failed.
+        scope.finish({});
+        throw;
+    }
+    if (parsed.format == nullptr) {
+        parsed.format = &row->format;
+    }
+    checkpoint.keepsOrder = checkpoint.keepsOrder && parsed.format->keepsOrder;
+    scope.finish(parsed);
+    return parsed;
 }
 
 Parsed readPart(const Input& input, Checkpoint& checkpoint, const std::string& name)
 {
     const auto known = checkpoint.damage.size();
+    const auto knownOmissions = checkpoint.omissions.size();
     try {
         auto parsed = readAny(input, checkpoint);
         for (auto i = known; i < checkpoint.damage.size(); ++i) {
             checkpoint.damage[i].message.insert(0, name + ": ");
+        }
+        for (auto i = knownOmissions; i < checkpoint.omissions.size(); ++i) {
+            checkpoint.omissions[i].message.insert(0, name + ": ");
         }
         return parsed;
     } catch (const FormatError& error) {
@@ -100,7 +141,7 @@ CheckpointPtr openCheckpoint(const std::string& path)
 {
     return openWith(path, [&](Checkpoint& checkpoint) {
         return isFolder(path) ? readFolder(path, checkpoint)
-                              : readAny({openPart(checkpoint, path), path}, checkpoint);
+                              : readAny(openPart(checkpoint.addPart({.name = fileNameOf(path), .location = locationOf(path)})), checkpoint);
     });
 }
 

@@ -170,8 +170,7 @@ Parsed readSafetensors(const Input& input, Checkpoint& checkpoint)
         ranges.push_back(range);
     }
     checkTiling(std::move(ranges), data->size(), checkpoint);
-    checkpoint.keepsOrder = false;
-    return {root, "safetensors"};
+    return {root};
 }
 
 std::string_view safetensorsName(DType dtype)

@@ -4,6 +4,7 @@
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/formats/format_table.h"
 
 #include <fmt/format.h>
 
@@ -38,14 +39,13 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
 
     auto& values = checkpoint.values;
     Parsed result{values.addDict(),
-        namesByShard.empty() || namesByShard.begin()->first.ends_with(".safetensors") ? "safetensors"
-                                                                                      : "pytorch"};
+        &formatNamed(namesByShard.empty() || namesByShard.begin()->first.ends_with(".safetensors") ? "safetensors" : "pytorch")};
     for (const auto& [shard, names] : namesByShard) {
         std::unordered_set<std::string_view> unseen(names.begin(), names.end());
         auto reason = fmt::format("the index places it in {}, which does not hold it", shard);
         try {
             const auto part =
-                readPart(input.nested(openNeighbour(checkpoint, input, shard)), checkpoint, shard);
+                readPart(openNeighbour(checkpoint, input, shard), checkpoint, shard);
             result.format = part.format;
             for (const auto& [name, value] : values[part.root].members()) {
                 if (unseen.erase(name) > 0) {

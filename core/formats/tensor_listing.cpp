@@ -174,7 +174,7 @@ void markTies(std::vector<Tensor>& tensors)
 {
     // Sorting by where the values start brings the candidates together.
     std::vector<std::tuple<const void*, std::uint64_t, TensorId>> starts;
-    for (TensorId id = 0; id < tensors.size(); ++id) {
+    for (TensorId id{}; id < tensors.size(); ++id) {
         const auto* array = tensors[id].array;
         if (array->elements == 0) {
             continue;

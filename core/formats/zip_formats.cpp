@@ -1,11 +1,9 @@
 #include "core/formats/zip_formats.h"
 
 #include "core/formats/json.h"
-#include "core/formats/npy_reader.h"
+#include "core/formats/format_table.h"
 #include "core/formats/registry.h"
 #include "core/formats/torch/distributed_reader.h"
-#include "core/formats/torch/export_reader.h"
-#include "core/formats/torch/script_reader.h"
 #include "core/formats/torch/torch_zip_reader.h"
 #include "core/io/error.h"
 #include "core/io/inflate.h"
@@ -44,7 +42,7 @@ Parsed readZipMembers(const Input& input, const ZipIndex& zip, Checkpoint& check
         others.push_back(entry.name);
     }
     if (checkpoints > 0) {
-        return {root, "zip"};
+        return {root};
     }
     if (!checkpoint.damage.empty()) {
         throw FormatError(checkpoint.damage.back().message + " No checkpoint in the zip survives.");
@@ -55,15 +53,12 @@ Parsed readZipMembers(const Input& input, const ZipIndex& zip, Checkpoint& check
 
 Parsed readZipEntries(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
 {
-    if (const auto folder = zip.folderHolding("data.pkl")) {
-        const TorchArchive archive{zip, *folder};
-        return isTorchScript(archive) ? readTorchScript(input, archive, checkpoint)
-                                      : readTorchZip(input, archive, checkpoint);
+    for (const auto& row : formatTable()) {
+        if (row.recognizesZip != nullptr && row.recognizesZip(zip)) {
+            return {row.readZip(input, zip, checkpoint).root, &row.format};
+        }
     }
-    if (const auto folder = torchExportFolder(zip)) {
-        return readTorchExport(input, {zip, *folder}, checkpoint);
-    }
-    return isNpz(zip) ? readNpz(input, zip, checkpoint) : readZipMembers(input, zip, checkpoint);
+    return readZipMembers(input, zip, checkpoint);
 }
 
 } // namespace
@@ -75,7 +70,7 @@ bool isZip(const ByteSource& bytes)
 
 Parsed readZip(const Input& input, Checkpoint& checkpoint)
 {
-    if (input.path.ends_with(".distcp")) {
+    if (input.location.path.ends_with(".distcp")) {
         return readTorchDistributedRank(input, checkpoint);
     }
     auto zip = ZipIndex::fromDirectory(input.bytes);

@@ -47,6 +47,14 @@ public:
     {
     }
     std::uint64_t size() const override { return m_length; }
+    void prefetch(std::span<const ByteRange> ranges) const override
+    {
+        std::vector<ByteRange> shifted(ranges.begin(), ranges.end());
+        for (auto& range : shifted) {
+            range.offset += m_offset;
+        }
+        m_parent->prefetch(shifted);
+    }
 
 private:
     void readInside(std::uint64_t offset, std::span<std::byte> out) const override

@@ -9,6 +9,11 @@
 
 namespace ckptview {
 
+struct ByteRange {
+    std::uint64_t offset = 0;
+    std::uint64_t sizeBytes = 0;
+};
+
 /// Bytes that can be read at any position, from any number of threads.
 class ByteSource {
 public:
@@ -25,6 +30,8 @@ public:
     std::string head(std::uint64_t length) const;
     /// Everything, within the limit on headers.
     std::string whole() const;
+    /// A hint that these will be read soon, so that a slow store can fetch them all at once.
+    virtual void prefetch(std::span<const ByteRange> /*ranges*/) const { }
 
 private:
     /// The range is known to be inside the source, and not empty.

@@ -1,7 +1,7 @@
 #include "core/io/decoded_source.h"
 
 #include "core/io/cancel.h"
-#include "core/io/descriptor.h"
+#include "core/io/descriptor_pool.h"
 #include "core/io/error.h"
 #include "core/io/limits.h"
 #include "core/io/process.h"
@@ -68,7 +68,7 @@ private:
 
     std::mutex m_mutex;
     Entries m_entries;
-    std::size_t m_capacity = 8 + 2 * std::size_t{usableCores()};
+    std::size_t m_capacity = std::clamp<std::size_t>(descriptorLimit() / 4, 2, 8 + 2 * std::size_t{usableCores()});
 };
 
 class DecodedSource final : public ByteSource {

@@ -1,6 +1,7 @@
 #include "core/io/descriptor.h"
 
 #include "core/io/error.h"
+#include "core/io/descriptor_pool.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -13,7 +14,20 @@ namespace ckptview {
 
 void throwSystemError(const std::string& what)
 {
-    throw Error(what + ": " + std::generic_category().message(errno));
+    throwSystemError(what, errno);
+}
+
+void throwSystemError(const std::string& what, int code)
+{
+    auto kind = ErrorKind::Other;
+    if (code == ENOENT || code == ENOTDIR) {
+        kind = ErrorKind::Missing;
+    } else if (code == EACCES || code == EPERM) {
+        kind = ErrorKind::Denied;
+    } else if (code == EMFILE || code == ENFILE || code == ENOMEM) {
+        kind = ErrorKind::Shortage;
+    }
+    throw Error(kind, {}, what + ": " + std::generic_category().message(code));
 }
 
 Descriptor::~Descriptor()
@@ -30,8 +44,11 @@ Descriptor Descriptor::scratch()
     const std::string folder = chosen != nullptr && *chosen != 0 ? chosen
         : ::access("/var/tmp", W_OK) == 0                        ? "/var/tmp"
                                                                  : "/tmp";
-    auto path = folder + "/ckptview-XXXXXX";
-    const int number = ::mkostemp(path.data(), O_CLOEXEC);
+    std::string path;
+    const int number = openMakingRoom([&] {
+        path = folder + "/ckptview-XXXXXX";
+        return ::mkostemp(path.data(), O_CLOEXEC);
+    });
     if (number < 0) {
         throwSystemError("cannot make a temporary file in " + folder);
     }

@@ -40,5 +40,6 @@ private:
 
 /// Throws an Error of `what` and the operating system's reason for the last failure.
 [[noreturn]] void throwSystemError(const std::string& what);
+[[noreturn]] void throwSystemError(const std::string& what, int code);
 
 } // namespace ckptview

@@ -3,27 +3,26 @@
 #include "core/io/error.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace ckptview {
 namespace {
 
+constexpr std::uint64_t kHeadBytes = 1024;
+
 int openForReading(const std::string& path)
 {
     // Without O_NONBLOCK, a named pipe would hang us here.
-    constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
-    const int number = ::open(path.c_str(), kFlags);
-    if (number >= 0 || errno != EMFILE) {
-        return number;
-    }
-    // A job of a thousand ranks saves more files than the default allowance.
-    rlimit limit{};
-    ::getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-    return ::open(path.c_str(), kFlags);
+    return openMakingRoom([&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK); });
+}
+
+[[noreturn]] void throwChanged(const std::string& path, bool exists)
+{
+    throw FileChangedError(
+        path + (exists ? " was overwritten while it was open" : " was removed while it was open"));
 }
 
 } // namespace
@@ -35,33 +34,99 @@ std::shared_ptr<const FileSource> FileSource::open(const std::string& path)
         throwSystemError("cannot be opened");
     }
     Descriptor descriptor(number, path);
-    if (!isFile(path)) {
-        throw Error(isFolder(path) ? "it is a folder, not a file"
-                                   : "it is a pipe or a device; save its contents to a file first");
+    struct stat status{};
+    if (::fstat(number, &status) != 0) {
+        throwSystemError("cannot be examined");
     }
-    return std::make_shared<FileSource>(std::move(descriptor));
+    if (!S_ISREG(status.st_mode)) {
+        throw Error(S_ISDIR(status.st_mode) ? "it is a folder, not a file"
+                                            : "it is a pipe or a device; save its contents to a file first");
+    }
+    return std::make_shared<FileSource>(std::move(descriptor), identityFrom(status));
 }
 
 FileSource::FileSource(Descriptor descriptor)
-    : m_descriptor(std::move(descriptor))
-    , m_identity(identityOfOpen(m_descriptor.number()))
+    : m_path(descriptor.name())
+    , m_identity(identityOfOpen(descriptor.number()))
+    , m_unnamed(std::make_shared<const Descriptor>(std::move(descriptor)))
 {
+}
+
+FileSource::FileSource(Descriptor descriptor, const FileIdentity& identity)
+    : m_path(descriptor.name())
+    , m_identity(identity)
+    , m_pooled(std::move(descriptor))
+{
+}
+
+DescriptorPtr FileSource::descriptor() const
+{
+    if (!m_pooled) {
+        return m_unnamed;
+    }
+    return m_pooled->get([this] {
+        const int number = openForReading(m_path);
+        if (number < 0 && errno == ENOENT) {
+            throwChanged(m_path, false);
+        }
+        if (number < 0) {
+            throwSystemError("cannot open " + m_path + " again");
+        }
+        Descriptor reopened(number, m_path);
+        if (identityOfOpen(number) != m_identity) {
+            throwChanged(m_path, true);
+        }
+        return reopened;
+    });
 }
 
 void FileSource::verifyUnchanged() const
 {
-    const auto now = identityOf(path());
-    if (now != m_identity) {
-        throw FileChangedError(
-            path() + (now ? " was overwritten while it was open" : " was removed while it was open"));
+    const auto reads = m_reads.load();
+    if (const auto now = identityOf(m_path); now != m_identity) {
+        throwChanged(m_path, now.has_value());
+    }
+    // A slower thread may store a smaller count after us, which only costs another check.
+    m_verifiedReads = reads;
+}
+
+void FileSource::verifyReads() const
+{
+    if (m_reads != m_verifiedReads) {
+        verifyUnchanged();
+    }
+}
+
+void FileSource::prefetch(std::span<const ByteRange> ranges) const
+{
+    const auto file = descriptor();
+    for (const auto& [offset, sizeBytes] : ranges) {
+        ::posix_fadvise(
+            file->number(), static_cast<off_t>(offset), static_cast<off_t>(sizeBytes), POSIX_FADV_WILLNEED);
+    }
+}
+
+void FileSource::readFromDisk(std::uint64_t offset, std::span<std::byte> out) const
+{
+    if (!descriptor()->readAt(offset, out)) {
+        throwChanged(m_path, true);
     }
 }
 
 void FileSource::readInside(std::uint64_t offset, std::span<std::byte> out) const
 {
-    if (!m_descriptor.readAt(offset, out)) {
-        throw FileChangedError(path() + " was overwritten while it was open");
+    if (m_pooled && offset + out.size() <= kHeadBytes) {
+        const std::scoped_lock lock(m_headMutex);
+        if (m_head.empty()) {
+            std::vector<std::byte> head(std::min(kHeadBytes, size()));
+            readFromDisk(0, head);
+            m_head = std::move(head);
+        }
+        std::ranges::copy(std::span(m_head).subspan(offset, out.size()), out.begin());
+    } else {
+        readFromDisk(offset, out);
     }
+    ++m_reads;
 }
 
 } // namespace ckptview

@@ -15,12 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-FileIdentity toIdentity(const struct stat& status)
-{
-    return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-        status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
-}
-
 std::string_view withoutTrailingSlashes(std::string_view path)
 {
     while (path.size() > 1 && path.back() == '/') {
@@ -31,10 +25,16 @@ std::string_view withoutTrailingSlashes(std::string_view path)
 
 } // namespace
 
+FileIdentity identityFrom(const struct stat& status)
+{
+    return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
+        status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
 std::optional<FileIdentity> identityOf(const std::string& path)
 {
     struct stat status{};
-    return ::stat(path.c_str(), &status) == 0 ? std::optional(toIdentity(status)) : std::nullopt;
+    return ::stat(path.c_str(), &status) == 0 ? std::optional(identityFrom(status)) : std::nullopt;
 }
 
 FileIdentity identityOfOpen(int descriptor)
@@ -43,7 +43,7 @@ FileIdentity identityOfOpen(int descriptor)
     if (::fstat(descriptor, &status) != 0) {
         throwSystemError("cannot examine the file");
     }
-    return toIdentity(status);
+    return identityFrom(status);
 }
 
 bool isFolder(const std::string& path)
@@ -78,7 +78,7 @@ std::vector<std::string> listFolder(const std::string& folder)
         names.push_back(entry->path().filename().string());
     }
     if (error) {
-        throw Error("cannot list " + folder + ": " + error.message());
+        throwSystemError("cannot list " + folder, error.value());
     }
     std::ranges::sort(names, naturalLess);
     return names;

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+struct stat;
+
 namespace ckptview {
 
 /// Tells one version of a file from another.
@@ -16,6 +18,8 @@ struct FileIdentity {
     std::int64_t modifiedNanoseconds = 0;
     bool operator==(const FileIdentity&) const = default;
 };
+
+FileIdentity identityFrom(const struct stat& status);
 
 /// These follow symbolic links.
 std::optional<FileIdentity> identityOf(const std::string& path);

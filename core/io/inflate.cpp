@@ -22,7 +22,7 @@ public:
         , m_gzip(gzip)
     {
         if (inflateInit2(&m_stream, gzip ? MAX_WBITS + 16 : -MAX_WBITS) != Z_OK) {
-            throw Error("zlib could not start");
+            throw std::bad_alloc();
         }
     }
     ~Inflater() override { inflateEnd(&m_stream); }
@@ -43,6 +43,8 @@ public:
             }
             if (status == Z_STREAM_END) {
                 m_finished = !startNextMember();
+            } else if (status == Z_MEM_ERROR) {
+                throw std::bad_alloc();
             } else if (status != Z_OK) {
                 m_fault = m_stream.msg != nullptr ? m_stream.msg : "invalid stream";
             }

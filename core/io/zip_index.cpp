@@ -38,24 +38,36 @@ public:
         , m_headerOffset(headerOffset)
         , m_size(sizeBytes)
         , m_nameHash(hashOfZipName(name))
+        , m_nameBytes(static_cast<std::uint16_t>(name.size()))
     {
     }
     std::uint64_t size() const override { return m_size; }
+    void prefetch(std::span<const ByteRange> ranges) const override
+    {
+        // The header's length is not known yet; torch pads it to 64 bytes.
+        const auto slack = kLocalHeaderBytes + m_nameBytes + 128;
+        std::vector<ByteRange> shifted(ranges.begin(), ranges.end());
+        for (auto& range : shifted) {
+            range = {m_headerOffset + range.offset, range.sizeBytes + slack};
+        }
+        m_archive->prefetch(shifted);
+    }
 
 private:
     void readInside(std::uint64_t offset, std::span<std::byte> out) const override
     {
         if (m_dataOffset == 0) {
-            const auto header = m_archive->readString(m_headerOffset, kLocalHeaderBytes);
+            const auto header = m_archive->readString(m_headerOffset, kLocalHeaderBytes + m_nameBytes);
+            const auto nameBytes = loadAt<std::uint16_t>(header, 26);
             // No checksum covers a name, but it is stored twice.
             if (!header.starts_with(kLocalSignature)
                 || m_nameHash
-                    != hashOfZipName(m_archive->readString(
-                        m_headerOffset + kLocalHeaderBytes, loadAt<std::uint16_t>(header, 26)))) {
+                    != hashOfZipName(nameBytes == m_nameBytes
+                            ? header.substr(kLocalHeaderBytes)
+                            : m_archive->readString(m_headerOffset + kLocalHeaderBytes, nameBytes))) {
                 throw FormatError(m_headerOffset, "a zip entry's header is damaged");
             }
-            m_dataOffset = m_headerOffset + kLocalHeaderBytes + loadAt<std::uint16_t>(header, 26)
-                + loadAt<std::uint16_t>(header, 28);
+            m_dataOffset = m_headerOffset + kLocalHeaderBytes + nameBytes + loadAt<std::uint16_t>(header, 28);
         }
         m_archive->read(m_dataOffset + offset, out);
     }
@@ -64,6 +76,7 @@ private:
     std::uint64_t m_headerOffset;
     std::uint64_t m_size;
     std::size_t m_nameHash;
+    std::uint16_t m_nameBytes;
     mutable std::atomic<std::uint64_t> m_dataOffset = 0;
 };
 
@@ -113,13 +126,21 @@ struct LibzipStream {
     std::optional<std::uint64_t> probedOffset;
     std::exception_ptr failure;
     zip_error_t error{};
+    /// libzip asks for each field of a long directory by itself.
+    std::string buffer;
+    std::uint64_t bufferStart = 0;
 
     zip_int64_t read(void* data, zip_uint64_t length)
     {
         try {
             throwIfCancelled();
             length = std::min(length, source->size() - offset);
-            source->read(offset, {static_cast<std::byte*>(data), length});
+            if (offset < bufferStart || offset + length > bufferStart + buffer.size()) {
+                buffer = source->readString(
+                    offset, std::min(std::max<std::uint64_t>(length, 256 << 10), source->size() - offset));
+                bufferStart = offset;
+            }
+            std::memcpy(data, buffer.data() + (offset - bufferStart), length);
         } catch (...) {
             failure = std::current_exception();
             return -1;
@@ -252,14 +273,19 @@ std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
     LibzipStream stream{.source = archive.get()};
     zip_source_t* source = zip_source_function_create(&LibzipStream::call, &stream, nullptr);
     if (source == nullptr) {
-        throw Error("libzip could not start");
+        throw std::bad_alloc();
     }
+    zip_error_t fault{};
     const std::unique_ptr<zip_t, decltype(&zip_discard)> zip(
-        zip_open_from_source(source, ZIP_RDONLY, nullptr), &zip_discard);
+        zip_open_from_source(source, ZIP_RDONLY, &fault), &zip_discard);
     if (!zip) {
         zip_source_free(source);
         if (stream.failure) {
             std::rethrow_exception(stream.failure);
+        }
+        // A directory that there was no room for is not a damaged one.
+        if (fault.zip_err == ZIP_ER_MEMORY) {
+            throw std::bad_alloc();
         }
         return std::nullopt;
     }
@@ -280,6 +306,8 @@ std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
         stream.probedOffset.reset();
         if (zip_file_t* file = zip_fopen_index(zip.get(), i, ZIP_FL_COMPRESSED)) {
             zip_fclose(file);
+        } else if (zip_get_error(zip.get())->zip_err == ZIP_ER_MEMORY) {
+            throw std::bad_alloc();
         }
         SourcePtr stored;
         if (status.comp_size == 0) {

@@ -1,9 +1,15 @@
 #include "core/model/checkpoint.h"
 
 #include <algorithm>
-#include <map>
 
 namespace ckptview {
+
+Part& Checkpoint::addPart(Part part)
+{
+    auto& added = parts.emplace_back(std::move(part));
+    partNamed[added.name] = &added;
+    return added;
+}
 
 std::optional<TensorId> Checkpoint::find(std::string_view tensorPath) const
 {
@@ -17,40 +23,60 @@ const Datum& Checkpoint::metadataValue(std::string_view key) const
     return memberOf(metadata, key);
 }
 
+std::vector<FilePtr> Checkpoint::files() const
+{
+    std::vector<FilePtr> opened;
+    for (const auto& part : parts) {
+        if (part.file) {
+            opened.push_back(part.file);
+        }
+    }
+    return opened;
+}
+
+Value Checkpoint::config(std::string_view key) const
+{
+    const auto found = std::ranges::find_if(
+        parts, [&](const Part& part) { return part.role == PartRole::Config && part.key == key; });
+    return found == parts.end() ? Value() : values[found->root];
+}
+
 std::uint64_t Checkpoint::sizeOnDiskBytes() const
 {
     std::uint64_t total = 0;
-    for (const auto& file : files) {
-        total += file->size();
+    for (const auto& part : parts) {
+        total += part.role == PartRole::Ignored ? 0 : part.version.sizeBytes;
     }
     return total;
 }
 
 void Checkpoint::verifyUnchanged() const
 {
-    for (const auto& file : files) {
+    for (const auto& part : parts) {
+        if (part.file) {
+            part.file->verifyReads();
+        }
+    }
+}
+
+void Checkpoint::verifyAllUnchanged() const
+{
+    for (const auto& file : files()) {
         file->verifyUnchanged();
     }
 }
 
-std::string_view formatTitle(std::string_view format)
+std::string_view nameOf(PartRole role)
 {
-    static const std::map<std::string_view, std::string_view> titles{
-        {"pytorch", "PyTorch zip"},
-        {"pytorch-legacy", "PyTorch legacy"},
-        {"torchscript", "TorchScript"},
-        {"pytorch-export", "torch.export archive"},
-        {"pytorch-distributed", "PyTorch distributed"},
-        {"mindspore", "MindSpore"},
-        {"onnx", "ONNX"},
-        {"gguf", "GGUF"},
-        {"npz", "NumPy .npz"},
-        {"npy", "NumPy .npy"},
-        {"pickle", "Python pickle"},
-        {"zip", "Zip of checkpoints"},
-    };
-    const auto found = titles.find(format);
-    return found == titles.end() ? format : found->second;
+    switch (role) {
+    case PartRole::Weights: return "weights";
+    case PartRole::Optimizer: return "optimizer";
+    case PartRole::State: return "state";
+    case PartRole::Config: return "config";
+    case PartRole::Log: return "log";
+    case PartRole::Ignored: break;
+    }
+    return "ignored";
 }
 
 } // namespace ckptview

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "core/io/file_source.h"
+#include "core/model/part.h"
 #include "core/model/value.h"
 
-namespace ckptview {
+#include <unordered_map>
 
-using TensorId = std::uint32_t;
-constexpr TensorId kNoTensor = UINT32_MAX;
+namespace ckptview {
 
 /// One place in the file where an array stands.
 struct Tensor {
@@ -24,15 +23,6 @@ struct Tensor {
     }
 };
 
-/// A name that Python would import to load a pickle.
-struct Import {
-    std::string module;
-    std::string name;
-    bool isCalled = false;
-    /// What it returns is called in turn.
-    bool resultIsCalled = false;
-};
-
 struct Checksum {
     SourcePtr bytes;
     std::uint32_t crc = 0;
@@ -40,10 +30,17 @@ struct Checksum {
     std::string entry;
 };
 
-/// Damage that a reader met, beyond what single arrays record.
+/// What is wrong with the files, beyond what single arrays record.
 struct Damage {
-    enum class Type : std::uint8_t { Truncated, Checksum, Unreadable };
+    enum class Type : std::uint8_t { Truncated, Checksum, Unreadable, Incomplete };
     Type type = Type::Unreadable;
+    std::string message;
+};
+
+/// Something that was there and was not read, though all that was read is whole.
+struct Omission {
+    enum class Type : std::uint8_t { StaleFiles, UnreadBytes, UnreadFile };
+    Type type = Type::UnreadFile;
     std::string message;
 };
 
@@ -54,11 +51,12 @@ struct Checkpoint {
     Checkpoint& operator=(const Checkpoint&) = delete;
 
     std::string path;
-    /// As in the JSON output: "pytorch", "safetensors", ...
-    std::string format;
+    /// That of the weights.
+    const Format* format = nullptr;
     Values values;
     ValueId rootId = kNoValue;
     std::vector<Tensor> tensors;
+    /// Of all parts together, as are `imports`.
     Datum::Map metadata;
     /// An ONNX model's description, as formats/onnx/onnx_reader.h lays it out.
     ValueId graphId = kNoValue;
@@ -68,21 +66,34 @@ struct Checkpoint {
     std::vector<Checksum> checksums;
     std::vector<Damage> damage;
     std::vector<std::string> warnings;
-    std::vector<std::shared_ptr<const FileSource>> files;
+    std::vector<Omission> omissions;
+    /// Every file of the checkpoint, and of its folder if that is what was opened; the weights first.
+    std::deque<Part> parts;
+    /// The kind of folder, such as "transformers"; empty for a file by itself.
+    std::string_view layout;
+    /// By name, for the readers.
+    std::unordered_map<std::string, Part*> partNamed;
+
+    Part& addPart(Part part);
 
     Value root() const { return values[rootId]; }
     const Array& array(TensorId id) const { return *tensors[id].array; }
     TensorId tensorCount() const { return static_cast<TensorId>(tensors.size()); }
     std::optional<TensorId> find(std::string_view tensorPath) const;
     const Datum& metadataValue(std::string_view key) const;
+    /// The files that were opened, in the order of `parts`.
+    std::vector<FilePtr> files() const;
+    /// The content of the config with this key; absent if there is none.
+    Value config(std::string_view key = "config") const;
+    /// Of the parts that are not ignored.
     std::uint64_t sizeOnDiskBytes() const;
-    /// Throws FileChangedError. Call it after reading and before showing what was read.
+    /// Throws FileChangedError if a file has changed that was read since the last call. Call it after
+    /// reading and before showing what was read.
     void verifyUnchanged() const;
+    /// The same for every file that was opened.
+    void verifyAllUnchanged() const;
 };
 
 using CheckpointPtr = std::shared_ptr<const Checkpoint>;
-
-/// A format's name for people: "PyTorch zip".
-std::string_view formatTitle(std::string_view format);
 
 } // namespace ckptview

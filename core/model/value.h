@@ -2,15 +2,13 @@
 
 #include "core/model/array.h"
 #include "core/model/datum.h"
+#include "core/model/ids.h"
 
 #include <deque>
 #include <optional>
 #include <span>
 
 namespace ckptview {
-
-using ValueId = std::uint32_t;
-constexpr ValueId kNoValue = UINT32_MAX;
 
 enum class Kind : std::uint8_t {
     None,

@@ -19,7 +19,7 @@ Scan::Scan(CheckpointPtr checkpoint, const Options& options)
     , m_itemOf(m_checkpoint->tensors.size(), kNoItem)
 {
     m_results.statistics.resize(m_itemOf.size());
-    for (TensorId id = 0; id < m_checkpoint->tensorCount(); ++id) {
+    for (TensorId id{}; id < m_checkpoint->tensorCount(); ++id) {
         const auto& tensor = m_checkpoint->tensors[id];
         if (options.wants && !options.wants(id)) {
             continue;

@@ -1,6 +1,7 @@
 #include "core/report/conversion_report.h"
 
 #include "core/io/text.h"
+#include "core/formats/format_table.h"
 
 #include <fmt/format.h>
 
@@ -74,7 +75,7 @@ Report conversionReport(
 {
     Report report{paths.empty() ? "Nothing is written in a dry run" : paths.back()};
     report.facts.push_back({"From", plan->survey->checkpoint->path, plan->sourcePath});
-    report.facts.push_back({"Format", std::string(formatTitle(infoOf(plan->options.target).name))});
+    report.facts.push_back({"Format", std::string(formatNamed(infoOf(plan->options.target).name).title)});
     report.facts.push_back({paths.empty() ? "Would write" : "Written", planSummary(*plan),
         paths.empty() ? "" : "read back and equal"});
     if (plan->options.target != Target::Npy) {

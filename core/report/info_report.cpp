@@ -50,7 +50,7 @@ Datum::Map fileJson(const Survey& survey)
     }
     Datum::Map json{
         {"file", checkpoint.path},
-        {"format", checkpoint.format},
+        {"format", checkpoint.format->name},
         {"file_bytes", checkpoint.sizeOnDiskBytes()},
         {"tensors", checkpoint.tensors.size()},
         {"model",
@@ -88,7 +88,7 @@ std::vector<Fact> factsOf(const Survey& survey)
     const auto& training = survey.training;
     const auto& model = survey.model();
     std::vector<Fact> facts{{"On disk", humanBytes(checkpoint.sizeOnDiskBytes()),
-        fmt::format("{}, {}", formatTitle(checkpoint.format), counted(checkpoint.tensors.size(), "tensor"))}};
+        fmt::format("{}, {}", checkpoint.format->title, counted(checkpoint.tensors.size(), "tensor"))}};
     if (survey.hasModel()) {
         facts.insert(facts.begin(),
             {"Parameters", withCommas(survey.totals.parameters),
@@ -217,7 +217,7 @@ Table sizeTable(const std::vector<SurveyPtr>& surveys)
     std::vector<Datum::List> rows;
     for (const auto& survey : surveys) {
         const auto first = surveys.front()->model().elements;
-        rows.push_back({survey->checkpoint->path, formatTitle(survey->checkpoint->format),
+        rows.push_back({survey->checkpoint->path, survey->checkpoint->format->title,
             survey->totals.parameters, survey->totals.buffers, survey->model().elements,
             first == 0 ? Datum(Blank::NotApplicable) : Datum(shareOf(survey->model().elements, first)),
             survey->checkpoint->sizeOnDiskBytes(), survey->memory.inferenceBytes,

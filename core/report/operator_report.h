@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/convert/onnx/operators.h"
+#include "core/onnx/operators.h"
 #include "core/report/report.h"
 
 namespace ckptview {

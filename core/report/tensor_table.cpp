@@ -35,12 +35,12 @@ public:
             return;
         }
         m_branches =
-            outline->totals<TensorTotals>([&](TensorTotals& totals, NodeId row) { add(totals, row); });
+            outline->totals<TensorTotals>([&](TensorTotals& totals, NodeId row) { add(totals, tensorIdAt(row)); });
         // Counted again where the first of the tie lies outside the branch.
-        for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+        for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
             const auto first = checkpoint.tensors[id].tiedTo;
             const auto holdsFirst = [&](NodeId branch) {
-                auto node = first;
+                NodeId node = first;
                 while (node != kTopNode && node != branch) {
                     node = outline->parentOf(node);
                 }
@@ -181,7 +181,7 @@ std::shared_ptr<const Outline> tensorOutline(const Survey& survey, TensorTree tr
     const auto& checkpoint = *survey.checkpoint;
     const auto outline = std::make_shared<Outline>(checkpoint.tensors.size());
     std::vector<std::size_t> signatures;
-    for (TensorId id = 0; id < checkpoint.tensorCount(); ++id) {
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         const auto& tensor = checkpoint.tensors[id];
         const auto& facts = survey.facts[id];
         const auto* name = survey.nameOf(id);

@@ -120,8 +120,8 @@ private slots:
         QFETCH(Value, expected);
         const auto checkpoint = openCheckpoint(path);
 
-        QCOMPARE(shown(checkpoint->format), shown(expected["format"].text()));
-        TensorId position = 0;
+        QCOMPARE(shown(checkpoint->format->name), shown(expected["format"].text()));
+        TensorId position{};
         for (const auto tensor : expected["tensors"].list()) {
             const auto id = expected["ordered"].isTrue()
                 ? position++

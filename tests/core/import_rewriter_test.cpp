@@ -1,4 +1,4 @@
-#include "core/convert/python/import_rewriter.h"
+#include "core/python/import_rewriter.h"
 #include "core/io/text.h"
 #include "tests/support/test_support.h"
 

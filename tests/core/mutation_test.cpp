@@ -98,7 +98,7 @@ private slots:
             scratch.write(file, bytes.substr(0, length));
             const auto cut = openOrRefuse(path);
             // MindSpore has no index, so a cut between two records leaves a sound, shorter file.
-            if (!cut || !whole || (cut->format == "mindspore" && cut->damage.empty())) {
+            if (!cut || !whole || (cut->format->name == "mindspore" && cut->damage.empty())) {
                 continue;
             }
             exercise(cut);

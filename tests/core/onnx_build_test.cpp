@@ -1,6 +1,6 @@
-#include "core/convert/onnx/build_model.h"
-#include "core/convert/onnx/graph_file.h"
-#include "core/convert/onnx/operators.h"
+#include "core/onnx/build_model.h"
+#include "core/onnx/graph_file.h"
+#include "core/onnx/operators.h"
 #include "core/formats/registry.h"
 #include "core/io/output_file.h"
 #include "core/numerics/difference.h"
@@ -130,7 +130,7 @@ private slots:
             large.arg("a", values, "7") + large.arg("b", values, "8")
                 + "{'name': 'w', 'from': 'conv.bias'}"));
         QCOMPARE(filesWritten(), (QStringList{"graph.json", "out.onnx", "out.onnx.data"}));
-        QCOMPARE(model->files.at(1)->size(), 4096U + 1200U);
+        QCOMPARE(model->files().at(1)->size(), 4096U + 1200U);
         QCOMPARE(TensorReader(model->array(0)).readDoubles(298, 2), (std::vector{1.0, 7.0}));
         QCOMPARE(TensorReader(model->array(1)).readDoubles(298, 2), (std::vector{1.0, 8.0}));
     }

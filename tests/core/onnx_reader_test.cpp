@@ -1,4 +1,4 @@
-#include "core/convert/onnx/proto_draft.h"
+#include "core/onnx/proto_draft.h"
 #include "core/formats/onnx/onnx_reader.h"
 #include "core/formats/registry.h"
 #include "core/io/output_file.h"
@@ -88,7 +88,7 @@ private slots:
     void describesTheModel()
     {
         const auto model = openCheckpoint(fixture("onnx/cnn.onnx"));
-        QCOMPARE(model->format, "onnx");
+        QCOMPARE(model->format->name, "onnx");
         QCOMPARE(Datum(model->metadata).text(),
             "{producer_name: fixtures, ir_version: 8, opset: 17, licence: MIT}");
         const auto graph = model->values[model->graphId];
@@ -118,7 +118,7 @@ private slots:
     void readsExternalData()
     {
         const auto model = openCheckpoint(fixture("onnx/external.onnx"));
-        QCOMPARE(model->files.size(), 2U);
+        QCOMPARE(model->files().size(), 2U);
         QCOMPARE(numbersOf(arrayAt(model, "conv.weight")).back(), 17 / 4.0);
         QCOMPARE(numbersOf(arrayAt(model, "fc.weight")).back(), 79 / 4.0);
     }

@@ -1,5 +1,5 @@
-#include "core/convert/python/port_imports.h"
-#include "core/convert/python/unified_diff.h"
+#include "core/python/port_imports.h"
+#include "core/python/unified_diff.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
 #include "tests/support/test_support.h"

@@ -199,7 +199,7 @@ private slots:
         const auto checkpoint = openCheckpoint(
             scratch.write("model/index.json", json("{'weight_map': {'layer0.weight': '") + shard + "\"}}"));
 
-        QCOMPARE(checkpoint->files.size(), 1U);
+        QCOMPARE(checkpoint->files().size(), 1U);
         QCOMPARE(pathsAbsent(*checkpoint, Absence::Unreadable), QStringList{"layer0.weight"});
     }
 
@@ -214,7 +214,7 @@ private slots:
         }
         const auto checkpoint = openCheckpoint(scratch.write("model/.metadata", index));
 
-        QCOMPARE(checkpoint->files.size(), 1U);
+        QCOMPARE(checkpoint->files().size(), 1U);
         QCOMPARE(pathsPresent(*checkpoint), QStringList());
     }
 

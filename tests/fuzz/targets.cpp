@@ -16,6 +16,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "tests/support/exercise.h"
+#include "core/io/file_source.h"
 
 #include <fmt/format.h>
 

@@ -11,13 +11,13 @@ void exercise(const CheckpointPtr& checkpoint)
 
     // A few bytes can rightly describe a billion repeated values; reading them all would find nothing new.
     constexpr std::uint64_t kMostElements = 1 << 16;
-    constexpr TensorId kMostTensors = 200;
+    constexpr auto kMostTensors = tensorIdAt(200);
     Scan scan(checkpoint, {true, [&](TensorId id) {
                                return id < kMostTensors && checkpoint->array(id).elements <= kMostElements;
                            }});
     scan.run();
     const auto results = scan.results();
-    for (TensorId id = 0; id < std::min(checkpoint->tensorCount(), kMostTensors); ++id) {
+    for (TensorId id{}; id < std::min(checkpoint->tensorCount(), kMostTensors); ++id) {
         if (const auto& array = checkpoint->array(id);
             results->statistics[id] && array.elements <= kMostElements) {
             const auto count = std::min<std::uint64_t>(array.elements, 3);

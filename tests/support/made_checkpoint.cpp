@@ -4,6 +4,7 @@
 #include "core/formats/tensor_listing.h"
 #include "core/io/text.h"
 #include "core/numerics/decode.h"
+#include "core/formats/format_table.h"
 
 #include <cstring>
 #include <map>
@@ -60,11 +61,11 @@ std::shared_ptr<Checkpoint> madeCheckpoint(const QString& json)
 {
     auto checkpoint = std::make_shared<Checkpoint>();
     checkpoint->path = "made.pt";
-    checkpoint->format = "pytorch";
+    checkpoint->format = &formatNamed("pytorch");
     auto& values = checkpoint->values;
     checkpoint->rootId = parseJson(QString(json).replace('\'', '"').toStdString(), values);
     std::map<std::string, SourcePtr> ties;
-    for (ValueId id = 0; id < values.size(); ++id) {
+    for (ValueId id{}; id < values.size(); ++id) {
         if (values[id].text().starts_with('@')) {
             values.become(id, values.addTensor(madeArray(values[id].text(), ties)));
         }

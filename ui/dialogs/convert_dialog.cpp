@@ -7,6 +7,7 @@
 #include "ui/look.h"
 #include "ui/saving.h"
 #include "ui/widgets/table_view.h"
+#include "core/formats/format_table.h"
 
 #include <QCheckBox>
 #include <QComboBox>
@@ -122,9 +123,9 @@ QFormLayout* ConvertDialog::makeForm()
 {
     const auto& checkpoint = *m_survey->checkpoint;
     for (const auto& info : modelTargets()) {
-        m_format->addItem(qs(formatTitle(info.name)));
+        m_format->addItem(qs(formatNamed(info.name).title));
     }
-    const auto target = checkpoint.format == "safetensors" ? Target::PyTorch : Target::Safetensors;
+    const auto target = checkpoint.format->loader == PythonLoader::Safetensors ? Target::PyTorch : Target::Safetensors;
     m_format->setCurrentIndex(static_cast<int>(target));
     m_output->setText(suggestedOutputFor(checkpoint, target));
     const bool isData = isBatch(*m_survey);

@@ -59,7 +59,7 @@ Document::Document()
         m_watchJob.start(
             [watched = m_watched] {
                 for (const auto& checkpoint : watched) {
-                    checkpoint->verifyUnchanged();
+                    checkpoint->verifyAllUnchanged();
                 }
                 return true;
             },

@@ -105,7 +105,7 @@ void FileDocument::makePages()
     const auto& checkpoint = *m_survey->checkpoint;
     showBody(m_pages,
         QString("%1, %2: %3")
-            .arg(qs(formatTitle(checkpoint.format)), qs(counted(checkpoint.tensors.size(), "tensor")),
+            .arg(qs(checkpoint.format->title), qs(counted(checkpoint.tensors.size(), "tensor")),
                 oneLine(checkpoint.path)));
 }
 

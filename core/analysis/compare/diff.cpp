@@ -36,7 +36,7 @@ std::shared_ptr<const DiffPlan> planDiff(SurveyPtr a, SurveyPtr b, DiffOptions o
     std::array<std::vector<TensorId>, 2> ids;
     for (const std::size_t side : {0, 1}) {
         const auto& survey = side == 0 ? *plan->a : *plan->b;
-        for (TensorId id = 0; id < survey.checkpoint->tensorCount(); ++id) {
+        for (TensorId id{}; id < survey.checkpoint->tensorCount(); ++id) {
             if (survey.facts[id].modelIndex != kNoTensor) {
                 continue;
             }
@@ -136,7 +136,7 @@ bool DiffPlan::isComparable(std::size_t row) const
         return false;
     }
     const auto isMindSpore = [](const Survey& survey) {
-        return survey.checkpoint->format == "mindspore"
+        return survey.checkpoint->format->framework == Framework::MindSpore
             || containsFolded(survey.checkpoint->metadataValue("framework").text(), "mindspore");
     };
     return x->shape == y->shape || !x->shapeKnown || !y->shapeKnown

@@ -42,8 +42,7 @@ SurveyPtr openForRun(const std::string& path, const RunOptions& options)
 
 std::string causeOf(const Error& error, const std::string& path)
 {
-    const std::string_view message = error.what();
-    return std::string(message.starts_with(path + ": ") ? message.substr(path.size() + 2) : message);
+    return error.location() == path ? error.cause() : error.what();
 }
 
 RunPoint indexPoint(const std::string& path, std::string file, const RunOptions& options, const Run* earlier)
@@ -313,7 +312,7 @@ void measureRun(
             } catch (const Error& error) {
                 // In a live run, a file that changes or goes under us is looked at afresh next time.
                 point.isBeingWritten = options.isLive
-                    && (dynamic_cast<const FileChangedError*>(&error) != nullptr || !identityOf(point.path)
+                    && (error.kind() == ErrorKind::Changed || !identityOf(point.path)
                         || (earlier != nullptr && !earlierSurvey));
                 if (point.isBeingWritten) {
                     point.fingerprint.clear();

@@ -6,6 +6,7 @@
 #include "core/io/error.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
+#include "core/io/file_source.h"
 
 #include <fmt/format.h>
 
@@ -73,7 +74,7 @@ RunMeasures measure(const SurveyPtr& current, const SurveyPtr& earlier)
     const auto isCounted = [&](TensorId id) {
         return current->facts[id].role == Role::Parameter && !current->facts[id].isRepeat;
     };
-    for (TensorId id = 0; id < current->checkpoint->tensorCount(); ++id) {
+    for (TensorId id{}; id < current->checkpoint->tensorCount(); ++id) {
         const auto& facts = current->facts[id];
         const auto& statistics = scanned->statistics[id];
         if (!statistics || facts.isRepeat) {
@@ -117,7 +118,7 @@ std::string versionOf(const SurveyPtr& survey)
         return {};
     }
     auto text = survey->model().path;
-    for (const auto& file : survey->checkpoint->files) {
+    for (const auto& file : survey->checkpoint->files()) {
         text += fmt::format(
             "|{} {} {}", absolutePath(file->path()), file->size(), file->identity().modifiedNanoseconds);
     }

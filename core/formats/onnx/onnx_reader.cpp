@@ -136,7 +136,7 @@ bool isOnnx(const ByteSource& bytes)
 Parsed readOnnx(const Input& input, Checkpoint& checkpoint)
 {
     return readOnnxWith(input.bytes, checkpoint,
-        [&](const std::string& location) { return openNeighbour(checkpoint, input, location); });
+        [&](const std::string& location) { return openNeighbour(checkpoint, input, location).bytes; });
 }
 
 Parsed readOnnxWith(const SourcePtr& bytes, Checkpoint& checkpoint, const onnx::ExternalOpener& openExternal)
@@ -161,7 +161,7 @@ Parsed readOnnxWith(const SourcePtr& bytes, Checkpoint& checkpoint, const onnx::
     if (checkpoint.graphId == kNoValue) {
         checkpoint.graphId = description.id();
     }
-    return {onnx::rootOfTensors(values, tensors), "onnx"};
+    return {onnx::rootOfTensors(values, tensors)};
 }
 
 } // namespace ckptview

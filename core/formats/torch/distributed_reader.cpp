@@ -4,6 +4,7 @@
 #include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/io/text.h"
+#include "core/formats/registry.h"
 
 #include <fmt/format.h>
 
@@ -171,7 +172,7 @@ private:
         auto& file = place->second;
         if (isNew) {
             try {
-                file.bytes = openNeighbour(m_checkpoint, m_input, name);
+                file.bytes = openNeighbour(m_checkpoint, m_input, name).bytes;
             } catch (const FormatError& error) {
                 file.fault = error.what();
             }
@@ -194,7 +195,7 @@ private:
                 m_checkpoint.checksums.push_back({entry.bytes, entry.crc, fileName + ": " + entry.name});
             }
         }
-        return readTorchZip(range, {zip, *folder}, m_checkpoint).root;
+        return readTorchZip(range, zip, m_checkpoint).root;
     }
 
     const Input& m_input;
@@ -335,19 +336,16 @@ bool isTorchDistributed(const ByteSource& bytes)
 Parsed readTorchDistributed(const Input& input, Checkpoint& checkpoint)
 {
     const auto index = checkpoint.values[readPlainPickle(input, checkpoint).root];
-    // Ranks add their items to the index in turn, whatever the order of the layers.
-    checkpoint.keepsOrder = false;
-    return {DistributedReader(input, checkpoint).read(index), "pytorch-distributed"};
+    return {DistributedReader(input, checkpoint).read(index)};
 }
 
 Parsed readTorchDistributedRank(const Input& input, Checkpoint& checkpoint)
 {
-    const auto indexPath = joinPath(folderOf(input.path), ".metadata");
-    if (!isFile(indexPath)) {
+    if (!input.location.parent().child(".metadata").stat()) {
         throw FormatError("this is one rank's share of a torch.distributed checkpoint, and the hidden file "
                           ".metadata, which names its tensors, is not beside it; copy the whole folder");
     }
-    return readTorchDistributed(input.nested(openPart(checkpoint, indexPath), indexPath), checkpoint);
+    return readAny(openNeighbour(checkpoint, input, ".metadata"), checkpoint);
 }
 
 } // namespace ckptview

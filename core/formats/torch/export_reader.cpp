@@ -216,8 +216,6 @@ private:
     std::unordered_map<std::string, ValueId> m_saved;
 };
 
-} // namespace
-
 std::optional<std::string> torchExportFolder(const ZipIndex& zip)
 {
     for (const auto* mark : {"archive_format", "serialized_exported_program.json"}) {
@@ -235,11 +233,19 @@ std::optional<std::string> torchExportFolder(const ZipIndex& zip)
     return std::nullopt;
 }
 
-Parsed readTorchExport(const Input& input, const TorchArchive& archive, Checkpoint& checkpoint)
+} // namespace
+
+bool isTorchExport(const ZipIndex& zip)
 {
+    return torchExportFolder(zip).has_value();
+}
+
+Parsed readTorchExport(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
+{
+    const TorchArchive archive{zip, torchExportFolder(zip).value_or("")};
     ExportReader reader(input, archive, checkpoint);
     const bool isFirstLayout = archive.find("serialized_exported_program.json") != nullptr;
-    return {isFirstLayout ? reader.readFirstLayout() : reader.readPrograms(), "pytorch-export"};
+    return {isFirstLayout ? reader.readFirstLayout() : reader.readPrograms()};
 }
 
 } // namespace ckptview

@@ -64,6 +64,8 @@ void locateLegacyStorages(const Input& input, ByteCursor& cursor,
     }
     if (offset > fileBytes) {
         noteTruncation(checkpoint, offset - fileBytes);
+    } else {
+        noteUnreadBytes(checkpoint, fileBytes - offset, "the last storage");
     }
 }
 
@@ -104,8 +106,7 @@ Parsed readTorchLegacy(const Input& input, Checkpoint& checkpoint)
 
     cursor.seek(objectOffset);
     return {unpickleTorch(input, cursor, checkpoint,
-                [&](const StorageRequest& request) { return storages[request.key].storage; }),
-        "pytorch-legacy"};
+                [&](const StorageRequest& request) { return storages[request.key].storage; })};
 }
 
 } // namespace ckptview

@@ -179,15 +179,16 @@ private:
 
 } // namespace
 
-bool isTorchScript(const TorchArchive& archive)
+bool isTorchScript(const ZipIndex& zip)
 {
-    const auto code = archive.folder + "code/";
-    return std::ranges::any_of(
-        archive.zip.entries(), [&](const ZipEntry& entry) { return entry.name.starts_with(code); });
+    const auto code = torchArchiveOf(zip).folder + "code/";
+    return isTorchZip(zip) && std::ranges::any_of(
+        zip.entries(), [&](const ZipEntry& entry) { return entry.name.starts_with(code); });
 }
 
-Parsed readTorchScript(const Input& input, const TorchArchive& archive, Checkpoint& checkpoint)
+Parsed readTorchScript(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
 {
+    const auto archive = torchArchiveOf(zip);
     auto& values = checkpoint.values;
     const auto module = values[archive.unpickle(input, checkpoint, "data.pkl", "data/")];
     if (!module.is(Kind::Object)) {
@@ -212,7 +213,7 @@ Parsed readTorchScript(const Input& input, const TorchArchive& archive, Checkpoi
     // These classes come from the archive's own code; Python imports none of them.
     std::erase_if(checkpoint.imports,
         [](const Import& each) { return each.module.substr(0, each.module.find('.')) == kScriptNamespace; });
-    return {module.id(), "torchscript"};
+    return {module.id()};
 }
 
 } // namespace ckptview

@@ -376,12 +376,8 @@ Parsed readPlainPickle(const Input& input, Checkpoint& checkpoint)
     };
     try {
         const auto root = unpickleTorch(input, cursor, checkpoint, lookup);
-        if (!cursor.atEnd()) {
-            addWarning(checkpoint,
-                fmt::format("The {} after the first pickle were not read.",
-                    counted(cursor.remainingBytes(), "byte")));
-        }
-        return {root, "pickle"};
+        noteUnreadBytes(checkpoint, cursor.remainingBytes(), "the first pickle");
+        return {root};
     } catch (const FormatError& error) {
         if (!std::ranges::any_of(
                 checkpoint.imports, [](const Import& each) { return contains(each.module, "joblib"); })) {

@@ -55,9 +55,19 @@ ValueId TorchArchive::unpickle(
     }
 }
 
-Parsed readTorchZip(const Input& input, const TorchArchive& archive, Checkpoint& checkpoint)
+TorchArchive torchArchiveOf(const ZipIndex& zip)
 {
-    return {archive.unpickle(input, checkpoint, "data.pkl", "data/"), "pytorch"};
+    return {zip, zip.folderHolding("data.pkl").value_or("")};
+}
+
+bool isTorchZip(const ZipIndex& zip)
+{
+    return zip.folderHolding("data.pkl").has_value();
+}
+
+Parsed readTorchZip(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
+{
+    return {torchArchiveOf(zip).unpickle(input, checkpoint, "data.pkl", "data/")};
 }
 
 ZipIndex recoverZip(const Input& input, std::uint64_t& missingBytes)

@@ -20,8 +20,12 @@ struct TorchArchive {
         const std::string& storageFolder) const;
 };
 
+/// The folder that holds data.pkl.
+TorchArchive torchArchiveOf(const ZipIndex& zip);
+
 /// The format of torch.save since 1.6.
-Parsed readTorchZip(const Input& input, const TorchArchive& archive, Checkpoint& checkpoint);
+bool isTorchZip(const ZipIndex& zip);
+Parsed readTorchZip(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint);
 
 /// Lists a zip that has lost its directory. Where torch wrote it, the sizes come from its pickle.
 /// Also says how many bytes of storage are missing.

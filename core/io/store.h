@@ -1,0 +1,76 @@
+#pragma once
+
+#include "core/io/byte_source.h"
+#include "core/io/file_system.h"
+
+namespace ckptview {
+
+/// A name in a store, with links followed.
+struct Entry {
+    enum class Type : std::uint8_t { File, Folder, Device, BrokenLink };
+
+    std::string name;
+    Type type = Type::File;
+    bool isLink = false;
+    FileIdentity version;
+
+    bool isFile() const { return type == Type::File; }
+    bool isFolder() const { return type == Type::Folder; }
+    bool operator==(const Entry&) const = default;
+};
+
+/// One version of a file.
+class StoredFile : public ByteSource {
+public:
+    virtual const std::string& path() const = 0;
+    virtual const FileIdentity& identity() const = 0;
+    /// Throws FileChangedError if the path no longer leads to this version.
+    virtual void verifyUnchanged() const = 0;
+    /// The same, but free where nothing was read since the last check.
+    virtual void verifyReads() const { verifyUnchanged(); }
+};
+
+using FilePtr = std::shared_ptr<const StoredFile>;
+
+/// Where files lie: a disk or an archive. Every call may be a round trip, from any thread.
+class Store {
+public:
+    Store() = default;
+    Store(const Store&) = delete;
+    Store& operator=(const Store&) = delete;
+    virtual ~Store() = default;
+
+    virtual std::optional<Entry> stat(const std::string& path) const = 0;
+    /// In natural order.
+    virtual std::vector<Entry> list(const std::string& folder) const = 0;
+    /// The errors give the cause alone; the caller names the file.
+    virtual FilePtr open(const std::string& path) const = 0;
+};
+
+using StorePtr = std::shared_ptr<const Store>;
+
+const StorePtr& localDisk();
+
+/// A file or folder in a store.
+struct Location {
+    StorePtr store;
+    std::string path;
+
+    /// False for bytes that lie nowhere, such as an inflated stream.
+    explicit operator bool() const { return store != nullptr; }
+    std::string name() const { return fileNameOf(path); }
+    Location parent() const { return {store, folderOf(path)}; }
+    Location child(std::string_view relativePath) const { return {store, joinPath(path, relativePath)}; }
+
+    std::optional<Entry> stat() const { return store->stat(path); }
+    std::vector<Entry> list() const { return store->list(path); }
+    FilePtr open() const { return store->open(path); }
+};
+
+/// What a user's text names.
+inline Location locationOf(std::string text)
+{
+    return {localDisk(), std::move(text)};
+}
+
+} // namespace ckptview
