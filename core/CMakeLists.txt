@@ -3,13 +3,13 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 # Through pkg-config, because Debian's CMake file for libzip wants programs that are not installed.
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CoreLibraries REQUIRED IMPORTED_TARGET libzip zlib libdeflate libhwy re2)
+pkg_check_modules(CoreLibraries REQUIRED IMPORTED_TARGET libzip zlib libdeflate libhwy re2 yaml-cpp)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 add_library(ckptview_core STATIC)
 ckptview_add_folders(ckptview_core
-    io model numerics formats formats/pickle formats/torch formats/onnx
-    analysis analysis/compare convert onnx python report)
+    io model conventions numerics formats formats/pickle formats/torch formats/onnx
+    logs layouts analysis analysis/compare convert onnx python report)
 target_include_directories(ckptview_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(ckptview_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(ckptview_core PUBLIC CKPTVIEW_VERSION="${PROJECT_VERSION}")
@@ -23,7 +23,7 @@ set_source_files_properties(numerics/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INC
 set(resource_dir ${PROJECT_SOURCE_DIR}/resources)
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${resource_dir}
     ${resource_dir}/rules/*.json ${resource_dir}/onnx/*.json ${resource_dir}/python/*.py
-    ${resource_dir}/mindtorch/*.txt)
+    ${resource_dir}/mindtorch/*.txt ${resource_dir}/orders/*.json)
 set(entries "")
 foreach(name IN LISTS embedded)
     file(READ ${resource_dir}/${name} text)

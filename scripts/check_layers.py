@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
     "core/io/",
     "core/model/",
+    "core/conventions/",
     "core/numerics/",
     "core/formats/",
     "core/logs/",

@@ -1,6 +1,6 @@
 #include "ui/workspace.h"
 
-#include "core/formats/folder_reader.h"
+#include "core/layouts/members.h"
 #include "ui/documents/compare_document.h"
 #include "ui/documents/file_document.h"
 #include "ui/documents/run_document.h"

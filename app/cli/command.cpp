@@ -1,11 +1,12 @@
 #include "app/cli/command.h"
 
 #include "core/formats/registry.h"
+#include "core/io/descriptor.h"
 #include "core/io/error.h"
 #include "core/io/process.h"
 #include "core/io/text.h"
+#include "core/layouts/opening.h"
 #include "core/report/html_report.h"
-#include "core/io/descriptor.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>

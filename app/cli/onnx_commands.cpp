@@ -1,9 +1,10 @@
 #include "app/cli/command.h"
-#include "core/onnx/build_model.h"
-#include "core/onnx/graph_file.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/layouts/opening.h"
+#include "core/onnx/build_model.h"
+#include "core/onnx/graph_file.h"
 #include "core/report/operator_report.h"
 
 #include <CLI/CLI.hpp>

@@ -1,7 +1,7 @@
 #include "core/analysis/findings.h"
 
-#include "core/analysis/imports.h"
 #include "core/analysis/optimizers.h"
+#include "core/analysis/structure_findings.h"
 #include "core/io/text.h"
 #include "core/model/small_float.h"
 
@@ -20,6 +20,10 @@ constexpr auto kFindingKinds = std::to_array<FindingKind>({
         "tensors are lost to the truncation"},
     {"unreadable", Severity::Error, "A part of the checkpoint is missing or damaged.",
         "parts cannot be read"},
+    {"incomplete", Severity::Error, "The save or the copy stopped early, so it cannot be loaded as it is.",
+        "parts are missing"},
+    {"empty_weights", Severity::Error,
+        "The weights were not saved; under ZeRO-3 or FSDP they must be gathered first.", "weights are empty"},
     {"checksum_mismatch", Severity::Error, "The bytes changed after saving; copy or download the file again.",
         "checksums are wrong"},
     {"non_finite", Severity::Error,
@@ -30,6 +34,13 @@ constexpr auto kFindingKinds = std::to_array<FindingKind>({
     {"loss_scale_collapsed", Severity::Warning,
         "The scaler kept halving it, so the gradients were overflowing or NaN on step after step.",
         "loss scales collapsed"},
+    {"stale_files", Severity::Warning,
+        "If the other is the newer one, the library loads old weights; remove the one that you do not want.",
+        "sets of weights are passed over"},
+    {"unread_bytes", Severity::Warning, "Nothing is known of what they hold.",
+        "files have bytes that were not read"},
+    {"partly_checked", Severity::Warning, "A fault in the rest would not show here.",
+        "parts were not checked"},
     {"runs_code", Severity::Warning, "Nothing was run here; load it in Python only if you trust its source.",
         "calls would run code in Python"},
     {"custom_class", Severity::Note,
@@ -50,15 +61,34 @@ constexpr auto kFindingKinds = std::to_array<FindingKind>({
     {"non_finite_other", Severity::Note,
         "It is neither a weight nor optimizer state, so this may be intended.",
         "other tensors hold NaN or infinity"},
+    {"unused_storage", Severity::Note,
+        "A view is saved with all of its storage; clone the tensors before saving to make the file smaller.",
+        "files are mostly unused storage"},
+    {"not_read", Severity::Note, "The findings say nothing of that.", "things were not read"},
     {"not_checked", Severity::Note, "Nothing is known of its values.",
         "tensors have values that were not checked"},
 });
+
+constexpr std::string_view kWhyProbably = "the optimizer saved no names, so this goes by the usual order";
+
+/// The files of the folder that no reader opened.
+std::string unreadFilesText(const Checkpoint& checkpoint)
+{
+    std::vector<std::string> names;
+    for (const auto& part : checkpoint.parts) {
+        if (!part.file) {
+            names.push_back(part.name);
+        }
+    }
+    return names.empty() ? "" : fmt::format(" Not read: {}.", listed(names));
+}
 
 class FindingList {
 public:
     explicit FindingList(const Survey& survey)
         : m_survey(survey)
         , m_checkpoint(*survey.checkpoint)
+        , m_findings(structureFindings(survey))
     {
     }
 
@@ -66,44 +96,6 @@ public:
     {
         std::ranges::stable_sort(m_findings, {}, &Finding::code);
         return std::move(m_findings);
-    }
-
-    void addDamage()
-    {
-        for (const auto& [type, message] : m_checkpoint.damage) {
-            m_findings.push_back({type == Damage::Type::Truncated ? FindingCode::Truncated
-                    : type == Damage::Type::Checksum              ? FindingCode::ChecksumMismatch
-                                                                  : FindingCode::Unreadable,
-                message});
-        }
-        for (TensorId id{}; id < m_checkpoint.tensorCount(); ++id) {
-            const auto* absence = m_checkpoint.array(id).absence();
-            if (absence == nullptr) {
-                continue;
-            }
-            if (absence->why == Absence::Truncated) {
-                add(FindingCode::Truncated, id, "is lost: " + absence->reason);
-            } else if (absence->why == Absence::Unreadable) {
-                add(FindingCode::Unreadable, id, "cannot be read: " + absence->reason);
-            } else {
-                add(FindingCode::NotChecked, id, "was not read: " + absence->reason);
-            }
-        }
-    }
-
-    void addImports()
-    {
-        for (const auto& import : m_checkpoint.imports) {
-            const auto name = import.module + "." + import.name;
-            if (const auto verdict = judgeImport(import); verdict == ImportVerdict::RunsCode) {
-                m_findings.push_back({FindingCode::RunsCode,
-                    fmt::format("On loading, Python would call {}{}.",
-                        import.resultIsCalled ? "whatever comes of " : "", name)});
-            } else if (verdict == ImportVerdict::Custom) {
-                m_findings.push_back({FindingCode::CustomClass,
-                    fmt::format("Python would import {}, which we cannot vouch for.", name)});
-            }
-        }
     }
 
     void addScaler()
@@ -118,13 +110,8 @@ public:
                 training.scaler->path});
         }
         for (const auto& optimizer : training.optimizers) {
-            std::optional<double> steps;
-            for (const auto& group : optimizer.groups) {
-                for (const auto& slot : group.slots) {
-                    steps = std::max(steps, slot.step ? slot.step->number() : std::nullopt);
-                }
-            }
-            if (const auto trainerSteps = training.step.value.number();
+            const auto trainerSteps = training.step.value.number();
+            if (const auto steps = trainerSteps ? m_survey.stepOf(optimizer) : std::nullopt;
                 steps && trainerSteps && *steps < *trainerSteps) {
                 m_findings.push_back({FindingCode::SkippedSteps,
                     fmt::format("The optimizer took {} of the trainer's {} steps.", *steps, *trainerSteps),
@@ -139,6 +126,7 @@ public:
         std::unordered_set<TensorId> idle;
         bool knowsAllStepped = true;
         bool anyStepped = false;
+        bool restsOnOrder = false;
         for (const auto& optimizer : m_survey.training.optimizers) {
             std::vector<const Slot*> slots;
             for (const auto& group : optimizer.groups) {
@@ -153,6 +141,7 @@ public:
             }
             anyStepped = true;
             for (const auto* slot : slots) {
+                restsOnOrder = restsOnOrder || slot->basis == NameBasis::Order;
                 if (slot->parameter != kNoTensor) {
                     (slot->hasState ? stepped : idle).insert(slot->parameter);
                 } else if (slot->hasState) {
@@ -160,7 +149,8 @@ public:
                 } else {
                     m_findings.push_back({FindingCode::NeverStepped,
                         fmt::format("Parameter {} has no optimizer state, though others have.",
-                            slot->name.empty() ? slot->id.text() : slot->name),
+                            slot->name.empty() || slot->basis == NameBasis::Order ? slot->id.text()
+                                                                                  : slot->name),
                         optimizer.path});
                 }
             }
@@ -170,7 +160,10 @@ public:
                 m_survey.facts[id].role == Role::Parameter && !m_survey.facts[id].isRepeat;
             if (anyStepped && isTrainable && !stepped.contains(id)
                 && (knowsAllStepped || idle.contains(id))) {
-                add(FindingCode::NeverStepped, id, "has no optimizer state, though others have");
+                add(FindingCode::NeverStepped, id,
+                    restsOnOrder ? fmt::format("probably has no optimizer state, though others have ({})",
+                                       kWhyProbably)
+                                 : "has no optimizer state, though others have");
             }
         }
     }
@@ -233,7 +226,7 @@ public:
 
         std::unordered_multimap<const ByteSource*, TensorId> tensorsIn;
         for (auto position = m_checkpoint.tensors.size(); position-- > 0;) {
-const auto id = tensorIdAt(position);
+            const auto id = tensorIdAt(position);
             indexSources(m_checkpoint.array(id), id, tensorsIn);
         }
         for (const auto index : scan.wrongChecksums) {
@@ -281,15 +274,7 @@ private:
 
     void add(FindingCode code, TensorId id, const std::string& predicate)
     {
-        const auto& tensor = m_checkpoint.tensors[id];
-        const auto* name = m_survey.nameOf(id);
-        const auto* slot = m_survey.facts[id].slot;
-        const auto subject = name != nullptr ? *name
-            : slot != nullptr && !slot->name.empty() && !contains(tensor.key(), ".")
-            ? fmt::format("{} of {}", tensor.key(), slot->name)
-            : tensor.path;
-        m_findings.push_back({code,
-            fmt::format("{} {}.", subject.empty() ? "The tensor" : subject, predicate), tensor.path, id});
+        m_findings.push_back(findingAbout(m_survey, code, id, predicate));
     }
 
     const Survey& m_survey;
@@ -317,11 +302,26 @@ std::uint64_t nonFiniteFaults(const TensorFacts& facts, const Statistics& statis
                                      : statistics.nan + statistics.inf;
 }
 
+Finding findingAbout(const Survey& survey, FindingCode code, TensorId id, const std::string& predicate)
+{
+    const auto& tensor = survey.checkpoint->tensors[id];
+    const auto* name = survey.nameOf(id);
+    const auto* slot = survey.facts[id].slot;
+    auto subject = name != nullptr ? *name : tensor.path;
+    std::string doubt;
+    if (name == nullptr && slot != nullptr && slot->basis == NameBasis::Order) {
+        doubt = fmt::format(" It probably belongs to {}: {}.", slot->name, kWhyProbably);
+    } else if (name == nullptr && slot != nullptr && !slot->name.empty() && !contains(tensor.key(), ".")) {
+        subject = fmt::format("{} of {}", tensor.key(), slot->name);
+    }
+    return {code, fmt::format("{} {}.{}", subject.empty() ? "The tensor" : subject, predicate, doubt),
+        tensor.path, id};
+}
+
 std::vector<Finding> findingsOf(const Survey& survey, const ScanResults* scan)
 {
     FindingList list(survey);
-    list.addDamage();
-    list.addImports();
+
     list.addScaler();
     list.addUnstepped();
     if (scan != nullptr) {
@@ -344,10 +344,11 @@ std::string coverageOf(const Survey& survey, const ScanResults* scan)
         return fmt::format("Checked so far: {} and the values of {} of {}. The rest is not checked yet.",
             structure, withCommas(read), counted(total, "tensor"));
     }
-    return fmt::format("Checked: {} and every value of {}{}. {}", structure,
+    return fmt::format("Checked: {} and every value of {}{}. {}{}", structure,
         read == total ? "" : withCommas(read) + " of ", counted(total, "tensor"),
         checkpoint.checksums.empty() ? "The file has no checksums."
-                                     : counted(checkpoint.checksums.size(), "checksum") + " compared.");
+                                     : counted(checkpoint.checksums.size(), "checksum") + " compared.",
+        unreadFilesText(checkpoint));
 }
 
 } // namespace ckptview

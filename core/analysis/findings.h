@@ -10,10 +10,15 @@ enum class Severity : std::uint8_t { Error, Warning, Note };
 enum class FindingCode : std::uint8_t {
     Truncated,
     Unreadable,
+    Incomplete,
+    EmptyWeights,
     ChecksumMismatch,
     NonFinite,
     NegativeVariance,
     LossScaleCollapsed,
+    StaleFiles,
+    UnreadBytes,
+    PartlyChecked,
     RunsCode,
     CustomClass,
     NeverStepped,
@@ -21,6 +26,8 @@ enum class FindingCode : std::uint8_t {
     AllZero,
     OverflowsFloat16,
     NonFiniteOther,
+    UnusedStorage,
+    NotRead,
     NotChecked,
 };
 
@@ -46,6 +53,9 @@ struct Finding {
     Severity severity() const { return kindOf(code).severity; }
     std::string message() const { return seen + " " + std::string(kindOf(code).meaning); }
 };
+
+/// A finding whose sentence has a tensor for its subject.
+Finding findingAbout(const Survey& survey, FindingCode code, TensorId id, const std::string& predicate);
 
 /// Most severe first. Without `scan`, or with one that is under way, only what is known so far.
 std::vector<Finding> findingsOf(const Survey& survey, const ScanResults* scan);

@@ -1,21 +1,23 @@
 #include "core/analysis/framework_names.h"
 
+#include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/io/text.h"
 
+#include <algorithm>
 #include <array>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace ckptview {
 namespace {
 
-constexpr auto kTorchNameOf = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"gamma", "weight"},
-    {"beta", "bias"},
-    {"moving_mean", "running_mean"},
-    {"moving_variance", "running_var"},
-    {"embedding_table", "weight"},
-    {"w", "weight"},
-});
+bool namesANorm(std::string_view module)
+{
+    return std::ranges::any_of(wordsIn(module), [](std::string_view word) {
+        return word.ends_with("norm") || isOneOf(word, {"norms", "ln", "gn", "bn", "normalization"});
+    });
+}
 
 std::string siblingName(std::string_view name, std::string_view last)
 {
@@ -26,10 +28,27 @@ class Translator {
 public:
     Translator(const std::vector<std::string>& names, const std::vector<Shape>& shapes)
     {
+        // A BatchNorm3d looks like any other, but for the convolution before it.
+        const Shape* lastKernel = nullptr;
         for (std::size_t i = 0; i < names.size(); ++i) {
-            m_names.insert(names[i]);
-            if (shapes[i].size() == 1) {
-                m_vectors.insert(names[i]);
+            m_shapes.emplace(names[i], shapes[i]);
+            if (shapes[i].size() > 1 && lastPart(names[i], '.') == "weight") {
+                lastKernel = &shapes[i];
+            } else if (lastKernel != nullptr && lastKernel->size() == 5
+                && lastPart(names[i], '.') == "running_mean") {
+                m_volumeNorms.insert(siblingName(names[i], ""));
+            }
+        }
+        // Sorted keys tell nothing of what follows what, unless all kernels are alike.
+        const auto hasKernel = [&](std::size_t rank) {
+            return std::ranges::any_of(shapes, [&](const Shape& shape) { return shape.size() == rank; });
+        };
+        for (std::size_t i = 0; i < names.size() && lastKernel != nullptr; ++i) {
+            if (i == 0 && (!std::ranges::is_sorted(names) || !hasKernel(5) || hasKernel(4))) {
+                break;
+            }
+            if (lastPart(names[i], '.') == "running_mean") {
+                m_volumeNorms.insert(siblingName(names[i], ""));
             }
         }
     }
@@ -37,33 +56,36 @@ public:
     TranslatedName toMindSpore(const std::string& name, const Shape& shape) const
     {
         const auto last = lastPart(name, '.');
-        const auto module = lowered(beforeLast(name, '.'));
+        const auto module = beforeLast(name, '.');
         if (last == "num_batches_tracked") {
             return {};
         }
-        if (last == "running_mean") {
-            return {siblingName(name, "moving_mean"), shape};
-        }
-        if (last == "running_var") {
-            return {siblingName(name, "moving_variance"), shape};
+        // MindSpore's BatchNorm3d wraps a BatchNorm2d.
+        const bool isVolume = m_volumeNorms.contains(siblingName(name, ""));
+        const auto ofNorm = [&](std::string_view own, bool isGuess) {
+            return TranslatedName{
+                siblingName(name, isVolume ? "bn2d." : "").append(own), shape, isGuess || isVolume};
+        };
+        if (last == "running_mean" || last == "running_var") {
+            return ofNorm(last == "running_mean" ? "moving_mean" : "moving_variance", false);
         }
         if (last != "weight" && last != "bias") {
             return {name, shape};
         }
-
         const bool isBatchNorm = has(name, "running_mean");
-        if (isBatchNorm || m_vectors.contains(siblingName(name, "weight"))) {
-            const bool isPrelu =
-                !isBatchNorm && !has(name, "bias") && !contains(module, "norm") && !contains(module, "ln");
-            return {siblingName(name,
-                        isPrelu                ? "w"
-                            : last == "weight" ? "gamma"
-                                               : "beta"),
-                shape, !isBatchNorm};
+        const auto* weight = shapeOf(name, "weight");
+        const auto* bias = shapeOf(name, "bias");
+        if (isBatchNorm
+            || (weight != nullptr && !weight->empty()
+                && (weight->size() == 1 || (bias != nullptr && *bias == *weight)))) {
+            const bool isPrelu = !isBatchNorm && bias == nullptr && !namesANorm(module);
+            return ofNorm(isPrelu ? "w" : last == "weight" ? "gamma" : "beta", !isBatchNorm);
         }
         const auto own = lastPart(module, '.');
         if (last == "weight" && shape.size() == 2 && !has(name, "bias")
-            && (contains(own, "emb") || isOneOf(own, {"wte", "wpe", "shared"}))) {
+            && (hasWord(
+                    own, {"emb", "embs", "embed", "embeds", "embd", "embedding", "embeddings", "embedder"})
+                || isOneOf(own, {"wte", "wpe", "shared"}))) {
             return {siblingName(name, "embedding_table"), shape, true};
         }
         if (last == "weight" && shape.size() == 3) {
@@ -79,10 +101,10 @@ public:
             return {name, {shape[0], shape[1], shape[3]}, true};
         }
         // A "gamma" without its "beta" is more often a layer scale, which has that name in PyTorch too.
-        const bool isLoneScale = (last == "gamma" && !has(name, "beta") && !containsFolded(name, "norm"))
+        const bool isLoneScale = (last == "gamma" && !has(name, "beta") && !namesANorm(name))
             || (last == "beta" && !has(name, "gamma"));
         const auto renamed = neutralName(name);
-        if (renamed == name || isLoneScale || m_names.contains(renamed)
+        if (renamed == name || isLoneScale || m_shapes.contains(renamed)
             || (last == "w" && shape.size() > 1)) {
             return {name, shape};
         }
@@ -90,13 +112,15 @@ public:
     }
 
 private:
-    bool has(std::string_view name, std::string_view last) const
+    const Shape* shapeOf(std::string_view name, std::string_view last) const
     {
-        return m_names.contains(siblingName(name, last));
+        const auto found = m_shapes.find(siblingName(name, last));
+        return found == m_shapes.end() ? nullptr : &found->second;
     }
+    bool has(std::string_view name, std::string_view last) const { return shapeOf(name, last) != nullptr; }
 
-    std::unordered_set<std::string> m_names;
-    std::unordered_set<std::string> m_vectors;
+    std::unordered_map<std::string, Shape> m_shapes;
+    std::unordered_set<std::string> m_volumeNorms;
 };
 
 } // namespace
@@ -116,9 +140,10 @@ std::vector<TranslatedName> translateNames(
 
 std::string neutralName(std::string_view name)
 {
-    for (const auto& [mindspore, torch] : kTorchNameOf) {
+    for (const auto& [mindspore, torch] : entriesOf(Term::MindSporeName)) {
         if (lastPart(name, '.') == mindspore) {
-            return siblingName(name, torch);
+            const auto module = beforeLast(name, '.');
+            return siblingName(lastPart(module, '.') == "bn2d" ? module : name, torch);
         }
     }
     return std::string(name);

@@ -46,29 +46,38 @@ bool isStandardModule(std::string_view module)
 
 bool isDataConstructor(const Import& import)
 {
-    static const auto known =
-        wordsOf("builtins.set builtins.frozenset builtins.list builtins.dict builtins.tuple builtins.bytes "
-                "builtins.bytearray builtins.complex builtins.slice builtins.range "
-                "builtins.xrange builtins.int builtins.long builtins.float builtins.bool builtins.str "
-                "builtins.unicode builtins.object builtins.getattr builtins.Ellipsis "
-                "_codecs.encode copyreg._reconstructor copyreg.__newobj__ copyreg.__newobj_ex__ "
-                "collections.OrderedDict collections.defaultdict collections.Counter "
-                "collections.deque argparse.Namespace types.SimpleNamespace functools.partial array.array "
-                "array._array_reconstructor re._compile decimal.Decimal "
-                "fractions.Fraction uuid.UUID uuid.SafeUUID random.Random datetime.datetime datetime.date "
-                "datetime.time datetime.timedelta datetime.timezone typing.Any "
-                "typing.List typing.Dict typing.Tuple typing.Optional typing.Union _operator.getitem "
-                "operator.getitem logging.getLogger "
-                "numpy.dtype numpy.ndarray numpy.core.multiarray._reconstruct numpy.core.multiarray.scalar "
-                "numpy.core.numeric._frombuffer numpy.ma.core._mareconstruct "
-                "numpy.random._pickle.__randomstate_ctor numpy.random._pickle.__generator_ctor "
-                "numpy.random._pickle.__bit_generator_ctor "
-                "numpy.random.bit_generator.__pyx_unpickle_SeedSequence "
-                "torch.Size torch.device torch.Tensor torch.Generator torch.serialization._get_layout "
-                "torch.storage._load_from_bytes torch.nn.parameter.Parameter "
-                "torch.nn.parameter.Buffer torch.nn.backends.thnn._get_thnn_function_backend "
-                "torch.nested._internal.nested_tensor._rebuild_njt");
-    const auto& [module, name, isCalled, resultIsCalled] = import;
+    static const auto known = wordsOf(
+        "builtins.set builtins.frozenset builtins.list builtins.dict builtins.tuple builtins.bytes "
+        "builtins.bytearray builtins.complex builtins.slice builtins.range "
+        "builtins.xrange builtins.int builtins.long builtins.float builtins.bool builtins.str "
+        "builtins.unicode builtins.object builtins.getattr builtins.Ellipsis "
+        "_codecs.encode copyreg._reconstructor copyreg.__newobj__ copyreg.__newobj_ex__ "
+        "collections.OrderedDict collections.defaultdict collections.Counter "
+        "collections.deque argparse.Namespace types.SimpleNamespace functools.partial array.array "
+        "array._array_reconstructor re._compile decimal.Decimal "
+        "fractions.Fraction uuid.UUID uuid.SafeUUID random.Random datetime.datetime datetime.date "
+        "datetime.time datetime.timedelta datetime.timezone typing.Any "
+        "typing.List typing.Dict typing.Tuple typing.Optional typing.Union _operator.getitem "
+        "operator.getitem logging.getLogger "
+        "_io.BytesIO _io.StringIO io.BytesIO io.StringIO collections.ChainMap collections.UserDict "
+        "collections.UserList collections.UserString time.struct_time types.GenericAlias builtins.type "
+        "builtins.NotImplemented os.stat_result os.terminal_size itertools.count ipaddress.IPv4Address "
+        "ipaddress.IPv6Address datetime.tzinfo zoneinfo.ZoneInfo zoneinfo.ZoneInfo._unpickle "
+        "pandas.core.indexes.base._new_Index pandas.core.indexes.datetimes._new_DatetimeIndex "
+        "pandas._libs.internals._unpickle_block pandas._libs.arrays.__pyx_unpickle_NDArrayBacked "
+        "pandas._libs.tslibs.timestamps._unpickle_timestamp "
+        "pandas._libs.tslibs.timedeltas._timedelta_unpickle "
+        "numpy.dtype numpy.ndarray numpy.core.multiarray._reconstruct numpy.core.multiarray.scalar "
+        "numpy.core.numeric._frombuffer numpy.ma.core._mareconstruct "
+        "numpy.random._pickle.__randomstate_ctor numpy.random._pickle.__generator_ctor "
+        "numpy.random._pickle.__bit_generator_ctor "
+        "numpy.random.bit_generator.__pyx_unpickle_SeedSequence "
+        "torch.Size torch.device torch.Tensor torch.Generator torch.serialization._get_layout "
+        "torch.storage._load_from_bytes torch.nn.parameter.Parameter "
+        "torch.nn.parameter.Buffer torch.nn.backends.thnn._get_thnn_function_backend "
+        "torch.nested._internal.nested_tensor._rebuild_njt");
+    const auto& module = import.module;
+    const auto& name = import.name;
     if (known.contains(module + "." + name)) {
         return true;
     }
@@ -79,9 +88,12 @@ bool isDataConstructor(const Import& import)
     const bool isClass = !name.empty() && name.front() >= 'A' && name.front() <= 'Z';
     if (module == "torch") {
         return name.ends_with("Storage") || name.ends_with("Tensor")
-            || (!isCalled && (dtypeNamed(name) || name.starts_with("per_")));
+            || (!import.isCalled && (dtypeNamed(name) || name.starts_with("per_")));
     }
-    if (module.starts_with("pathlib")) {
+    if (module == "torch.return_types") {
+        return !name.starts_with('_') && name != "pytree_register_structseq";
+    }
+    if (module == "pathlib" || module.starts_with("pathlib.")) {
         return name.ends_with("Path");
     }
     if (module == "torch._utils" || module == "torch._tensor") {
@@ -115,7 +127,7 @@ bool isKnownToAct(const Import& import)
 
 ImportVerdict judgeImport(const Import& import)
 {
-    if (import.resultIsCalled) {
+    if (import.resultIsCalled || import.hidesPickle) {
         return ImportVerdict::RunsCode;
     }
     if (isDataConstructor(import)) {

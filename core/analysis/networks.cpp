@@ -1,6 +1,9 @@
 #include "core/analysis/networks.h"
 
+#include "core/analysis/averages.h"
 #include "core/analysis/optimizers.h"
+#include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -14,14 +17,8 @@ namespace {
 int modelHint(std::string_view path)
 {
     const auto key = lowered(lastPart(path, '/'));
-    if (isOneOf(key,
-            {"state_dict", "model", "model_state_dict", "model_state", "net", "network", "network_weights",
-                "module", "params", "weights", "policy.pth"})) {
-        return 2;
-    }
-    return std::ranges::any_of(std::initializer_list<std::string_view>{"model", "state_dict", "weights",
-                                   "student", "generator", "policy"},
-               [&](std::string_view word) { return contains(key, word); })
+    return isTerm(Term::ModelKey, key) ? 2
+        : hasTerm(Term::ModelWord, lastPart(path, '/')) || (hasWord(key, {"state"}) && hasWord(key, {"dict"}))
         ? 1
         : 0;
 }
@@ -55,53 +52,36 @@ void nameTensors(
         network.elements += tensor.array->elements;
     }
     network.prefix = ownPrefix;
-    for (bool stripped = !network.names.empty(); stripped;) {
-        stripped = false;
-        for (const std::string_view wrapper : {"module.", "_orig_mod."}) {
-            if (!std::ranges::all_of(network.names, [&](const std::string& name) {
-                    return name.size() > wrapper.size() && name.starts_with(wrapper);
-                })) {
-                continue;
-            }
-            for (auto& name : network.names) {
-                name.erase(0, wrapper.size());
-            }
-            network.prefix += wrapper;
-            stripped = true;
-        }
-    }
+    stripWrappers(network);
 }
 
 bool hasLayerNames(const Checkpoint& checkpoint, const Network& network)
 {
     return std::ranges::any_of(network.tensors, [&](TensorId id) {
         const auto key = checkpoint.tensors[id].key();
-        return checkpoint.array(id).declared != Declared::Nothing
-            || isOneOf(key, {"kernel", "w", "embedding"}) || contains(key, ".") || contains(key, "weight")
-            || contains(key, "bias");
+        return checkpoint.array(id).declared != Declared::Nothing || contains(key, ".")
+            || isTerm(Term::WeightName, key) || hasWord(key, {"weight", "weights", "bias", "biases"});
     });
 }
 
-/// Latent-diffusion and Lightning models keep their average beside the weights, as "model_ema.*".
-void addSplittingAverages(const Checkpoint& checkpoint, std::string_view owner,
-    const std::vector<TensorId>& tensors, std::vector<Network>& networks)
+void addNetworksOf(const Checkpoint& checkpoint, std::string_view owner, std::vector<TensorId> tensors,
+    std::vector<Network>& networks)
 {
-    std::map<std::string_view, std::vector<TensorId>> byPrefix;
-    for (const auto id : tensors) {
-        const auto& tensor = checkpoint.tensors[id];
-        const auto first = tensor.key().substr(0, tensor.key().find('.') + 1);
-        byPrefix[containsFolded(first, "ema") && tensor.parentPath() == owner && namesAnAverage(first) ? first
-                                                                                                       : ""]
-            .push_back(id);
-    }
-    if (!byPrefix.contains("")) {
-        byPrefix = {{"", tensors}};
-    }
-    for (auto& [prefix, members] : byPrefix) {
-        Network network{prefix.empty() ? std::string(owner) : childPath(owner, prefix), std::move(members)};
-        nameTensors(checkpoint, network, owner, prefix);
-        network.isEma = namesAnAverage(network.path)
-            || std::ranges::find(network.names, "n_averaged") != network.names.end();
+    auto averages = takeInnerAverages(checkpoint, owner, tensors);
+    Network weights{std::string(owner), std::move(tensors)};
+    nameTensors(checkpoint, weights, owner);
+    weights.isEma =
+        namesAnAverage(owner) || std::ranges::find(weights.names, "n_averaged") != weights.names.end();
+    networks.push_back(std::move(weights));
+    for (auto& average : averages) {
+        Network network{
+            .path = childPath(owner, average.prefix), .tensors = std::move(average.tensors), .isEma = true};
+        nameTensors(checkpoint, network, owner, average.prefix);
+        if (!average.names.empty()) {
+            network.names = std::move(average.names);
+            network.prefix.clear();
+            stripWrappers(network);
+        }
         networks.push_back(std::move(network));
     }
 }
@@ -137,22 +117,21 @@ void addUnions(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, s
 
 } // namespace
 
-bool namesAnAverage(std::string_view path)
+void stripWrappers(Network& network)
 {
-    // Words end at anything but a letter, and before a capital that follows a small letter.
-    std::string words;
-    for (char previous = ' '; const char c : path) {
-        const bool isCapital = c >= 'A' && c <= 'Z';
-        if (isCapital && previous >= 'a' && previous <= 'z') {
-            words += ' ';
+    while (!network.names.empty()) {
+        const auto wrapper = network.names.front().substr(0, network.names.front().find('.') + 1);
+        if (!isTerm(Term::Wrapper, beforeLast(wrapper, '.'))
+            || !std::ranges::all_of(network.names, [&](const std::string& name) {
+                   return name.size() > wrapper.size() && name.starts_with(wrapper);
+               })) {
+            return;
         }
-        words += isCapital || (c >= 'a' && c <= 'z') ? c : ' ';
-        previous = c;
+        for (auto& name : network.names) {
+            name.erase(0, wrapper.size());
+        }
+        network.prefix += wrapper;
     }
-    words = lowered(words);
-    return std::ranges::any_of(split(words, ' '), [](std::string_view word) {
-        return isOneOf(word, {"ema", "swa", "shadow", "emamodel", "modelema"});
-    });
 }
 
 Network networkAt(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, const std::string& path)
@@ -176,9 +155,10 @@ std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vecto
         }
     }
     std::vector<Network> candidates;
-    for (const auto& [owner, tensors] : byOwner) {
-        addSplittingAverages(checkpoint, owner, tensors, candidates);
+    for (auto& [owner, tensors] : byOwner) {
+        addNetworksOf(checkpoint, owner, std::move(tensors), candidates);
     }
+    markSwappedAverages(checkpoint, candidates);
     addUnions(checkpoint, isTaken, candidates);
 
     struct Rank {
@@ -193,7 +173,8 @@ std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vecto
     std::vector<std::pair<Rank, std::size_t>> ranked;
     for (std::size_t i = 0; i < candidates.size(); ++i) {
         auto& network = candidates[i];
-        const bool hasLayers = hasLayerNames(checkpoint, network);
+        const bool hasLayers =
+            !hasTerm(Term::StatisticsWord, network.path) && hasLayerNames(checkpoint, network);
         // A random generator's state is bytes, and can be larger than a small model.
         const bool hasFloats = hasLayers || std::ranges::any_of(network.tensors, [&](TensorId id) {
             return !isInteger(checkpoint.array(id).dtype);
@@ -206,8 +187,9 @@ std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vecto
                 : hasLayers ? "It is the largest set of tensors that are named like layers."
                             : "It is the largest set of tensors.";
         }
-        ranked.emplace_back(Rank{hasLayers || hint == 2 || network.isEma, !network.isEma, hint, hasFloats,
-                                network.elements, -std::int64_t{network.tensors.front()}},
+        ranked.emplace_back(
+            Rank{hasLayers || hint == 2 || network.isEma, !network.isEma || !network.trainedPath.empty(),
+                hint, hasFloats, network.elements, -std::int64_t{network.tensors.front()}},
             i);
     }
     std::ranges::sort(ranked, std::greater());

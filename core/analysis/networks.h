@@ -21,13 +21,15 @@ struct Network {
     bool isUnion = false;
     /// Why it is taken for a network.
     std::string reason;
+    /// Where the trained weights are, if this is an average that stands in the model's usual place.
+    std::string trainedPath;
 };
 
 /// The networks among the tensors that `isTaken` leaves, the likeliest model first.
 std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vector<bool>& isTaken);
 
-/// Whether a path or key has a word such as "ema".
-bool namesAnAverage(std::string_view path);
+/// Moves the wrappers that all its names start with to its prefix.
+void stripWrappers(Network& network);
 
 /// Every such tensor at or below `path`, for a choice that is none of those.
 Network networkAt(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, const std::string& path);

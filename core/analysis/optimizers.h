@@ -9,10 +9,19 @@ Datum settingOf(Value value);
 
 /// PyTorch's layout: `state` and `param_groups`.
 bool isOptimizer(Value value);
-Optimizer describeOptimizer(const Checkpoint& checkpoint, Value value, const std::string& path);
+/// The tensors by path, so that a file of many optimizers is not gone through for each.
+class PathIndex {
+public:
+    explicit PathIndex(const Checkpoint& checkpoint);
+    /// In the file's order.
+    std::vector<TensorId> tensorsBelow(const std::string& path) const;
 
-/// MindSpore's layout: "moment1.NAME" and the like among the weights. Adds its counters to `others`.
-std::optional<Optimizer> flatOptimizerOf(const Checkpoint& checkpoint, std::vector<TensorId>& others);
+private:
+    std::vector<std::pair<std::string_view, TensorId>> m_sorted;
+};
+
+Optimizer describeOptimizer(
+    const Checkpoint& checkpoint, const PathIndex& index, Value value, const std::string& path);
 
 /// Whether a state tensor with this key is an average of squares, which cannot be negative.
 bool isSecondMoment(std::string_view key);

@@ -1,28 +1,21 @@
 #include "core/analysis/slot_names.h"
 
-#include "core/io/cancel.h"
+#include "core/analysis/module_order.h"
+#include "core/analysis/slot_assignment.h"
+#include "core/conventions/terms.h"
+#include "core/conventions/words.h"
+#include "core/io/text.h"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <set>
+#include <optional>
 #include <unordered_map>
+#include <utility>
 
 namespace ckptview {
+
 namespace {
-
-constexpr int kAnyShape = -1;
-constexpr int kUnsettled = -1;
-
-/// Shapes are numbered. A slot without state has any shape.
-using ShapeIds = std::vector<int>;
-/// For each group and slot, a position among the candidates or kUnsettled.
-using Assignment = std::vector<std::vector<int>>;
-
-bool fitsShape(int slot, int candidate)
-{
-    return slot == kAnyShape || slot == candidate;
-}
 
 std::optional<Shape> parameterShapeOf(const Checkpoint& checkpoint, const Slot& slot)
 {
@@ -33,9 +26,9 @@ std::optional<Shape> parameterShapeOf(const Checkpoint& checkpoint, const Slot& 
         const auto key = checkpoint.tensors[id].key();
         const auto& array = checkpoint.array(id);
         // Adafactor keeps one factor for the rows and one for the columns.
-        if (key == "row_var" || key == "exp_avg_sq_row") {
+        if (isTerm(Term::RowFactor, key)) {
             rows = array.shape;
-        } else if (key == "col_var" || key == "exp_avg_sq_col") {
+        } else if (isTerm(Term::ColumnFactor, key)) {
             columns = array.shape;
         } else if (!array.shape.empty() && key != "step" && !key.starts_with("qmap")
             && !key.starts_with("absmax") && (!shape || array.elements > elementCount(*shape))) {
@@ -57,299 +50,262 @@ std::optional<Shape> parameterShapeOf(const Checkpoint& checkpoint, const Slot& 
     return rows;
 }
 
-/// A slot is settled where placing every slot as early as can be and as late as can be agree.
-/// Returns false if the group cannot be placed at all.
-bool settleGroup(const ShapeIds& slots, const ShapeIds& candidates, std::vector<int>& owner, int group,
-    std::vector<int>& settled)
-{
-    const auto count = static_cast<int>(candidates.size());
-    const auto isOpen = [&](std::size_t slot, int at) {
-        return settled[slot] != kUnsettled
-            ? at == settled[slot]
-            : owner[at] == kUnsettled && fitsShape(slots[slot], candidates[at]);
-    };
-    std::vector<int> earliest;
-    for (int at = 0; earliest.size() < slots.size(); ++at) {
-        if (at == count) {
-            return false;
+/// What all optimizers of a file share, worked out once.
+class SlotNamer {
+public:
+    SlotNamer(const Checkpoint& checkpoint, const std::vector<std::vector<SlotCandidate>>& networks)
+        : m_checkpoint(checkpoint)
+    {
+        std::vector<Candidates> lists;
+        Candidates all;
+        for (const auto& network : networks) {
+            auto& list = lists.emplace_back();
+            for (const auto& candidate : network) {
+                list.push_back(&candidate);
+                m_byName.emplace(candidate.name, &candidate);
+                m_byName.emplace(candidate.key, &candidate);
+                m_byArray.emplace(&checkpoint.array(candidate.tensor), &candidate);
+            }
+            all.insert(all.end(), list.begin(), list.end());
         }
-        if (isOpen(earliest.size(), at)) {
-            earliest.push_back(at);
-        }
-    }
-    int at = count - 1;
-    for (auto slot = slots.size(); slot-- > 0; --at) {
-        while (!isOpen(slot, at)) {
-            --at;
-        }
-        if (at == earliest[slot]) {
-            settled[slot] = at;
-            owner[at] = group;
+        m_all.push_back(sequenceOf(std::move(all)));
+        if (checkpoint.keepsOrder) {
+            addFileOrders(lists);
+        } else if (!lists.empty()) {
+            addFamilyOrders(lists.front());
         }
     }
-    return true;
-}
 
-/// Groups also constrain each other in ways that one group at a time cannot see. This tries every
-/// interleaving, as long as that is cheap. Returns false if there is none.
-bool settleJointly(const std::vector<ShapeIds>& groups, const ShapeIds& candidates, Assignment& assignment)
-{
-    using Placed = std::vector<std::uint32_t>;
-    constexpr std::size_t kMostWork = 400'000;
-    std::size_t slots = 0;
-    for (const auto& group : groups) {
-        slots += group.size();
-    }
-    const auto forEachStep = [&](Placed placed, std::size_t at, const auto& take) {
-        std::size_t done = 0;
-        for (const auto each : placed) {
-            done += each;
+    void name(Optimizer& optimizer)
+    {
+        if (linkSavedNames(optimizer)) {
+            return;
         }
-        if (slots - done < candidates.size() - at) {
-            take(placed, groups.size());
+        std::vector<ShapeIds> groups;
+        for (const auto& group : optimizer.groups) {
+            auto& ids = groups.emplace_back();
+            for (const auto& slot : group.slots) {
+                // L-BFGS keeps one flat state for everything under its first slot.
+                const auto shape =
+                    optimizer.kind == "LBFGS" ? std::nullopt : parameterShapeOf(m_checkpoint, slot);
+                ids.push_back(shape ? idOf(*shape) : kAnyShape);
+            }
         }
+        // Every network that fits is a possible reading; a name must be the same in all of them.
+        auto readings = readingsIn(m_orders, groups);
+        if (readings.empty()) {
+            readings = readingsIn(m_chains, groups);
+        }
+        const Reading byShape{&m_all.front(), assignByShape(groups, m_all.front().shapes)};
         for (std::size_t group = 0; group < groups.size(); ++group) {
-            const auto slot = placed[group]++;
-            if (slot < groups[group].size() && fitsShape(groups[group][slot], candidates[at])
-                && (assignment[group][slot] == kUnsettled || std::cmp_equal(assignment[group][slot], at))) {
-                take(placed, group);
+            for (std::size_t index = 0; index < groups[group].size(); ++index) {
+                auto& slot = optimizer.groups[group].slots[index];
+                if (!slot.name.empty()) {
+                    continue;
+                }
+                if (const auto* only = byShape.at(group, index)) {
+                    infer(slot, *only, NameBasis::Shapes);
+                } else if (!readings.empty()) {
+                    inferByOrder(slot, readings, group, index);
+                }
             }
-            --placed[group];
+        }
+    }
+
+private:
+    using Candidates = std::vector<const SlotCandidate*>;
+    struct Sequence {
+        Candidates candidates;
+        ShapeSequence shapes;
+    };
+    struct Reading {
+        const Sequence* sequence;
+        Assignment assignment;
+
+        const SlotCandidate* at(std::size_t group, std::size_t slot) const
+        {
+            const auto position = assignment[group][slot];
+            return position == kUnsettled ? nullptr : sequence->candidates[position];
         }
     };
-    if (slots > candidates.size()) {
-        return false;
+
+    int idOf(const Shape& shape)
+    {
+        return m_shapeIds.emplace(shape, static_cast<int>(m_shapeIds.size())).first->second;
     }
 
-    std::vector<std::set<Placed>> reachable{{Placed(groups.size())}};
-    for (std::size_t at = 0, work = 0; at < candidates.size(); ++at) {
-        std::set<Placed> next;
-        for (const auto& placed : reachable.back()) {
-            forEachStep(placed, at, [&](const Placed& to, std::size_t) { next.insert(to); });
+    Sequence sequenceOf(Candidates candidates)
+    {
+        ShapeIds ids;
+        for (const auto* candidate : candidates) {
+            ids.push_back(idOf(m_checkpoint.array(candidate->tensor).shape));
         }
-        if (work += next.size() * groups.size(); work > kMostWork) {
-            return true;
-        }
-        reachable.push_back(std::move(next));
-    }
-    if (reachable.back().empty()) {
-        return false;
+        return {std::move(candidates), ShapeSequence(std::move(ids))};
     }
 
-    std::map<std::pair<std::size_t, std::size_t>, std::set<std::size_t>> places;
-    for (auto at = candidates.size(); at-- > 0;) {
-        std::erase_if(reachable[at], [&](const Placed& placed) {
-            bool leadsOn = false;
-            forEachStep(placed, at, [&](const Placed& to, std::size_t group) {
-                if (!reachable[at + 1].contains(to)) {
-                    return;
+    /// An optimizer over several networks may have taken them in any order.
+    void addFileOrders(const std::vector<Candidates>& lists)
+    {
+        constexpr std::size_t kMostChained = 4;
+        for (const auto& list : lists) {
+            m_orders.push_back(sequenceOf(list));
+        }
+        if (lists.size() < 2 || lists.size() > kMostChained) {
+            return;
+        }
+        std::vector<std::size_t> order(lists.size());
+        std::iota(order.begin(), order.end(), 0);
+        do {
+            Candidates chain;
+            for (const auto index : order) {
+                chain.insert(chain.end(), lists[index].begin(), lists[index].end());
+            }
+            m_chains.push_back(sequenceOf(std::move(chain)));
+        } while (std::ranges::next_permutation(order).found);
+    }
+
+    void addFamilyOrders(const Candidates& model)
+    {
+        std::vector<std::string_view> names;
+        for (const auto* candidate : model) {
+            names.push_back(candidate->name);
+        }
+        for (const auto& order : transformersOrders(m_checkpoint, names)) {
+            Candidates ordered;
+            for (const auto position : order) {
+                ordered.push_back(model[position]);
+            }
+            m_orders.push_back(sequenceOf(std::move(ordered)));
+        }
+    }
+
+    static std::vector<Reading> readingsIn(
+        const std::vector<Sequence>& sequences, const std::vector<ShapeIds>& groups)
+    {
+        std::vector<Reading> readings;
+        for (const auto& sequence : sequences) {
+            if (auto assignment = assignInOrder(groups, sequence.shapes)) {
+                readings.push_back({&sequence, std::move(*assignment)});
+            }
+        }
+        return readings;
+    }
+
+    static void infer(Slot& slot, const SlotCandidate& candidate, NameBasis basis)
+    {
+        slot.name = candidate.name;
+        slot.parameter = candidate.tensor;
+        slot.basis = basis;
+    }
+
+    static void inferByOrder(
+        Slot& slot, const std::vector<Reading>& readings, std::size_t group, std::size_t index)
+    {
+        const auto* first = readings.front().at(group, index);
+        bool isOneTensor = true;
+        for (const auto& reading : readings) {
+            const auto* candidate = reading.at(group, index);
+            if (candidate == nullptr || candidate->name != first->name) {
+                return;
+            }
+            isOneTensor = isOneTensor && candidate->tensor == first->tensor;
+        }
+        infer(slot, *first, NameBasis::Order);
+        slot.parameter = isOneTensor ? first->tensor : kNoTensor;
+    }
+
+    const SlotCandidate* candidateFor(const Slot& slot, std::string_view prefix) const
+    {
+        const auto byArray = m_byArray.find(slot.array);
+        const auto byName =
+            slot.name.empty() ? m_byName.end() : m_byName.find(std::string(prefix) + slot.name);
+        const auto* found = byArray != m_byArray.end() ? byArray->second
+            : byName != m_byName.end()                 ? byName->second
+                                                       : nullptr;
+        const auto shape = parameterShapeOf(m_checkpoint, slot);
+        return found != nullptr && (!shape || *shape == m_checkpoint.array(found->tensor).shape) ? found
+                                                                                                 : nullptr;
+    }
+
+    /// An optimizer of a sub-module saved names without that module's own. Gives the prefixes under
+    /// which all its names are found: "" alone if they are found as they are.
+    std::vector<std::string_view> prefixesFor(const std::vector<Slot*>& slots)
+    {
+        const auto fits = [&](std::string_view prefix) {
+            return std::ranges::all_of(
+                slots, [&](const Slot* slot) { return candidateFor(*slot, prefix) != nullptr; });
+        };
+        if (slots.empty() || fits("")) {
+            return {""};
+        }
+        if (m_prefixesOf.empty()) {
+            for (const auto* candidate : m_all.front().candidates) {
+                const auto name = candidate->name;
+                for (auto dot = name.find('.'); dot != std::string_view::npos;
+                    dot = name.find('.', dot + 1)) {
+                    m_prefixesOf.emplace(name.substr(dot + 1), name.substr(0, dot + 1));
                 }
-                leadsOn = true;
-                if (group < groups.size()) {
-                    places[{group, placed[group]}].insert(at);
+            }
+        }
+        std::vector<std::string_view> prefixes;
+        for (auto [each, end] = m_prefixesOf.equal_range(slots.front()->name);
+            each != end && prefixes.size() < 2; ++each) {
+            if (fits(each->second)) {
+                prefixes.push_back(each->second);
+            }
+        }
+        return prefixes;
+    }
+
+    /// Links the slots whose names, or parameters, the optimizer saved. Returns whether that was all of them.
+    bool linkSavedNames(Optimizer& optimizer)
+    {
+        std::vector<Slot*> saved;
+        bool isComplete = true;
+        for (auto& group : optimizer.groups) {
+            for (auto& slot : group.slots) {
+                if (!slot.name.empty() || m_byArray.contains(slot.array)) {
+                    saved.push_back(&slot);
+                } else {
+                    isComplete = false;
                 }
-            });
-            return !leadsOn;
-        });
-    }
-    for (const auto& [slot, options] : places) {
-        if (options.size() == 1) {
-            assignment[slot.first][slot.second] = static_cast<int>(*options.begin());
-        }
-    }
-    return true;
-}
-
-Assignment unsettledFor(const std::vector<ShapeIds>& groups)
-{
-    Assignment assignment;
-    for (const auto& group : groups) {
-        assignment.emplace_back(group.size(), kUnsettled);
-    }
-    return assignment;
-}
-
-/// Each group lists its parameters in the model's order. Nothing if no assignment does that.
-std::optional<Assignment> assignInOrder(const std::vector<ShapeIds>& groups, const ShapeIds& candidates)
-{
-    auto assignment = unsettledFor(groups);
-    std::vector<int> owner(candidates.size(), kUnsettled);
-    constexpr int kMostRounds = 16;
-    for (int round = 0; round < kMostRounds; ++round) {
-        const auto before = owner;
-        for (std::size_t group = 0; group < groups.size(); ++group) {
-            throwIfCancelled();
-            if (!settleGroup(groups[group], candidates, owner, static_cast<int>(group), assignment[group])) {
-                return std::nullopt;
             }
         }
-        if (owner == before) {
-            break;
-        }
-    }
-    const bool isOpen = std::ranges::any_of(
-        assignment, [](const auto& group) { return std::ranges::count(group, kUnsettled) > 0; });
-    if (isOpen && groups.size() > 1 && !settleJointly(groups, candidates, assignment)) {
-        return std::nullopt;
-    }
-    return assignment;
-}
-
-/// Without an order, only a shape that occurs once settles a name.
-Assignment assignByShape(const std::vector<ShapeIds>& groups, const ShapeIds& candidates)
-{
-    std::map<int, std::vector<int>> candidatesOfShape;
-    std::map<int, int> slotsOfShape;
-    for (std::size_t at = 0; at < candidates.size(); ++at) {
-        candidatesOfShape[candidates[at]].push_back(static_cast<int>(at));
-    }
-    for (const auto& group : groups) {
-        for (const auto shape : group) {
-            ++slotsOfShape[shape];
-        }
-    }
-    auto assignment = unsettledFor(groups);
-    for (std::size_t group = 0; group < groups.size(); ++group) {
-        for (std::size_t slot = 0; slot < groups[group].size(); ++slot) {
-            if (const auto shape = groups[group][slot];
-                slotsOfShape[shape] == 1 && candidatesOfShape[shape].size() == 1) {
-                assignment[group][slot] = candidatesOfShape[shape].front();
+        const auto prefixes = prefixesFor(saved);
+        for (auto* slot : saved) {
+            const auto* found =
+                prefixes.size() > 1 ? nullptr : candidateFor(*slot, prefixes.empty() ? "" : prefixes.front());
+            if (found == nullptr && prefixes.empty()) {
+                found = candidateFor(
+                    {.name = withoutWrappers(slot->name), .stateTensors = slot->stateTensors}, "");
             }
-        }
-    }
-    return assignment;
-}
-
-/// An optimizer over several networks may have taken them in any order. Nothing for too many to try.
-std::vector<std::vector<SlotCandidate>> chainsOf(const std::vector<std::vector<SlotCandidate>>& networks)
-{
-    constexpr std::size_t kMostChained = 4;
-    std::vector<std::vector<SlotCandidate>> chains;
-    if (networks.size() < 2 || networks.size() > kMostChained) {
-        return chains;
-    }
-    std::vector<std::size_t> order(networks.size());
-    std::iota(order.begin(), order.end(), 0);
-    do {
-        auto& chain = chains.emplace_back();
-        for (const auto index : order) {
-            chain.insert(chain.end(), networks[index].begin(), networks[index].end());
-        }
-    } while (std::ranges::next_permutation(order).found);
-    return chains;
-}
-
-/// Links the slots whose names, or parameters, the optimizer saved. Returns whether that was all of them.
-bool linkSavedNames(
-    const Checkpoint& checkpoint, const std::vector<SlotCandidate>& candidates, Optimizer& optimizer)
-{
-    std::unordered_map<std::string_view, const SlotCandidate*> byName;
-    std::unordered_map<const Array*, const SlotCandidate*> byArray;
-    for (const auto& candidate : candidates) {
-        byName.emplace(candidate.name, &candidate);
-        byName.emplace(candidate.key, &candidate);
-        byArray.emplace(&checkpoint.array(candidate.tensor), &candidate);
-    }
-    bool isComplete = true;
-    for (auto& group : optimizer.groups) {
-        for (auto& slot : group.slots) {
-            const SlotCandidate* found = byArray.contains(slot.array) ? byArray[slot.array]
-                : !slot.name.empty() && byName.contains(slot.name)    ? byName[slot.name]
-                                                                      : nullptr;
-            // Names saved from a sub-module can collide with another layer's.
-            if (const auto shape = parameterShapeOf(checkpoint, slot);
-                found != nullptr && (!shape || *shape == checkpoint.array(found->tensor).shape)) {
-                slot.parameter = found->tensor;
-                slot.name = found->name;
+            if (found != nullptr) {
+                infer(*slot, *found, NameBasis::Saved);
             }
-            slot.reason = slot.name.empty() ? "The file does not settle which parameter this is."
-                                            : "The optimizer saved which parameter this is.";
-            isComplete = isComplete && !slot.name.empty();
+            slot->basis = slot->name.empty() ? NameBasis::None : NameBasis::Saved;
         }
+        return isComplete;
     }
-    return isComplete;
-}
+
+    const Checkpoint& m_checkpoint;
+    std::map<Shape, int> m_shapeIds;
+    std::unordered_map<std::string_view, const SlotCandidate*> m_byName;
+    std::unordered_map<const Array*, const SlotCandidate*> m_byArray;
+    std::unordered_multimap<std::string_view, std::string_view> m_prefixesOf;
+    /// One sequence, of every network's candidates.
+    std::vector<Sequence> m_all;
+    std::vector<Sequence> m_orders;
+    std::vector<Sequence> m_chains;
+};
 
 } // namespace
 
 void nameSlots(const Checkpoint& checkpoint, const std::vector<std::vector<SlotCandidate>>& networks,
-    Optimizer& optimizer)
+    std::vector<Optimizer>& optimizers)
 {
-    std::vector<SlotCandidate> all;
-    for (const auto& network : networks) {
-        all.insert(all.end(), network.begin(), network.end());
-    }
-    if (linkSavedNames(checkpoint, all, optimizer)) {
-        return;
-    }
-    std::ranges::stable_sort(all, {}, &SlotCandidate::tensor);
-
-    std::map<Shape, int> shapeIds;
-    const auto idOf = [&](const Shape& shape) {
-        return shapeIds.emplace(shape, static_cast<int>(shapeIds.size())).first->second;
-    };
-    const auto shapesOf = [&](const std::vector<SlotCandidate>& candidates) {
-        ShapeIds ids;
-        for (const auto& candidate : candidates) {
-            ids.push_back(idOf(checkpoint.array(candidate.tensor).shape));
-        }
-        return ids;
-    };
-    std::vector<ShapeIds> groups;
-    for (const auto& group : optimizer.groups) {
-        auto& ids = groups.emplace_back();
-        for (const auto& slot : group.slots) {
-            // L-BFGS keeps one flat state for everything under its first slot.
-            const auto shape = optimizer.kind == "LBFGS" ? std::nullopt : parameterShapeOf(checkpoint, slot);
-            ids.push_back(shape ? idOf(*shape) : kAnyShape);
-        }
-    }
-
-    // Every network that fits is a possible reading; a name must be the same in all of them.
-    std::vector<std::pair<const std::vector<SlotCandidate>*, Assignment>> readings;
-    const auto tryInOrder = [&](const std::vector<std::vector<SlotCandidate>>& lists) {
-        for (const auto& list : lists) {
-            if (auto assignment = assignInOrder(groups, shapesOf(list))) {
-                readings.emplace_back(&list, std::move(*assignment));
-            }
-        }
-    };
-    std::vector<std::vector<SlotCandidate>> chains;
-    if (checkpoint.keepsOrder) {
-        tryInOrder(networks);
-        if (readings.empty()) {
-            chains = chainsOf(networks);
-            tryInOrder(chains);
-        }
-    }
-    const bool isByOrder = !readings.empty();
-    if (!isByOrder) {
-        readings.emplace_back(&all, assignByShape(groups, shapesOf(all)));
-    }
-
-    for (std::size_t group = 0; group < groups.size(); ++group) {
-        for (std::size_t index = 0; index < groups[group].size(); ++index) {
-            const auto candidateIn = [&](const auto& reading) {
-                return reading.second[group][index] == kUnsettled
-                    ? nullptr
-                    : &(*reading.first)[reading.second[group][index]];
-            };
-            const auto* first = candidateIn(readings.front());
-            auto& slot = optimizer.groups[group].slots[index];
-            if (!slot.name.empty() || !std::ranges::all_of(readings, [&](const auto& reading) {
-                    return candidateIn(reading) != nullptr && candidateIn(reading)->name == first->name;
-                })) {
-                continue;
-            }
-            slot.name = first->name;
-            const auto isSameTensor = [&](const auto& reading) {
-                return candidateIn(reading)->tensor == first->tensor;
-            };
-            slot.parameter = std::ranges::all_of(readings, isSameTensor) ? first->tensor : kNoTensor;
-            slot.isInferred = true;
-            slot.reason = isByOrder ? "Inferred: the shapes, taken in order, fit no other parameter."
-                                    : "Inferred: no other parameter has this shape.";
-        }
+    SlotNamer namer(checkpoint, networks);
+    for (auto& optimizer : optimizers) {
+        namer.name(optimizer);
     }
 }
 

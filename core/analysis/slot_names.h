@@ -2,6 +2,10 @@
 
 #include "core/analysis/training_state.h"
 
+#include <string>
+#include <string_view>
+#include <vector>
+
 namespace ckptview {
 
 /// A parameter that an optimizer may have been given. A tied weight is one candidate.
@@ -15,6 +19,6 @@ struct SlotCandidate {
 /// Names the slots that the file settles, and no others. `networks` holds the candidates of each
 /// network, in the file's order.
 void nameSlots(const Checkpoint& checkpoint, const std::vector<std::vector<SlotCandidate>>& networks,
-    Optimizer& optimizer);
+    std::vector<Optimizer>& optimizers);
 
 } // namespace ckptview

@@ -1,6 +1,9 @@
 #include "core/analysis/survey.h"
 
+#include "core/analysis/optimizers.h"
 #include "core/analysis/slot_names.h"
+#include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 
@@ -23,7 +26,7 @@ void chooseModel(Survey& survey, const std::vector<bool>& isTaken)
     auto& networks = survey.networks = findNetworks(checkpoint, isTaken);
     std::vector<std::string> paths;
     for (const auto& network : networks) {
-        if (!network.isEma) {
+        if (!network.isEma || !network.trainedPath.empty()) {
             paths.push_back(quotedPath(network.path));
         }
     }
@@ -40,6 +43,10 @@ void chooseModel(Survey& survey, const std::vector<bool>& isTaken)
         networks[survey.chosenNetwork].reason = "You chose it.";
     } else if (networks.empty()) {
         networks.emplace_back();
+    } else if (!survey.model().trainedPath.empty()) {
+        survey.warnings.push_back(fmt::format(
+            "The trainer swapped its copies on saving: {} holds the average, and {} the trained weights.",
+            survey.model().path, survey.model().trainedPath));
     } else if (paths.size() > 1 && !survey.model().isUnion) {
         survey.warnings.push_back(fmt::format("The file holds {} networks ({}); the figures are those of {}.",
             paths.size(), listed(paths, 6), paths.front()));
@@ -137,7 +144,9 @@ void nameAllSlots(Survey& survey)
         const bool isInsideModel =
             !network.tensors.empty() && survey.facts[network.tensors.front()].modelIndex != kNoTensor;
         if (!isModel
-            && (network.isEma || network.isUnion || isInsideModel || networks.size() >= kMostNetworksTried)) {
+            && (network.isEma || network.isUnion
+                || (!network.path.empty() && network.path == survey.model().trainedPath) || isInsideModel
+                || networks.size() >= kMostNetworksTried)) {
             continue;
         }
         std::vector<SlotCandidate> candidates;
@@ -151,8 +160,8 @@ void nameAllSlots(Survey& survey)
         }
         networks.insert(isModel ? networks.begin() : networks.end(), std::move(candidates));
     }
-    for (auto& optimizer : survey.training.optimizers) {
-        nameSlots(checkpoint, networks, optimizer);
+    nameSlots(checkpoint, networks, survey.training.optimizers);
+    for (const auto& optimizer : survey.training.optimizers) {
         for (const auto& group : optimizer.groups) {
             for (const auto& slot : group.slots) {
                 for (const auto id : slot.stateTensors) {
@@ -189,25 +198,27 @@ void addUp(Survey& survey)
         parameters.sizeBytes + buffers.sizeBytes};
 }
 
-/// Why the stored elements are not the model's parameters, or "".
-std::string_view whyCountsMislead(const Survey& survey)
+std::string_view reasonCountsMislead(const Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
     const auto anyName = [&](auto holds) { return std::ranges::any_of(survey.model().names, holds); };
-    if (anyName([](std::string_view name) {
-            return isOneOf(lastPart(name, '.'), {"qweight", "qzeros", "absmax", "SCB", "weight_packed"})
-                || contains(name, ".quant_state.");
-        })) {
-        return "The weights are packed (GPTQ, AWQ, bitsandbytes or the like)";
+    if (checkpoint.config()["quantization_config"].is(Kind::Dict)
+        || checkpoint.config()["quantization"]["bits"]
+        || anyName([](std::string_view name) { return isTerm(Term::PackedWeight, lastPart(name, '.')); })) {
+        return "The weights are packed or scaled (GPTQ, AWQ, bitsandbytes, float8 or the like)";
     }
-    const auto root = checkpoint.root();
-    const auto name = fileNameOf(checkpoint.path);
-    if (root["ds_version"] || root["ds_config"] || root["param_shapes"] || contains(name, "mp_rank_")) {
+    if (isDeepSpeedRank(checkpoint)) {
         return "This is one rank's file of a DeepSpeed job";
+    }
+    const auto name = checkpoint.parts.empty() ? "" : checkpoint.parts.front().name;
+    if (checkpoint.layout == "ranks" || (hasWord(name, {"mp"}) && numberAfterWord(name, "mp_rank"))) {
+        return "This is one rank's file of a parallel job";
     }
     const bool hasShards = std::ranges::any_of(checkpoint.imports,
         [](const Import& each) { return each.name == "DTensor" || each.name == "ShardedTensor"; });
-    if (name.ends_with(".distcp") || (hasShards && !checkpoint.format->joinsRanks)
+    const bool joinsRanks = std::ranges::any_of(
+        checkpoint.parts, [](const Part& part) { return part.format != nullptr && part.format->joinsRanks; });
+    if ((hasShards && !joinsRanks)
         || anyName([](std::string_view each) { return contains(lastPart(each, '.'), "flat_param"); })) {
         return "This is one rank's file of an FSDP job";
     }
@@ -218,7 +229,7 @@ void estimateMemory(Survey& survey)
 {
     const auto& totals = survey.totals;
     survey.memory = {totals.sizeBytes};
-    if (const auto why = whyCountsMislead(survey); !why.empty()) {
+    if (const auto why = survey.whyCountsMislead = reasonCountsMislead(survey); !why.empty()) {
         survey.warnings.push_back(fmt::format("{}, so the counts are of stored elements, not of the model's "
                                               "parameters, and training memory is not estimated.",
             why));
@@ -278,10 +289,6 @@ void addFileWarnings(Survey& survey)
             listed(lost, 1), anyShapeless ? " Those of unknown shape are missing from every count." : ""));
     }
     survey.warnings.insert(survey.warnings.end(), checkpoint.warnings.begin(), checkpoint.warnings.end());
-    if (checkpoint.root()["ema_state_dict"] && checkpoint.root()["message_hub"]) {
-        survey.warnings.emplace_back("MMEngine swaps its copies on saving: state_dict holds the average, and "
-                                     "ema_state_dict the trained weights.");
-    }
 }
 
 } // namespace
@@ -330,6 +337,51 @@ SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options)
     return survey;
 }
 
+const std::vector<Datum>& Survey::stepsOf(const Optimizer& optimizer) const
+{
+    const std::scoped_lock lock(m_stepsMutex);
+    if (const auto known = m_steps.find(&optimizer); known != m_steps.end()) {
+        return known->second;
+    }
+    std::vector<Value> saved;
+    for (const auto& group : optimizer.groups) {
+        for (const auto& slot : group.slots) {
+            saved.push_back(slot.step);
+            if (const auto* array = slot.step.array(); array != nullptr && array->strided() != nullptr) {
+                array->strided()->source->prefetch(std::array{
+                    ByteRange{array->strided()->offsetBytes, std::min<std::uint64_t>(array->sizeBytes, 8)}});
+            }
+        }
+    }
+    std::vector<Datum> steps;
+    steps.reserve(saved.size());
+    for (const auto step : saved) {
+        steps.push_back(step ? settingOf(step) : Datum(Blank::NotApplicable));
+    }
+    checkpoint->verifyUnchanged();
+    return m_steps[&optimizer] = std::move(steps);
+}
+
+std::optional<double> Survey::stepOf(const Optimizer& optimizer) const
+{
+    std::optional<double> highest;
+    for (const auto& step : stepsOf(optimizer)) {
+        highest = std::max(highest, step.number());
+    }
+    return highest;
+}
+
+bool isDeepSpeedRank(const Checkpoint& checkpoint)
+{
+    return std::ranges::any_of(checkpoint.parts, [&](const Part& part) {
+        const auto content = checkpoint.values[part.root];
+        return part.role == PartRole::Weights && part.format != nullptr && part.format->hasStorages
+            && (part.name.ends_with("_optim_states.pt")
+                || std::ranges::any_of(entriesOf(Term::RankKey),
+                    [&](const TermEntry& key) { return static_cast<bool>(content[key.name]); }));
+    });
+}
+
 TensorId findTensor(const Survey& survey, const std::string& pathOrName)
 {
     if (const auto id = survey.checkpoint->find(pathOrName)) {
@@ -339,7 +391,8 @@ TensorId findTensor(const Survey& survey, const std::string& pathOrName)
     if (const auto found = std::ranges::find(model.names, pathOrName); found != model.names.end()) {
         return model.tensors[static_cast<std::size_t>(found - model.names.begin())];
     }
-    throw Error(fmt::format("there is no tensor \"{}\"", pathOrName), Remedy::ListTensors).at(survey.checkpoint->path);
+    throw Error(fmt::format("there is no tensor \"{}\"", pathOrName), Remedy::ListTensors)
+        .at(survey.checkpoint->path);
 }
 
 } // namespace ckptview

@@ -5,6 +5,9 @@
 #include "core/analysis/trace.h"
 #include "core/analysis/training_state.h"
 
+#include <map>
+#include <mutex>
+
 namespace ckptview {
 
 struct SurveyOptions {
@@ -69,6 +72,13 @@ struct Survey {
     /// For a trace, a record for each of the model's tensors, which are in order of execution.
     std::vector<TraceRecord> trace;
     std::vector<std::string> warnings;
+    /// Why the stored elements are not the model's parameters, as a clause; else empty.
+    std::string_view whyCountsMislead;
+
+    /// Each slot's step, group after group; blank where it has none. The first call reads them all.
+    const std::vector<Datum>& stepsOf(const Optimizer& optimizer) const;
+    /// The highest of them.
+    std::optional<double> stepOf(const Optimizer& optimizer) const;
 
     /// Has no tensors in a file without a model.
     const Network& model() const { return networks[chosenNetwork]; }
@@ -78,12 +88,19 @@ struct Survey {
     {
         return facts[id].modelIndex == kNoTensor ? nullptr : &model().names[facts[id].modelIndex];
     }
+
+private:
+    mutable std::mutex m_stepsMutex;
+    mutable std::map<const Optimizer*, std::vector<Datum>> m_steps;
 };
 
 using SurveyPtr = std::shared_ptr<const Survey>;
 
 /// Throws Error if `options.model` names nothing.
 SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options = {});
+
+/// Whether the file is what one rank of a DeepSpeed job saved.
+bool isDeepSpeedRank(const Checkpoint& checkpoint);
 
 /// The tensor that a user means by a path, or else by a name in the model. Throws an Error that
 /// names the file if there is none.

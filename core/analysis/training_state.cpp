@@ -1,7 +1,10 @@
 #include "core/analysis/training_state.h"
 
-#include "core/analysis/networks.h"
+#include "core/analysis/averages.h"
+#include "core/analysis/flat_optimizer.h"
 #include "core/analysis/optimizers.h"
+#include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/io/cancel.h"
 #include "core/io/text.h"
 #include "core/model/small_float.h"
@@ -19,30 +22,6 @@ constexpr std::size_t kDeepestState = 8;
 constexpr std::size_t kMostMetrics = 64;
 constexpr std::size_t kMostKeysInRecord = 1000;
 
-// Best first.
-constexpr auto kEpochKeys = std::to_array<std::string_view>(
-    {"epoch", "current_epoch", "cur_epoch", "epoch_num", "epoch_idx", "start_epoch", "last_epoch"});
-constexpr auto kStepKeys = std::to_array<std::string_view>({"global_step", "global_steps", "step", "step_num",
-    "cur_step", "iteration", "iter", "iter_num", "num_updates", "train_step", "num_timesteps", "steps"});
-
-/// The first of these keys that a scheduler has tells its kind.
-constexpr auto kSchedulerKeys = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"_milestones", "SequentialLR"},
-    {"_schedulers", "ChainedScheduler"},
-    {"patience", "ReduceLROnPlateau"},
-    {"total_steps", "OneCycleLR"},
-    {"max_lrs", "CyclicLR"},
-    {"T_0", "CosineAnnealingWarmRestarts"},
-    {"T_max", "CosineAnnealingLR"},
-    {"milestones", "MultiStepLR"},
-    {"step_size", "StepLR"},
-    {"start_factor", "LinearLR"},
-    {"power", "PolynomialLR"},
-    {"factor", "ConstantLR"},
-    {"lr_lambdas", "LambdaLR"},
-    {"gamma", "ExponentialLR"},
-});
-
 bool isScheduler(Value value)
 {
     return (value["last_epoch"] && (value["base_lrs"] || value["_last_lr"] || value["patience"]))
@@ -53,7 +32,7 @@ bool isScheduler(Value value)
 Scheduler describeScheduler(Value value, const std::string& path)
 {
     Scheduler scheduler{path, std::string(lastPart(value.className(), '.'))};
-    for (const auto& [key, kind] : kSchedulerKeys) {
+    for (const auto& [key, kind] : entriesOf(Term::SchedulerKey)) {
         if (scheduler.kind.empty() && value[key]) {
             scheduler.kind = kind;
         }
@@ -71,6 +50,10 @@ std::optional<GradScaler> scalerOf(Value value, const std::string& path)
     const auto either = [&](std::string_view key) {
         return settingOf(value[key] ? value[key] : value["_" + std::string(key)]);
     };
+    if (const auto scale = value["unskipped"] ? value["loss_scale"].number() : std::nullopt) {
+        return GradScaler{
+            .path = path, .scale = *scale, .growthTracker = either("unskipped"), .isApex = true};
+    }
     if (!value["growth_factor"] && !value["_growth_factor"]) {
         return std::nullopt;
     }
@@ -86,11 +69,8 @@ std::optional<GradScaler> scalerOf(Value value, const std::string& path)
 /// of the weights counts its own updates.
 bool isConfiguration(std::string_view key)
 {
-    const auto name = lowered(key);
-    return namesAnAverage(key) || contains(name, "config") || contains(name, "args")
-        || contains(name, "param") || contains(name, "callback") || contains(name, "rng")
-        || contains(name, "random")
-        || isOneOf(name, {"cfg", "opt", "opts", "options", "settings", "loops", "flags", "log_history"});
+    return namesAnAverage(key) || hasTerm(Term::ConfigurationWord, key) || hasTerm(Term::RandomWord, key)
+        || isOneOf(key, {"opt", "loops", "log_history"});
 }
 
 class StateFinder {
@@ -115,6 +95,11 @@ public:
                 considerCounters(key, *number, "metadata/" + key, kDeepestState);
             }
         }
+        if (m_history) {
+            addLoggedMetrics(m_history);
+        }
+
+        m_state.isFinished = m_state.epoch.value.number() == -1;
         return std::move(m_state);
     }
 
@@ -134,20 +119,24 @@ private:
         // A look-up reads every key, which adds up in a state dict of 200,000.
         const bool isRecord = value.size() <= kMostKeysInRecord;
         if (isRecord && isOptimizer(value) && !place.isInsideOptimizer) {
-            m_state.optimizers.push_back(describeOptimizer(m_checkpoint, value, place.path));
+            if (!m_index) {
+                m_index.emplace(m_checkpoint);
+            }
+            m_state.optimizers.push_back(describeOptimizer(m_checkpoint, *m_index, value, place.path));
             place.isInsideOptimizer = true;
         } else if (isRecord && isScheduler(value)) {
             m_state.schedulers.push_back(describeScheduler(value, place.path));
             return;
         } else if (auto scaler = isRecord ? scalerOf(value, place.path) : std::nullopt) {
-            if (!m_state.scaler) {
+            // apex has a scaler for each loss, and the lowest is the one to worry about.
+            if (!m_state.scaler || (scaler->isApex && scaler->scale < m_state.scaler->scale)) {
                 m_state.scaler = std::move(scaler);
             }
             return;
         }
         const bool holdsCounters = !place.isConfiguration && !place.isInsideOptimizer;
-        if (holdsCounters && isRecord) {
-            addLoggedMetrics(value["log_history"]);
+        if (holdsCounters && isRecord && !m_history) {
+            m_history = value["log_history"];
         }
         for (const auto& [key, member] : value.members()) {
             const auto child = member.meaning();
@@ -179,10 +168,9 @@ private:
             return;
         }
         const auto name = lowered(key);
-        const bool isCounterKey = std::ranges::find(kEpochKeys, name) != kEpochKeys.end()
-            || std::ranges::find(kStepKeys, name) != kStepKeys.end();
-        const bool isMetricKey = contains(name, "loss") || contains(name, "acc") || contains(name, "metric")
-            || contains(name, "score");
+        const bool isCounterKey = isTerm(Term::EpochKey, name) || isTerm(Term::StepKey, name);
+        const bool isMetricKey = (value.is(Kind::Tensor) || value.is(Kind::List))
+            && (isLowerBetter(key) || hasWord(key, {"metric", "metrics"}));
         // Models hold thousands of one-element tensors, and each costs a read.
         if (value.is(Kind::Tensor) && !isCounterKey && !isMetricKey) {
             return;
@@ -207,24 +195,24 @@ private:
     void considerCounters(
         const std::string& key, const Datum& value, const std::string& path, std::size_t depth)
     {
-        const auto consider = [&](std::span<const std::string_view> keys, Counter& counter,
-                                  std::size_t& bestRank) {
-            const auto found = std::ranges::find(keys, key);
-            if (const auto rank = 100 * depth + static_cast<std::size_t>(found - keys.begin());
-                found != keys.end() && rank < bestRank) {
-                bestRank = rank;
+        const auto consider = [&](Term term, Counter& counter, std::size_t& bestRank) {
+            if (const auto rank = rankOf(term, key); rank && 100 * depth + *rank < bestRank) {
+                bestRank = 100 * depth + *rank;
                 counter = {value, path};
             }
         };
-        consider(kEpochKeys, m_state.epoch, m_epochRank);
-        consider(kStepKeys, m_state.step, m_stepRank);
+        consider(Term::EpochKey, m_state.epoch, m_epochRank);
+        consider(Term::StepKey, m_state.step, m_stepRank);
     }
 
-    /// Hugging Face's Trainer keeps every logged line; the last value of each key is this checkpoint's.
+    /// Hugging Face's Trainer keeps every logged line; only those of this checkpoint's step describe it.
     void addLoggedMetrics(Value history)
     {
         auto& metrics = m_state.metrics;
         for (const auto line : history.list()) {
+            if (line["step"].number() != m_state.step.value.number()) {
+                continue;
+            }
             for (const auto& [key, value] : line.members()) {
                 const auto number = value.number();
                 if (!number || isOneOf(key, {"epoch", "step", "learning_rate"})) {
@@ -243,6 +231,8 @@ private:
 
     const Checkpoint& m_checkpoint;
     TrainingState m_state;
+    std::optional<PathIndex> m_index;
+    Value m_history;
     std::deque<Place> m_queue;
     std::unordered_set<ValueId> m_seen{m_checkpoint.root().meaning().id()};
     std::size_t m_epochRank = SIZE_MAX;
@@ -254,6 +244,27 @@ private:
 const Datum& ParamGroup::setting(std::string_view key) const
 {
     return memberOf(settings, key);
+}
+
+NameBasis ParamGroup::namesBasis() const
+{
+    return slots.empty() ? NameBasis::None : std::ranges::max_element(slots, {}, &Slot::basis)->basis;
+}
+
+std::string_view nameOf(NameBasis basis)
+{
+    return std::to_array<std::string_view>({"", "saved", "shapes", "order"})
+        .at(static_cast<std::size_t>(basis));
+}
+
+std::string_view reasonOf(NameBasis basis)
+{
+    return std::to_array<std::string_view>(
+        {"The file does not settle which parameter this is.", "The optimizer saved which parameter this is.",
+            "Inferred: no other parameter has this shape.",
+            "Probably this one: that is right only if the optimizer took its parameters in the model's "
+            "order."})
+        .at(static_cast<std::size_t>(basis));
 }
 
 std::string GradScaler::scaleText() const

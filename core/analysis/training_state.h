@@ -4,22 +4,36 @@
 
 namespace ckptview {
 
+/// What a slot's name rests on, the surest first.
+enum class NameBasis : std::uint8_t {
+    None,
+    Saved,
+    /// No other parameter has its shape.
+    Shapes,
+    /// Right only if the optimizer took its parameters in the usual order.
+    Order,
+};
+/// As in the JSON output; "" for None.
+std::string_view nameOf(NameBasis basis);
+/// As a sentence.
+std::string_view reasonOf(NameBasis basis);
+
 /// One parameter's place in an optimizer.
 struct Slot {
     /// As saved in the group's `params`.
     Datum id;
     /// Empty where the file does not settle it.
     std::string name;
-    /// The name was worked out from shapes, not saved.
-    bool isInferred = false;
-    /// Why it has that name, or none.
-    std::string_view reason;
+    NameBasis basis = NameBasis::None;
     TensorId parameter = kNoTensor;
     std::vector<TensorId> stateTensors;
     bool hasState = false;
-    std::optional<Datum> step;
+    /// Usually a tensor, which costs a read: Survey::stepsOf() reads them when they are wanted.
+    Value step;
     /// The parameter itself, where the optimizer was pickled whole.
     const Array* array = nullptr;
+
+    bool isInferred() const { return basis > NameBasis::Saved; }
 };
 
 struct ParamGroup {
@@ -32,6 +46,8 @@ struct ParamGroup {
 #pragma pop_macro("slots")
 
     const Datum& setting(std::string_view key) const;
+    /// The least sure among the slots that have a name.
+    NameBasis namesBasis() const;
 };
 
 struct Optimizer {
@@ -39,6 +55,8 @@ struct Optimizer {
     /// Inferred from its keys, unless it was pickled whole; "" if unknown.
     std::string kind;
     std::string kindReason;
+    /// torch.optim has a class of that name which loads it.
+    bool isTorchOwn = false;
     std::vector<ParamGroup> groups;
     /// Every tensor that belongs to it.
     std::vector<TensorId> tensors;
@@ -57,6 +75,8 @@ struct GradScaler {
     Datum backoffFactor;
     Datum growthInterval;
     Datum growthTracker;
+    /// apex's, which torch.amp cannot load.
+    bool isApex = false;
 
     /// "2^19", or the plain number if it is no power of two.
     std::string scaleText() const;
@@ -75,7 +95,9 @@ struct TrainingState {
     std::optional<GradScaler> scaler;
     Counter epoch;
     Counter step;
-    /// Other single numbers that the trainer saved, such as the loss.
+    /// The trainer marked the run as over, with an epoch of -1.
+    bool isFinished = false;
+    /// Other single numbers that the trainer saved at this step, such as the loss.
     std::vector<std::pair<std::string, double>> metrics;
     /// Bookkeeping that a flat format keeps among the weights.
     std::vector<TensorId> otherTensors;

@@ -1,7 +1,6 @@
 #include "core/formats/registry.h"
 
 #include "core/formats/diagnosis.h"
-#include "core/formats/folder_reader.h"
 #include "core/formats/format_table.h"
 #include "core/formats/tensor_listing.h"
 #include "core/io/error.h"
@@ -33,7 +32,8 @@ public:
         m_part->format = parsed.format;
         m_part->metadata = std::exchange(m_checkpoint.metadata, std::move(m_metadata));
         m_part->imports = std::exchange(m_checkpoint.imports, std::move(m_imports));
-        m_checkpoint.metadata.insert(m_checkpoint.metadata.end(), m_part->metadata.begin(), m_part->metadata.end());
+        m_checkpoint.metadata.insert(
+            m_checkpoint.metadata.end(), m_part->metadata.begin(), m_part->metadata.end());
         auto& pooled = m_checkpoint.imports;
         const auto known = static_cast<std::ptrdiff_t>(pooled.size());
         for (const auto& import : m_part->imports) {
@@ -44,6 +44,7 @@ public:
             } else {
                 same->isCalled = same->isCalled || import.isCalled;
                 same->resultIsCalled = same->resultIsCalled || import.resultIsCalled;
+                same->hidesPickle = same->hidesPickle || import.hidesPickle;
             }
         }
     }
@@ -65,8 +66,9 @@ const FormatRow* rowOf(const ByteSource& bytes)
     return nullptr;
 }
 
-template <class Read>
-CheckpointPtr openWith(const std::string& name, Read read)
+} // namespace
+
+CheckpointPtr openWith(const std::string& name, const std::function<Parsed(Checkpoint&)>& read)
 {
     auto checkpoint = std::make_shared<Checkpoint>();
     checkpoint->path = name;
@@ -87,8 +89,6 @@ CheckpointPtr openWith(const std::string& name, Read read)
     checkpoint->verifyUnchanged();
     return checkpoint;
 }
-
-} // namespace
 
 bool isCheckpoint(const ByteSource& bytes)
 {
@@ -135,14 +135,6 @@ Parsed readPart(const Input& input, Checkpoint& checkpoint, const std::string& n
         checkpoint.damage.resize(known);
         throw FormatError(name + ": " + error.what());
     }
-}
-
-CheckpointPtr openCheckpoint(const std::string& path)
-{
-    return openWith(path, [&](Checkpoint& checkpoint) {
-        return isFolder(path) ? readFolder(path, checkpoint)
-                              : readAny(openPart(checkpoint.addPart({.name = fileNameOf(path), .location = locationOf(path)})), checkpoint);
-    });
 }
 
 CheckpointPtr openCheckpoint(SourcePtr bytes, const std::string& name)

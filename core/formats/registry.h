@@ -2,12 +2,13 @@
 
 #include "core/formats/reader.h"
 
+#include <functional>
+
 namespace ckptview {
 
-/// Opens a file, a shard index or a folder that holds one checkpoint, by content. Reads the index
-/// and no tensor data. Throws an Error that names the file and the cause.
-CheckpointPtr openCheckpoint(const std::string& path);
-/// The same for bytes that have no place on disk; `name` stands in messages.
+/// Lets `read` fill a checkpoint, and lists its tensors. Every error then names `name`.
+CheckpointPtr openWith(const std::string& name, const std::function<Parsed(Checkpoint&)>& read);
+/// Opens bytes that lie nowhere. core/layouts opens files and folders.
 CheckpointPtr openCheckpoint(SourcePtr bytes, const std::string& name);
 
 /// Whether some reader recognises the bytes.

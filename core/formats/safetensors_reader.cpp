@@ -104,6 +104,39 @@ void checkTiling(std::vector<DataRange> ranges, std::uint64_t dataBytes, Checkpo
     }
 }
 
+/// MindSpore sums each name and its values, in the order of the names.
+void addMindSporeChecksum(
+    Value metadata, std::vector<DataRange> ranges, const SourcePtr& data, Checkpoint& checkpoint)
+{
+    const auto crc = parseUnsigned(metadata["crc_num"].text());
+    if (!crc || metadata["format"].text() != "ms") {
+        return;
+    }
+    std::ranges::sort(ranges, {}, &DataRange::name);
+    std::vector<SourcePtr> pieces;
+    for (const auto& range : ranges) {
+        const auto& array = checkpoint.values.array(range.tensor);
+        if (array.isDamaged()) {
+            return;
+        }
+        pieces.push_back(memorySource(std::string(range.name)));
+        pieces.push_back(sliceOf(data, range.begin, range.end - range.begin));
+        // For a lone whole number n, Python's bytes() gives n zeros.
+        if (array.shape.empty() && isInteger(array.dtype) && array.dtype != DType::Bool) {
+            constexpr std::uint64_t kMostZeros = 1ULL << 31;
+            const auto count = loadAt<std::uint64_t>(pieces.back()->whole() + std::string(8, '\0'), 0);
+            if (count > kMostZeros) {
+                checkpoint.omissions.push_back({Omission::Type::UnreadFile,
+                    fmt::format(
+                        "MindSpore's checksum was not compared, since {} is too large for it.", range.name)});
+                return;
+            }
+            pieces.back() = zeroSource(count);
+        }
+    }
+    checkpoint.checksums.push_back({joinedSource(std::move(pieces)), static_cast<std::uint32_t>(*crc), {}});
+}
+
 } // namespace
 
 bool isSafetensors(const ByteSource& bytes)
@@ -169,7 +202,10 @@ Parsed readSafetensors(const Input& input, Checkpoint& checkpoint)
         checkpoint.values.put(root, name, range.tensor);
         ranges.push_back(range);
     }
-    checkTiling(std::move(ranges), data->size(), checkpoint);
+    checkTiling(ranges, data->size(), checkpoint);
+    if (lastEntry.contains("__metadata__")) {
+        addMindSporeChecksum(entries.valueAt(lastEntry["__metadata__"]), std::move(ranges), data, checkpoint);
+    }
     return {root};
 }
 

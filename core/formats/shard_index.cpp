@@ -1,10 +1,10 @@
 #include "core/formats/shard_index.h"
 
+#include "core/formats/format_table.h"
 #include "core/formats/json.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
-#include "core/formats/format_table.h"
 
 #include <fmt/format.h>
 
@@ -20,6 +20,25 @@ bool isShardIndex(const ByteSource& bytes)
     return (start.starts_with('{')
                || ((start.starts_with("//") || start.starts_with("```")) && contains(start, "\n{")))
         && contains(decodeTextFile(bytes.head(1 << 20)), "weight_map");
+}
+
+bool isIndexName(std::string_view name)
+{
+    return name.ends_with(".json") && contains(lastPart(name, '/'), ".index.");
+}
+
+std::vector<std::string> shardsNamedBy(const ByteSource& index)
+{
+    std::vector<std::string> shards;
+    try {
+        const JsonDocument document(index.whole());
+        for (const auto& member : document.root()["weight_map"].members()) {
+            shards.push_back(member.value.text());
+        }
+    } catch (const FormatError&) {
+        // Ignored: reading it as a member reports the fault.
+    }
+    return shards;
 }
 
 Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
@@ -39,28 +58,32 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
 
     auto& values = checkpoint.values;
     Parsed result{values.addDict(),
-        &formatNamed(namesByShard.empty() || namesByShard.begin()->first.ends_with(".safetensors") ? "safetensors" : "pytorch")};
+        &formatNamed(namesByShard.empty() || namesByShard.begin()->first.ends_with(".safetensors")
+                ? "safetensors"
+                : "pytorch")};
     for (const auto& [shard, names] : namesByShard) {
+        std::vector<std::string> unplaced;
         std::unordered_set<std::string_view> unseen(names.begin(), names.end());
         auto reason = fmt::format("the index places it in {}, which does not hold it", shard);
         try {
-            const auto part =
-                readPart(openNeighbour(checkpoint, input, shard), checkpoint, shard);
+            const auto part = readPart(openNeighbour(checkpoint, input, shard), checkpoint, shard);
             result.format = part.format;
             for (const auto& [name, value] : values[part.root].members()) {
                 if (unseen.erase(name) > 0) {
                     values.put(result.root, name, value.id());
                 } else {
-                    addWarning(checkpoint,
-                        fmt::format(
-                            "{} holds tensors that the index does not place there; they are left out.",
-                            shard));
+                    unplaced.push_back(name);
                 }
             }
         } catch (const FormatError& error) {
             reason = fmt::format("its shard cannot be read: {}", error.what());
             checkpoint.damage.push_back(
                 {Damage::Type::Unreadable, fmt::format("A shard cannot be read: {}.", error.what())});
+        }
+        if (!unplaced.empty()) {
+            checkpoint.omissions.push_back({Omission::Type::UnreadBytes,
+                fmt::format("{} holds tensors that the index does not place there ({}); they are left out.",
+                    shard, listed(unplaced))});
         }
         for (const auto& name : names) {
             if (unseen.contains(name)) {

@@ -8,4 +8,9 @@ namespace ckptview {
 bool isShardIndex(const ByteSource& bytes);
 Parsed readShardIndex(const Input& input, Checkpoint& checkpoint);
 
+/// "model.safetensors.index.json", or a variant's "model.safetensors.index.fp16.json".
+bool isIndexName(std::string_view name);
+/// None if the bytes are no index.
+std::vector<std::string> shardsNamedBy(const ByteSource& index);
+
 } // namespace ckptview

@@ -1,6 +1,7 @@
 #include "core/formats/tensor_listing.h"
 
 #include "core/formats/reader.h"
+#include "core/formats/torch/whole_module.h"
 #include "core/io/cancel.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
@@ -59,10 +60,13 @@ std::vector<bool> valuesLeadingToTensors(const Values& values, ValueId root)
     return leads;
 }
 
-bool isPickledModule(Value value)
+/// Paddle saves each tensor of a nested state dict as a pair of its own name and a NumPy array.
+bool isPaddlePair(Value value, std::string_view key)
 {
-    const auto state = value.part(State);
-    return !value.part(StandsFor) && state["_parameters"].is(Kind::Dict) && state["_modules"].is(Kind::Dict);
+    return value.is(Kind::Tuple) && value.size() == 2 && value.at(0).is(Kind::Text)
+        && value.at(1).is(Kind::Tensor)
+        && (contains(key, ".") || isOneOf(key, {"weight", "bias"})
+            || parseUnsigned(lastPart(value.at(0).text(), '_')));
 }
 
 class TensorLister {
@@ -75,7 +79,15 @@ public:
     {
     }
 
-    void run() { visit(m_checkpoint.root(), {}, 0); }
+    void run()
+    {
+        visit(m_checkpoint.root(), {}, 0);
+        if (!m_unlisted.empty()) {
+            m_checkpoint.omissions.push_back({Omission::Type::UnreadFile,
+                fmt::format("Tensors that a module keeps outside its state dict are not listed: {}.",
+                    listed(m_unlisted))});
+        }
+    }
 
 private:
     bool leads(Value value) const { return value && (value.id() >= m_leads.size() || m_leads[value.id()]); }
@@ -108,24 +120,21 @@ private:
             return;
         }
         m_ancestors.push_back(state.id());
-        std::unordered_set<std::string> transient;
-        for (const auto name : state["_non_persistent_buffers_set"].list()) {
-            transient.insert(name.label());
+        const auto own = entriesOfModule(module, m_values);
+        for (const auto& [name, id] : own.entries) {
+            if (leads(m_values[id])) {
+                m_values.put(dict, prefix + name, id);
+            }
         }
-        for (const auto declared : {Declared::Parameter, Declared::Buffer}) {
-            for (const auto& [name, value] :
-                state[declared == Declared::Parameter ? "_parameters" : "_buffers"].members()) {
-                if (!leads(value) || (declared == Declared::Buffer && transient.contains(name))) {
-                    continue;
-                }
-                if (value.array() != nullptr) {
-                    m_values.array(value.id()).declared = declared;
-                }
-                m_values.put(dict, prefix + name, value.id());
+        for (const auto& [name, value] : own.others) {
+            // An LSTM lists its parameters a second time, and a hook may point back at its module.
+            if (const auto* array = value.array(); array != nullptr && array->declared == Declared::Nothing) {
+                m_values.chargeText(prefix.size() + name.size());
+                m_unlisted.push_back(prefix + name);
             }
         }
         for (const auto& [name, child] : state["_modules"].members()) {
-            if (leads(child) && child.part(State)["_modules"]) {
+            if (child.is(Kind::Object) && (leads(child) || isQuantizedModule(child))) {
                 addStateDict(child, prefix + name + ".", dict);
             }
         }
@@ -156,7 +165,9 @@ private:
         m_ancestors.push_back(container.id());
         for (const auto& [key, child] : container.members()) {
             if (leads(child)) {
-                visit(child, childPath(path, validUtf8(key)), path.empty() ? 0 : path.size() + 1);
+                visit(m_mayBePaddle && container.is(Kind::Dict) && isPaddlePair(child, key) ? child.at(1)
+                                                                                            : child,
+                    childPath(path, validUtf8(key)), path.empty() ? 0 : path.size() + 1);
             }
         }
         m_ancestors.pop_back();
@@ -166,6 +177,8 @@ private:
     Values& m_values;
     std::vector<bool> m_leads;
     std::size_t m_stepsLeft;
+    bool m_mayBePaddle = m_checkpoint.format->framework != Framework::PyTorch;
+    std::vector<std::string> m_unlisted;
     std::vector<ValueId> m_ancestors;
     std::unordered_set<ValueId> m_entered;
 };

@@ -1,36 +1,74 @@
 #include "core/formats/zip_formats.h"
 
-#include "core/formats/json.h"
 #include "core/formats/format_table.h"
+#include "core/formats/json.h"
 #include "core/formats/registry.h"
+#include "core/formats/shard_index.h"
 #include "core/formats/torch/distributed_reader.h"
 #include "core/formats/torch/torch_zip_reader.h"
 #include "core/io/error.h"
 #include "core/io/inflate.h"
 #include "core/io/text.h"
+#include "core/io/zip_store.h"
 
 #include <fmt/format.h>
+
+#include <set>
 
 namespace ckptview {
 namespace {
 
-/// A zip of checkpoints, as Stable-Baselines3 saves: each member's name leads its paths.
+/// The members that an index in the zip stands for: the shards that it names, or its ranks' files.
+std::set<std::string> shardsInZip(const ZipIndex& zip)
+{
+    std::set<std::string> shards;
+    for (const auto& entry : zip.entries()) {
+        const auto folder = beforeLast(entry.name, '/');
+        if (entry.name.ends_with(".distcp") && zip.find(childPath(folder, ".metadata")) != nullptr) {
+            shards.insert(entry.name);
+        } else if (isIndexName(entry.name)) {
+            for (const auto& shard : shardsNamedBy(*entry.bytes)) {
+                shards.insert(childPath(folder, shard));
+            }
+        }
+    }
+    return shards;
+}
+
+/// A zip of checkpoints, as Stable-Baselines3 saves: each member's name leads its paths. A sharded
+/// model is one member, and keeps bare paths if it is the only one.
 Parsed readZipMembers(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
 {
     auto& values = checkpoint.values;
     const auto root = values.addDict();
+    const auto shards = shardsInZip(zip);
+    const auto top = shards.empty() ? Location() : rootOfZip(zip);
     std::vector<std::string> others;
+    std::vector<std::string> unread;
+    std::vector<std::string> strays;
     std::size_t checkpoints = 0;
     for (const auto& entry : zip.entries()) {
-        const auto member = input.nested(entry.bytes);
+        if (shards.contains(entry.name)) {
+            continue;
+        }
+        const bool isIndex = top && (isIndexName(entry.name) || lastPart(entry.name, '/') == ".metadata");
+        const auto member = input.nested(entry.bytes, isIndex ? top.child(entry.name) : Location());
         try {
-            if (isCheckpoint(*entry.bytes) && !entry.name.ends_with(".json")) {
-                values.put(root, entry.name, readPart(member, checkpoint, entry.name).root);
+            if (isIndex || (isCheckpoint(*entry.bytes) && !entry.name.ends_with(".json"))) {
+                const auto content = readPart(member, checkpoint, entry.name).root;
+                // In place of the index's own name, that of the whole file that it stands for.
+                values.put(
+                    root, isIndex ? entry.name.substr(0, entry.name.rfind(".index.")) : entry.name, content);
                 ++checkpoints;
+                if (!isIndex && (contains(entry.name, "-of-0") || entry.name.ends_with(".distcp"))) {
+                    strays.push_back(entry.name);
+                }
                 continue;
             }
             if (entry.name == "data" && entry.bytes->head(1) == "{") {
                 values.put(root, entry.name, parseJson(entry.bytes->whole(), values));
+            } else {
+                unread.push_back(entry.name);
             }
         } catch (const FormatError& error) {
             if (zip.entries().size() == 1) {
@@ -41,8 +79,17 @@ Parsed readZipMembers(const Input& input, const ZipIndex& zip, Checkpoint& check
         }
         others.push_back(entry.name);
     }
+    if (!strays.empty()) {
+        checkpoint.damage.push_back({Damage::Type::Incomplete,
+            fmt::format("The zip holds shards that no index in it names: {}.", listed(strays, 2))});
+    }
     if (checkpoints > 0) {
-        return {root};
+        if (!unread.empty()) {
+            checkpoint.omissions.push_back({Omission::Type::UnreadFile,
+                fmt::format(
+                    "These members of the zip are no checkpoints, and were not read: {}.", listed(unread))});
+        }
+        return {top && values[root].size() == 1 ? values[root].valueAt(0).id() : root};
     }
     if (!checkpoint.damage.empty()) {
         throw FormatError(checkpoint.damage.back().message + " No checkpoint in the zip survives.");
@@ -86,6 +133,7 @@ Parsed readZip(const Input& input, Checkpoint& checkpoint)
             noteTruncation(checkpoint, missingBytes, true);
         }
     }
+    noteUnreadBytes(checkpoint, zip->trailingBytes(), "the zip's closing record");
     for (const auto& entry : zip->entries()) {
         if (entry.crc != 0) {
             checkpoint.checksums.push_back({entry.bytes, entry.crc, entry.name});
@@ -104,6 +152,7 @@ Parsed readGzip(const Input& input, Checkpoint& checkpoint)
     auto inner = input.nested(nullptr);
     const auto inflated = gunzip(input.bytes);
     inner.bytes = inflated.bytes;
+    noteUnreadBytes(checkpoint, inflated.trailingBytes, "the gzip stream");
     if (inflated.endsEarly) {
         checkpoint.damage.push_back({Damage::Type::Truncated, "The gzip stream is truncated."});
     }

@@ -38,6 +38,23 @@ private:
     std::string m_bytes;
 };
 
+class ZeroSource final : public ByteSource {
+public:
+    explicit ZeroSource(std::uint64_t sizeBytes)
+        : m_size(sizeBytes)
+    {
+    }
+    std::uint64_t size() const override { return m_size; }
+
+private:
+    void readInside(std::uint64_t /*offset*/, std::span<std::byte> out) const override
+    {
+        std::ranges::fill(out, std::byte{});
+    }
+
+    std::uint64_t m_size;
+};
+
 class RangeSource final : public ByteSource {
 public:
     RangeSource(SourcePtr parent, std::uint64_t offset, std::uint64_t length)
@@ -133,6 +150,11 @@ std::string ByteSource::whole() const
 SourcePtr memorySource(std::string bytes)
 {
     return std::make_shared<MemorySource>(std::move(bytes));
+}
+
+SourcePtr zeroSource(std::uint64_t sizeBytes)
+{
+    return std::make_shared<ZeroSource>(sizeBytes);
 }
 
 SourcePtr sliceOf(SourcePtr parent, std::uint64_t offset, std::uint64_t length)

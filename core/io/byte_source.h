@@ -41,6 +41,7 @@ private:
 using SourcePtr = std::shared_ptr<const ByteSource>;
 
 SourcePtr memorySource(std::string bytes);
+SourcePtr zeroSource(std::uint64_t sizeBytes);
 /// Throws TruncatedError if the range passes the end of `parent`.
 SourcePtr sliceOf(SourcePtr parent, std::uint64_t offset, std::uint64_t length);
 SourcePtr joinedSource(std::vector<SourcePtr> parts);

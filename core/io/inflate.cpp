@@ -28,6 +28,7 @@ public:
     ~Inflater() override { inflateEnd(&m_stream); }
 
     bool isFinished() const { return m_finished; }
+    std::uint64_t offset() const { return m_consumed - m_stream.avail_in; }
 
     std::size_t produce(std::span<std::byte> out) override
     {
@@ -69,7 +70,7 @@ private:
     /// Parallel compressors write several gzip members end to end.
     bool startNextMember()
     {
-        const auto next = m_consumed - m_stream.avail_in;
+        const auto next = offset();
         return m_gzip && m_compressed->size() - next >= 2 && m_compressed->readString(next, 2) == "\x1f\x8b"
             && inflateReset(&m_stream) == Z_OK;
     }
@@ -119,6 +120,11 @@ Gunzipped gunzip(const SourcePtr& compressed)
         limits::require(size, limits::kInflatedBytes, "the inflated size in bytes");
     }
     result.endsEarly = !inflater.isFinished() && result.fault.empty();
+    const auto rest = compressed->size() - inflater.offset();
+    if (inflater.isFinished()
+        && (rest > 64 << 10 || compressed->readString(inflater.offset(), rest) != std::string(rest, '\0'))) {
+        result.trailingBytes = rest;
+    }
     result.bytes = std::make_shared<FileSource>(std::move(file));
     return result;
 }

@@ -12,6 +12,8 @@ struct Gunzipped {
     bool endsEarly = false;
     /// Why inflating stopped, where the stream is damaged.
     std::string fault;
+    /// What follows the stream, unless that is padding.
+    std::uint64_t trailingBytes = 0;
 };
 
 /// Inflates to a temporary file, since gzip does not record the size. Keeps what survives damage.

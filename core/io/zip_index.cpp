@@ -184,10 +184,8 @@ struct LibzipStream {
 };
 
 /// libzip allocates by the count in the zip64 end record, so it must not see a forged one.
-void requirePlausibleCount(const ByteSource& archive)
+void requirePlausibleCount(const ByteSource& archive, const std::string& tail)
 {
-    const auto tailBytes = std::min<std::uint64_t>(archive.size(), 66'000);
-    const auto tail = archive.readString(archive.size() - tailBytes, tailBytes);
     for (auto at = tail.find("PK\x06\x07"); at != std::string::npos && at + 16 <= tail.size();
         at = tail.find("PK\x06\x07", at + 1)) {
         const auto record = loadAt<std::uint64_t>(tail, at + 8);
@@ -269,7 +267,9 @@ DataDescriptor sizesInHeader(std::string_view header, std::string_view extra)
 
 std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
 {
-    requirePlausibleCount(*archive);
+    const auto tailBytes = std::min<std::uint64_t>(archive->size(), 66'000);
+    const auto tail = archive->readString(archive->size() - tailBytes, tailBytes);
+    requirePlausibleCount(*archive, tail);
     LibzipStream stream{.source = archive.get()};
     zip_source_t* source = zip_source_function_create(&LibzipStream::call, &stream, nullptr);
     if (source == nullptr) {
@@ -291,6 +291,10 @@ std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
     }
 
     ZipIndex index;
+    if (const auto end = tail.rfind("PK\x05\x06"); end != std::string::npos && end + 22 <= tail.size()) {
+        index.m_trailingBytes = tail.size()
+            - std::min<std::size_t>(tail.size(), end + 22 + loadAt<std::uint16_t>(tail, end + 20));
+    }
     stream.probing = true;
     const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(zip.get(), 0));
     index.m_entries.reserve(count);

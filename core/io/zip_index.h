@@ -36,6 +36,8 @@ public:
     /// The folder, with its slash, of the least nested entry called `fileName`.
     std::optional<std::string> folderHolding(std::string_view fileName) const;
     bool lacksDirectory() const { return m_lacksDirectory; }
+    /// What follows the closing record and its comment.
+    std::uint64_t trailingBytes() const { return m_trailingBytes; }
 
 private:
     void add(ZipEntry entry);
@@ -47,6 +49,7 @@ private:
     /// the time to open a file grow faster than its number of entries.
     std::vector<std::uint32_t> m_byName = std::vector<std::uint32_t>(16);
     bool m_lacksDirectory = false;
+    std::uint64_t m_trailingBytes = 0;
 };
 
 } // namespace ckptview

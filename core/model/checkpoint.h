@@ -39,7 +39,14 @@ struct Damage {
 
 /// Something that was there and was not read, though all that was read is whole.
 struct Omission {
-    enum class Type : std::uint8_t { StaleFiles, UnreadBytes, UnreadFile };
+    enum class Type : std::uint8_t {
+        StaleFiles,
+        UnreadBytes,
+        /// A part of the model or its optimizer that we cannot make sense of: a rank, packed weights.
+        Unjoined,
+        /// Something that is no part of what is checked.
+        UnreadFile,
+    };
     Type type = Type::UnreadFile;
     std::string message;
 };

@@ -14,6 +14,12 @@ struct Import {
     bool isCalled = false;
     /// What it returns is called in turn.
     bool resultIsCalled = false;
+    /// It is given bytes to unpickle, and we could not read them.
+    bool hidesPickle = false;
+    /// `module` has one spelling for the modules that Python 3 and NumPy 2 renamed; this is the file's.
+    std::string speltModule;
+
+    std::string spelling() const { return (speltModule.empty() ? module : speltModule) + "." + name; }
 };
 
 enum class PartRole : std::uint8_t { Weights, Optimizer, State, Config, Log, Ignored };

@@ -1,9 +1,9 @@
 #include "core/python/loader_code.h"
 
-#include "core/python/loader_parts.h"
 #include "core/formats/safetensors_reader.h"
 #include "core/formats/zip_formats.h"
 #include "core/io/text.h"
+#include "core/python/loader_parts.h"
 
 namespace ckptview::loader {
 namespace {
@@ -81,7 +81,7 @@ void writeForMindSpore(PythonScript& script, const Survey& survey)
     script.require("import mindspore as ms");
     const bool isNative = checkpoint.format->loader == PythonLoader::MindSpore;
     // MindSpore goes by the extension.
-    const bool isDirect = isNative && isLoadableAsItIs(checkpoint) && checkpoint.files().size() == 1
+    const bool isDirect = isNative && isLoadableAsItIs(checkpoint) && checkpoint.parts.front().key.empty()
         && checkpoint.files().front()->path().ends_with(".ckpt");
     if (isDirect) {
         script.line("parameters = ms.load_checkpoint({}{})", pathLiteral(checkpoint.files().front()->path()),
@@ -124,8 +124,9 @@ bool isLoadableAsItIs(const Checkpoint& checkpoint)
 bool isPlainNpz(const Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
-    return checkpoint.format->loader == PythonLoader::NumPyArchive && isLoadableAsItIs(checkpoint) && checkpoint.imports.empty()
-        && survey.model().prefix.empty() && survey.model().tensors.size() == checkpoint.root().size()
+    return checkpoint.format->loader == PythonLoader::NumPyArchive && isLoadableAsItIs(checkpoint)
+        && checkpoint.imports.empty() && survey.model().prefix.empty()
+        && survey.model().tensors.size() == checkpoint.root().size()
         && std::ranges::all_of(checkpoint.tensors, [](const Tensor& each) {
                return each.array->strided() != nullptr && !each.array->strided()->bigEndian;
            });

@@ -1,7 +1,7 @@
-#include "core/python/loader_torch_files.h"
-#include "core/python/loader_torch_groups.h"
 #include "core/convert/selection.h"
 #include "core/io/text.h"
+#include "core/python/loader_torch_files.h"
+#include "core/python/loader_torch_groups.h"
 
 namespace ckptview::loader {
 namespace {
@@ -56,7 +56,8 @@ public:
     {
         const auto& model = m_survey.model();
         const auto saved = reachNetwork(model);
-        if (!m_survey.hasModel() || isBatch(m_survey) || m_survey.checkpoint->format->loader == PythonLoader::NumPyArray
+        if (!m_survey.hasModel() || isBatch(m_survey)
+            || m_survey.checkpoint->format->loader == PythonLoader::NumPyArray
             || (saved && !saved->value.meaning().is(Kind::Dict))) {
             // A batch, a single tensor or bare training state: there is no network to build.
             if (!saved) {
@@ -144,11 +145,7 @@ private:
     {
         m_groups.write(m_script, index);
         const auto variable = numbered("optimizer", index);
-        const bool isTorchOwn = isOneOf(optimizer.kind,
-                                    {"SGD", "Adam", "AdamW", "RAdam", "NAdam", "Adamax", "RMSprop", "Adagrad",
-                                        "Adadelta", "Adafactor", "LBFGS", "Muon", "ASGD", "Rprop"})
-            && optimizer.groups.front().setting("relative_step").isBlank();
-        if (!isTorchOwn) {
+        if (!optimizer.isTorchOwn) {
             m_script.line("{0} = build_{0}(groups)  # It is none of torch.optim's.", variable);
             return;
         }
@@ -212,7 +209,8 @@ private:
     void addTrainingState()
     {
         const auto& optimizers = m_training.optimizers;
-        const bool resumes = !optimizers.empty() && m_survey.checkpoint->format->loader != PythonLoader::MindSpore
+        const bool resumes = !optimizers.empty()
+            && m_survey.checkpoint->format->loader != PythonLoader::MindSpore
             && std::ranges::none_of(optimizers, [](const Optimizer& each) { return each.groups.empty(); });
         m_script.paragraph();
         if (resumes && m_files.reach(optimizers.front().path)) {
@@ -234,7 +232,10 @@ private:
             m_script.line("# Only the weights are loaded, not the optimizer's state.");
             return;
         }
-        if (m_training.scaler) {
+        if (m_training.scaler && m_training.scaler->isApex) {
+            m_script.line("# The loss scaler at {} is apex's: give it to amp.load_state_dict.",
+                pythonString(m_training.scaler->path));
+        } else if (m_training.scaler) {
             m_script.line("scaler = torch.amp.GradScaler(device)");
             restore("scaler", m_training.scaler->path);
         }

@@ -1,18 +1,19 @@
 #include "core/python/loader_torch_files.h"
 
 #include "core/analysis/imports.h"
-#include "core/formats/registry.h"
-#include "core/formats/safetensors_reader.h"
+#include "core/analysis/optimizers.h"
+#include "core/formats/shard_index.h"
+#include "core/formats/zip_formats.h"
 #include "core/io/text.h"
 #include "core/io/zip_index.h"
 
 namespace ckptview::loader {
 namespace {
 
-std::string stemOfFile(const StoredFile& file)
+bool runsCode(const std::vector<Import>& imports)
 {
-    const auto name = fileNameOf(file.path());
-    return name.substr(0, name.find('.'));
+    return std::ranges::any_of(
+        imports, [](const Import& each) { return judgeImport(each) == ImportVerdict::RunsCode; });
 }
 
 bool isAllowedByWeightsOnly(const Import& import)
@@ -28,19 +29,18 @@ bool isAllowedByWeightsOnly(const Import& import)
 }
 
 /// Why weights_only=True would refuse the file, or "".
-std::string refusalByWeightsOnly(const Checkpoint& checkpoint)
+std::string refusalByWeightsOnly(const Part& part)
 {
     std::vector<std::string> foreign;
-    for (const auto& each : checkpoint.imports) {
+    for (const auto& each : part.imports) {
         if (!isAllowedByWeightsOnly(each)) {
-            foreign.push_back(pythonString(each.module + "." + each.name));
+            foreign.push_back(pythonString(each.spelling()));
         }
     }
     if (!foreign.empty()) {
         return listed(foreign, 2);
     }
-    const auto zip =
-        checkpoint.format->name == "pytorch" ? ZipIndex::fromDirectory(checkpoint.files().front()) : std::nullopt;
+    const auto zip = isZip(*part.file) ? ZipIndex::fromDirectory(part.file) : std::nullopt;
     const auto* pickle = zip ? zip->find(zip->folderHolding("data.pkl").value_or("") + "data.pkl") : nullptr;
     if (pickle == nullptr) {
         return "the format from before PyTorch 1.6";
@@ -85,34 +85,37 @@ std::optional<TorchFiles::Reached> descend(TorchFiles::Reached from, std::string
     return from;
 }
 
-bool isJoinedFolder(const Checkpoint& checkpoint)
-{
-    return isFolder(checkpoint.path) && checkpoint.format->loader != PythonLoader::TorchDistributed
-        && checkpoint.files().size() > 1 && checkpoint.root().valueAt(0).meaning().array() == nullptr;
-}
-
 } // namespace
 
 bool runsCodeOnLoading(const Checkpoint& checkpoint)
 {
-    return std::ranges::any_of(
-        checkpoint.imports, [](const Import& each) { return judgeImport(each) == ImportVerdict::RunsCode; });
+    return runsCode(checkpoint.imports);
 }
 
 TorchFiles::TorchFiles(PythonScript& script, const Survey& survey)
     : m_script(script)
     , m_survey(survey)
     , m_checkpoint(*survey.checkpoint)
-    , m_isJoined(isJoinedFolder(m_checkpoint))
+
 {
 }
 
 std::optional<TorchFiles::Reached> TorchFiles::reach(std::string_view path)
 {
-    const std::string key(m_isJoined ? path.substr(0, path.find('/')) : "");
-    const auto top = m_isJoined ? m_checkpoint.root()[key] : m_checkpoint.root();
-    path.remove_prefix(m_isJoined ? std::min(path.size(), key.size() + 1) : 0);
-    if (!top || !descend({"", top}, path)) {
+    // The key of the part that holds the path. LeRobot's optimizer is two parts with other keys.
+    std::string key;
+    for (const auto& part : m_checkpoint.parts) {
+        const auto own =
+            part.key.ends_with("optimizer_state") ? part.key.substr(0, part.key.size() - 6) : part.key;
+        for (const auto& each : {part.key, own}) {
+            if (part.isInTree && each.size() > key.size() && isWithin(path, each)) {
+                key = each;
+            }
+        }
+    }
+    const auto top = key.empty() ? m_checkpoint.root() : m_checkpoint.root()[key];
+    path.remove_prefix(key.empty() ? 0 : std::min(path.size(), key.size() + 1));
+    if (!top || (key.empty() && partsWith(key).empty()) || !descend({"", top}, path)) {
         return std::nullopt;
     }
     if (!m_variables.contains(key)) {
@@ -122,57 +125,58 @@ std::optional<TorchFiles::Reached> TorchFiles::reach(std::string_view path)
     return variable ? descend({*variable, top}, path) : std::nullopt;
 }
 
-std::vector<const StoredFile*> TorchFiles::filesOf(const std::string& key) const
+std::vector<const Part*> TorchFiles::partsWith(const std::string& key) const
 {
-    std::vector<const StoredFile*> named;
-    std::vector<const StoredFile*> weights;
-    for (const auto& file : m_checkpoint.files()) {
-        const auto stem = stemOfFile(*file);
-        const bool isJson = file->path().ends_with(".json");
-        if (m_isJoined && stem == key && !file->path().ends_with(".index.json")) {
-            named.push_back(file.get());
-        } else if (!isJson && (!m_isJoined || (!m_checkpoint.root()[stem] && stem != "optimizer_state"))) {
-            weights.push_back(file.get());
+    std::vector<const Part*> parts;
+    for (const auto& part : m_checkpoint.parts) {
+        if (part.key == key && part.file && part.isInTree && !isIndexName(part.name)) {
+            parts.push_back(&part);
         }
     }
-    return named.empty() && (key.empty() || key == "model") ? weights : named;
+    return parts;
 }
 
 std::optional<std::string> TorchFiles::load(const std::string& key)
 {
-    if (m_checkpoint.format->loader == PythonLoader::TorchDistributed) {
-        return loadDistributed();
+    auto variable = key.empty() ? "checkpoint" : "saved_" + key;
+    std::ranges::replace_if(
+        variable, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '_');
+    const auto parts = partsWith(key);
+    if (!isLoadableAsItIs(m_checkpoint)) {
+        return std::nullopt;
     }
-    const auto files = filesOf(key);
-    if (files.empty() || !isLoadableAsItIs(m_checkpoint)) {
-        return key == "optimizer" && files.empty() ? loadFlatOptimizer() : std::nullopt;
+    if (parts.empty()) {
+        return loadFlatOptimizer(key, variable);
+    }
+    if (const auto index =
+            std::ranges::find_if(parts, [](const Part* part) { return part->name.ends_with(".metadata"); });
+        index != parts.end()) {
+        return loadDistributed(**index, variable);
     }
     std::vector<std::string> calls;
-    for (const auto* file : files) {
-        auto call = loadingCall(*file);
+    for (const auto* part : parts) {
+        auto call = loadingCall(*part);
         if (!call) {
             return std::nullopt;
         }
         calls.push_back(std::move(*call));
     }
-    auto variable = key.empty() ? "checkpoint" : "saved_" + key;
-    std::ranges::replace_if(
-        variable, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '_');
     for (const auto& call : calls) {
         m_script.line("{} {} {}", variable, &call == &calls.front() ? "=" : "|=", call);
     }
     return variable;
 }
 
-std::optional<std::string> TorchFiles::loadingCall(const StoredFile& file)
+std::optional<std::string> TorchFiles::loadingCall(const Part& part)
 {
-    const auto path = pathLiteral(file.path());
-    if (m_isJoined && file.path().ends_with(".json")) {
+    const auto path = pathLiteral(part.location.path);
+    if (part.format == nullptr && part.name.ends_with(".json")) {
         m_script.require("import json");
         m_script.require("from pathlib import Path");
         return fmt::format("json.loads(Path({}).read_text())", path);
     }
-    if (isSafetensors(file)) {
+    const auto loader = part.format == nullptr ? PythonLoader::None : part.format->loader;
+    if (loader == PythonLoader::Safetensors) {
         m_script.require("from safetensors.torch import load_file");
         return fmt::format("load_file({})", path);
     }
@@ -180,18 +184,15 @@ std::optional<std::string> TorchFiles::loadingCall(const StoredFile& file)
         m_script.require("import numpy as np");
         return fmt::format("{{name: torch.from_numpy(array) for name, array in np.load({}).items()}}", path);
     }
-
-    // The imports of a folder's files are pooled, and each file must be judged by its own.
-    const auto own = m_checkpoint.files().size() == 1 ? m_survey.checkpoint : openCheckpoint(file.path());
-    if (own->format->loader != PythonLoader::TorchLoad || !isLoadableAsItIs(*own)) {
+    if (loader != PythonLoader::TorchLoad || isGzip(*part.file)) {
         return std::nullopt;
     }
-    if (runsCodeOnLoading(*own)) {
+    if (runsCode(part.imports)) {
         m_script.line("# torch.load would run code from {};", path);
         m_script.line("# `ckptview-cli check` says which. So that file is not given to it.");
         return std::nullopt;
     }
-    const auto refusal = refusalByWeightsOnly(*own);
+    const auto refusal = refusalByWeightsOnly(part);
     const bool isRestricted = refusal.empty();
     if (!isRestricted) {
         m_script.line("# weights_only=True refuses {}.", refusal);
@@ -201,40 +202,41 @@ std::optional<std::string> TorchFiles::loadingCall(const StoredFile& file)
         R"(torch.load({}, map_location="cpu", weights_only={}))", path, isRestricted ? "True" : "False");
 }
 
-std::optional<std::string> TorchFiles::loadDistributed()
+std::optional<std::string> TorchFiles::loadDistributed(const Part& index, const std::string& variable)
 {
-    const auto files = m_checkpoint.files();
-    const auto index =
-        std::ranges::find_if(files, [](const auto& file) { return file->path().ends_with(".metadata"); });
-    if (index == files.end() || !isLoadableAsItIs(m_checkpoint) || runsCodeOnLoading(m_checkpoint)) {
+    if (runsCode(index.imports)) {
         return std::nullopt;
     }
     m_script.require("import tempfile");
     m_script.require("from torch.distributed.checkpoint.format_utils import dcp_to_torch_save");
     m_script.line("# This joins the shards in one process. It unpickles: load only a folder that you trust.");
     m_script.line(R"(with tempfile.NamedTemporaryFile(dir=".") as joined:)");
-    m_script.line("    dcp_to_torch_save({}, joined.name)", pathLiteral(folderOf((*index)->path())));
-    m_script.line(R"(    checkpoint = torch.load(joined.name, map_location="cpu", weights_only=False))");
-    return "checkpoint";
+    m_script.line("    dcp_to_torch_save({}, joined.name)", pathLiteral(index.location.parent().path));
+    // Accelerate's wrapping dict is no part of our paths.
+    const auto content = m_checkpoint.values[index.root];
+    const bool isWrapped = !index.key.empty() && m_checkpoint.root()[index.key].id() != content.id();
+    m_script.line(R"(    {} = torch.load(joined.name, map_location="cpu", weights_only=False){})", variable,
+        isWrapped ? "[" + pythonString(content.keyAt(0).text()) + "]" : "");
+    return variable;
 }
 
 /// LeRobot's: tensors under keys such as "state/0/exp_avg", and the groups in JSON.
-std::optional<std::string> TorchFiles::loadFlatOptimizer()
+std::optional<std::string> TorchFiles::loadFlatOptimizer(const std::string& key, const std::string& variable)
 {
-    const auto callFor = [&](const std::string& stem) {
-        const auto files = filesOf(stem);
-        return files.empty() ? std::nullopt : loadingCall(*files.front());
+    const auto callFor = [&](const std::string& own) {
+        const auto parts = partsWith(own);
+        return parts.empty() ? std::nullopt : loadingCall(*parts.front());
     };
-    const auto state = callFor("optimizer_state");
-    const auto groups = callFor("optimizer_param_groups");
+    const auto state = callFor(key + "_state");
+    const auto groups = callFor(key + "_param_groups");
     if (!state || !groups) {
         return std::nullopt;
     }
-    m_script.line(R"(saved_optimizer = {{"state": {{}}, "param_groups": {}}})", *groups);
+    m_script.line(R"({} = {{"state": {{}}, "param_groups": {}}})", variable, *groups);
     m_script.line("for key, tensor in {}.items():", *state);
     m_script.line(R"(    _, index, name = key.split("/"))");
-    m_script.line(R"(    saved_optimizer["state"].setdefault(int(index), {{}})[name] = tensor)");
-    return "saved_optimizer";
+    m_script.line(R"(    {}["state"].setdefault(int(index), {{}})[name] = tensor)", variable);
+    return variable;
 }
 
 } // namespace ckptview::loader

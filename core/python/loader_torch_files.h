@@ -21,18 +21,17 @@ public:
     std::optional<Reached> reach(std::string_view path);
 
 private:
-    /// The variable for a trainer's file by its key, or for the whole checkpoint if that is empty.
+    /// The variable for the parts with this key, which is empty for weights that stand alone.
     std::optional<std::string> load(const std::string& key);
-    std::optional<std::string> loadDistributed();
-    std::optional<std::string> loadFlatOptimizer();
-    std::optional<std::string> loadingCall(const StoredFile& file);
-    std::vector<const StoredFile*> filesOf(const std::string& key) const;
+    std::optional<std::string> loadDistributed(const Part& index, const std::string& variable);
+    std::optional<std::string> loadFlatOptimizer(const std::string& key, const std::string& variable);
+    std::optional<std::string> loadingCall(const Part& part);
+    /// Without an index of shards.
+    std::vector<const Part*> partsWith(const std::string& key) const;
 
     PythonScript& m_script;
     const Survey& m_survey;
     const Checkpoint& m_checkpoint;
-    /// A trainer's folder, in which each key of the root is a file.
-    bool m_isJoined;
     std::map<std::string, std::optional<std::string>> m_variables;
 };
 

@@ -66,7 +66,7 @@ Datum::Map fileJson(const Survey& survey)
                 {"mixed_precision_bytes", memory.mixedPrecisionBytes}}},
     };
     for (const auto& table : {roleTable(survey), dtypeTable(survey), groupTable(survey),
-             crossCutTable(survey), importTable(survey)}) {
+             crossCutTable(survey), importTable(survey), partTable(survey)}) {
         json.emplace_back(table.name, rowsAsList(table));
     }
     for (auto& field : trainingJson(survey.training)) {
@@ -75,6 +75,7 @@ Datum::Map fileJson(const Survey& survey)
     for (const auto& table : graphTables(survey.checkpoint)) {
         json.emplace_back(table.name, table.name == "nodes" ? Datum(table.rows) : Datum(rowsAsList(table)));
     }
+    json.emplace_back("config", checkpoint.config() ? checkpoint.config().toDatum(10'000'000) : Datum());
     json.emplace_back("metadata", checkpoint.metadata);
     json.emplace_back("warnings", survey.warnings);
     return json;
@@ -104,8 +105,8 @@ std::vector<Fact> factsOf(const Survey& survey)
     const auto& epoch = training.epoch.value;
     const auto step = cellText(training.step.value, Unit::Count);
     if (!epoch.isBlank()) {
-        facts.push_back(
-            {"Epoch", cellText(epoch, Unit::Count), training.step.value.isBlank() ? "" : "step " + step});
+        facts.push_back({"Epoch", training.isFinished ? "finished" : cellText(epoch, Unit::Count),
+            training.step.value.isBlank() ? "" : "step " + step});
     } else if (!training.step.value.isBlank()) {
         facts.push_back({"Step", step});
     }
@@ -203,13 +204,24 @@ Table importTable(const Survey& survey)
     std::vector<Datum::List> rows;
     for (const auto& import : survey.checkpoint->imports) {
         const auto verdict = judgeImport(import);
-        rows.push_back({import.module + "." + import.name, import.isCalled ? "called" : "referred to",
+        rows.push_back({import.spelling(), import.isCalled ? "called" : "referred to",
             verdict == ImportVerdict::RunsCode     ? "runs code"
                 : verdict == ImportVerdict::Custom ? "not known to us"
                                                    : "rebuilds data"});
     }
     return tableOf("imports", "What Python would import",
         {{"name", "Name"}, {"use", "Use"}, {"verdict", "Verdict"}}, std::move(rows));
+}
+
+Table partTable(const Survey& survey)
+{
+    std::vector<Datum::List> rows;
+    for (const auto& part : survey.checkpoint->parts) {
+        rows.push_back({part.name, nameOf(part.role), part.version.sizeBytes, textOrBlank(part.note)});
+    }
+    return tableOf("parts", "Files",
+        {{"file", "File"}, {"role", "Role"}, {"bytes", "Size", Unit::Bytes}, {"note", "Note"}},
+        std::move(rows));
 }
 
 Table sizeTable(const std::vector<SurveyPtr>& surveys)
@@ -240,6 +252,11 @@ Report infoReport(const SurveyPtr& survey, bool isWhole)
         {roleTable(*survey), groupTable(*survey), crossCutTable(*survey), dtypeTable(*survey),
             memoryTable(*survey), paramGroupTable(survey->training), schedulerTable(survey->training),
             scalerTable(survey->training), progressTable(survey->training), metadataTable(*survey)}};
+    constexpr std::size_t kMostPartsInSummary = 40;
+    if (const auto parts = survey->checkpoint->parts.size();
+        isWhole || (parts > 1 && parts <= kMostPartsInSummary)) {
+        report.tables.push_back(partTable(*survey));
+    }
     if (isWhole) {
         report.tables.insert(report.tables.end(), {importTable(*survey), slotTable(survey)});
     }

@@ -17,6 +17,8 @@ Table roleTable(const Survey& survey);
 Table memoryTable(const Survey& survey);
 Table metadataTable(const Survey& survey);
 Table importTable(const Survey& survey);
+/// Every file of the checkpoint and of its folder, with its role or why it is ignored.
+Table partTable(const Survey& survey);
 /// The files side by side.
 Table sizeTable(const std::vector<SurveyPtr>& surveys);
 

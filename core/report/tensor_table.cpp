@@ -34,8 +34,8 @@ public:
         if (outline == nullptr) {
             return;
         }
-        m_branches =
-            outline->totals<TensorTotals>([&](TensorTotals& totals, NodeId row) { add(totals, tensorIdAt(row)); });
+        m_branches = outline->totals<TensorTotals>(
+            [&](TensorTotals& totals, NodeId row) { add(totals, tensorIdAt(row)); });
         // Counted again where the first of the tie lies outside the branch.
         for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
             const auto first = checkpoint.tensors[id].tiedTo;
@@ -202,8 +202,10 @@ std::shared_ptr<const Outline> tensorOutline(const Survey& survey, TensorTree tr
             }
             if (facts.slot != nullptr && !labels.empty() && !facts.slot->name.empty()
                 && labels.back() != facts.slot->name) {
-                labels.back() = slotLabel = fmt::format(
-                    "{}: {}{}", labels.back(), facts.slot->name, facts.slot->isInferred ? " (inferred)" : "");
+                labels.back() = slotLabel = fmt::format("{}: {}{}", labels.back(), facts.slot->name,
+                    facts.slot->basis == NameBasis::Order ? " (probably)"
+                        : facts.slot->isInferred()        ? " (inferred)"
+                                                          : "");
             }
             appendNameParts(name != nullptr ? *name : tensor.key(), labels);
         }

@@ -33,12 +33,14 @@ Datum::Map groupJson(const ParamGroup& group)
     for (const auto& slot : group.slots) {
         ids.push_back(slot.id);
         names.push_back(textOrBlank(slot.name));
-        inferred.emplace_back(slot.isInferred);
+        inferred.emplace_back(slot.isInferred());
     }
     auto json = group.settings;
-    std::erase_if(json, [](const auto& entry) { return isOneOf(entry.first, {"names", "names_inferred"}); });
+    std::erase_if(json,
+        [](const auto& entry) { return isOneOf(entry.first, {"names", "names_inferred", "names_basis"}); });
     json.insert(json.end(),
-        {{"params", std::move(ids)}, {"names", std::move(names)}, {"names_inferred", std::move(inferred)}});
+        {{"params", std::move(ids)}, {"names", std::move(names)}, {"names_inferred", std::move(inferred)},
+            {"names_basis", textOrBlank(nameOf(group.namesBasis()))}});
     return json;
 }
 
@@ -88,12 +90,14 @@ Table slotTable(const SurveyPtr& survey)
     struct Row {
         std::string group;
         const Slot* slot;
+        Datum step;
     };
     const auto rows = std::make_shared<std::vector<Row>>();
     for (const auto& optimizer : survey->training.optimizers) {
+        auto step = survey->stepsOf(optimizer).begin();
         for (std::size_t group = 0; group < optimizer.groups.size(); ++group) {
             for (const auto& slot : optimizer.groups[group].slots) {
-                rows->push_back({groupTitle(survey->training, optimizer, group), &slot});
+                rows->push_back({groupTitle(survey->training, optimizer, group), &slot, *step++});
             }
         }
     }
@@ -107,14 +111,19 @@ Table slotTable(const SurveyPtr& survey)
     add("name", "Parameter", Unit::Text,
         [](const Slot& slot, const Checkpoint&) { return kindOrUnknown(slot.name); });
     add("name_source", "Name is", Unit::Text, [](const Slot& slot, const Checkpoint&) {
-        return slot.name.empty() ? "not settled" : slot.isInferred ? "inferred" : "saved";
+        return slot.name.empty() ? "not settled" : slot.isInferred() ? "inferred" : "saved";
     });
+    table.columns.back().display = [rows, survey](std::size_t row) {
+        return std::to_array({"not settled", "saved", "inferred from its shape", "probable, by order"})
+            .at(static_cast<std::size_t>((*rows)[row].slot->basis));
+    };
     for (auto& column : table.columns) {
-        column.tooltip = [rows, survey](std::size_t row) { return std::string((*rows)[row].slot->reason); };
+        column.tooltip = [rows, survey](
+                             std::size_t row) { return std::string(reasonOf((*rows)[row].slot->basis)); };
     }
     table.add("group", "Group", Unit::Text, [rows](std::size_t row) { return (*rows)[row].group; });
     add("id", "Id", Unit::Count, [](const Slot& slot, const Checkpoint&) { return slot.id; });
-    add("step", "Steps", Unit::Count, [](const Slot& slot, const Checkpoint&) { return Datum(slot.step); });
+    table.add("step", "Steps", Unit::Count, [rows](std::size_t row) { return (*rows)[row].step; });
     add("state_bytes", "State size", Unit::Bytes, [](const Slot& slot, const Checkpoint& checkpoint) {
         Tally tally;
         for (const auto id : slot.stateTensors) {

@@ -6,6 +6,7 @@
 #include "core/io/inflate.h"
 #include "core/io/process.h"
 #include "core/io/text.h"
+#include "core/layouts/opening.h"
 #include "core/numerics/tensor_reader.h"
 #include "core/numerics/workload.h"
 #include "tests/support/readback.h"
@@ -170,7 +171,8 @@ private slots:
         const auto written = openCheckpoint(folder.path("out.npz"));
         const auto bytes = written->checksums.at(0).bytes->whole();
         QCOMPARE(written->checksums.at(0).crc, crc32Of(std::as_bytes(std::span(bytes))));
-        QCOMPARE(TensorReader(written->array(0)).readDoubles(values.size() - 2, 2), (std::vector{0.0, 2.0}));
+        QCOMPARE(TensorReader(written->array(tensorIdAt(0))).readDoubles(values.size() - 2, 2),
+            (std::vector{0.0, 2.0}));
     }
 
     void keepsTiesInPyTorch()
@@ -206,7 +208,7 @@ private slots:
         // bfloat16 steps by 2^-7 above 1, so both are halfway.
         const auto survey = surveyHolding({{"w", {3}, {1 + 0x1p-8F, 1 + 0x3p-8F, INFINITY}}});
         convertTo(folder.path("out.pt"), survey, {.dtype = DType::BFloat16});
-        QCOMPARE(TensorReader(openCheckpoint(folder.path("out.pt"))->array(0)).readDoubles(0, 3),
+        QCOMPARE(TensorReader(openCheckpoint(folder.path("out.pt"))->array(tensorIdAt(0))).readDoubles(0, 3),
             (std::vector<double>{1, 1 + 0x1p-6, INFINITY}));
     }
 
@@ -303,7 +305,7 @@ private slots:
         const ScratchFolder folder;
         const auto whole = openCheckpoint(fixture("pytorch/layers.pt"));
         auto bytes = contentsOf(whole->path);
-        bytes.at(bytes.find(valueBytesOf(whole->array(1)))) ^= 1;
+        bytes.at(bytes.find(valueBytesOf(whole->array(tensorIdAt(1))))) ^= 1;
         const auto survey = surveyAt(folder.write("hit.pt", bytes));
 
         VERIFY_CONTAINS(errorOf([&] { convertTo(folder.path("o.npz"), survey); }), "layer1.weight");
@@ -384,8 +386,8 @@ private slots:
         const auto survey = surveyAt(fixture("pytorch/dtypes.pt"));
         Conversion(planTensor(survey, findTensor(*survey, "bfloat16")), folder.path("t.npy"), false).run();
         const auto written = openCheckpoint(folder.path("t.npy"));
-        QCOMPARE(written->array(0).dtype, DType::Float32);
-        QCOMPARE(TensorReader(written->array(0)).readDoubles(2, 2), (std::vector{-2.5, 96.0}));
+        QCOMPARE(written->array(tensorIdAt(0)).dtype, DType::Float32);
+        QCOMPARE(TensorReader(written->array(tensorIdAt(0))).readDoubles(2, 2), (std::vector{-2.5, 96.0}));
     }
 };
 

@@ -1,5 +1,6 @@
 #include "core/formats/registry.h"
 #include "core/io/text.h"
+#include "core/layouts/opening.h"
 #include "core/numerics/scan.h"
 #include "tests/support/readback.h"
 #include "tests/support/scratch_folder.h"

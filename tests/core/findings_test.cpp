@@ -1,6 +1,7 @@
 #include "core/analysis/findings.h"
 #include "core/formats/registry.h"
 #include "core/io/text.h"
+#include "core/layouts/opening.h"
 #include "tests/support/made_checkpoint.h"
 #include "tests/support/test_support.h"
 
@@ -75,7 +76,7 @@ private slots:
     void namesTheTensorThatDamageHits()
     {
         const auto checkpoint = test::madeCheckpoint("{'a.w': '@2', 'b.w': '@2'}");
-        checkpoint->checksums = {{checkpoint->array(1).strided()->source, 0, "data/1"}};
+        checkpoint->checksums = {{checkpoint->array(tensorIdAt(1)).strided()->source, 0, "data/1"}};
         QCOMPARE(findingsIn(checkpoint), "checksum_mismatch:b.w");
         QVERIFY(findingsIn(openCheckpoint(test::fixture("pytorch/lost_storage.pt"))).contains("unreadable:"));
     }

@@ -2,6 +2,7 @@
 #include "core/formats/registry.h"
 #include "core/io/inflate.h"
 #include "core/io/text.h"
+#include "core/layouts/opening.h"
 #include "core/numerics/scan.h"
 #include "tests/support/test_support.h"
 

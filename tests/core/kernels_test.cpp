@@ -1,4 +1,5 @@
 #include "core/formats/registry.h"
+#include "core/layouts/opening.h"
 #include "core/model/small_float.h"
 #include "core/numerics/decode.h"
 #include "core/numerics/kernels.h"

@@ -1,8 +1,9 @@
+#include "core/formats/registry.h"
+#include "core/io/output_file.h"
+#include "core/layouts/opening.h"
 #include "core/python/loader_code.h"
 #include "core/python/python_script.h"
 #include "core/python/python_tokens.h"
-#include "core/formats/registry.h"
-#include "core/io/output_file.h"
 #include "tests/support/test_support.h"
 
 #include <QTemporaryDir>

@@ -1,6 +1,7 @@
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/layouts/opening.h"
 #include "core/numerics/scan.h"
 #include "tests/support/exercise.h"
 #include "tests/support/readback.h"

@@ -1,9 +1,10 @@
+#include "core/formats/registry.h"
+#include "core/io/output_file.h"
+#include "core/layouts/opening.h"
+#include "core/numerics/difference.h"
 #include "core/onnx/build_model.h"
 #include "core/onnx/graph_file.h"
 #include "core/onnx/operators.h"
-#include "core/formats/registry.h"
-#include "core/io/output_file.h"
-#include "core/numerics/difference.h"
 #include "core/report/graph_tables.h"
 #include "core/report/writers.h"
 #include "tests/support/test_support.h"
@@ -107,18 +108,18 @@ private slots:
             "{'name': 'i', 'dtype': 'int64', 'shape': [1], 'values': [-9223372036854775807]}"));
         m_options.overwrite = true;
         const auto twice = build(graphTextOf(*once));
-        const auto floats = TensorReader(twice->array(0)).readDoubles(0, 3);
+        const auto floats = TensorReader(twice->array(tensorIdAt(0))).readDoubles(0, 3);
         QCOMPARE(floats, (std::vector{0.0, -HUGE_VAL, 0.1}));
         QVERIFY(std::signbit(floats[0]));
-        QCOMPARE(readScalar(twice->array(1)), Datum(UINT64_MAX));
-        QCOMPARE(readScalar(twice->array(2)), Datum(-INT64_MAX));
+        QCOMPARE(readScalar(twice->array(tensorIdAt(1))), Datum(UINT64_MAX));
+        QCOMPARE(readScalar(twice->array(tensorIdAt(2))), Datum(-INT64_MAX));
     }
 
     void castsWeightsToTheGivenDType()
     {
         const auto model = build(graphWith({}, "{'name': 'w', 'from': 'conv.bias', 'dtype': 'bfloat16'}"));
-        QCOMPARE(model->array(0).dtype, DType::BFloat16);
-        QCOMPARE(TensorReader(model->array(0)).readDoubles(0, 2), (std::vector{0.0, 0.25}));
+        QCOMPARE(model->array(tensorIdAt(0)).dtype, DType::BFloat16);
+        QCOMPARE(TensorReader(model->array(tensorIdAt(0))).readDoubles(0, 2), (std::vector{0.0, 0.25}));
     }
 
     void putsLargeTensorsInAFileOfTheirOwn()
@@ -131,8 +132,8 @@ private slots:
                 + "{'name': 'w', 'from': 'conv.bias'}"));
         QCOMPARE(filesWritten(), (QStringList{"graph.json", "out.onnx", "out.onnx.data"}));
         QCOMPARE(model->files().at(1)->size(), 4096U + 1200U);
-        QCOMPARE(TensorReader(model->array(0)).readDoubles(298, 2), (std::vector{1.0, 7.0}));
-        QCOMPARE(TensorReader(model->array(1)).readDoubles(298, 2), (std::vector{1.0, 8.0}));
+        QCOMPARE(TensorReader(model->array(tensorIdAt(0))).readDoubles(298, 2), (std::vector{1.0, 7.0}));
+        QCOMPARE(TensorReader(model->array(tensorIdAt(1))).readDoubles(298, 2), (std::vector{1.0, 8.0}));
     }
 
     void refusesAndLeavesNothing_data()

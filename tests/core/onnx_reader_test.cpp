@@ -1,8 +1,9 @@
-#include "core/onnx/proto_draft.h"
 #include "core/formats/onnx/onnx_reader.h"
 #include "core/formats/registry.h"
 #include "core/io/output_file.h"
+#include "core/layouts/opening.h"
 #include "core/numerics/tensor_reader.h"
+#include "core/onnx/proto_draft.h"
 #include "tests/support/test_support.h"
 
 #include <QTemporaryDir>
@@ -181,9 +182,11 @@ private slots:
     {
         const auto floats =
             threeOf(1).addFloat(4, 1).addBytes(4, std::string("\0\0\0\x40", 4)).addFloat(4, 3);
-        QCOMPARE(numbersOf(openGraph(Draft().addMessage(5, floats))->array(0)), (Numbers{1, 2, 3}));
+        QCOMPARE(
+            numbersOf(openGraph(Draft().addMessage(5, floats))->array(tensorIdAt(0))), (Numbers{1, 2, 3}));
         const auto ints = threeOf(6).addInt(5, -1).addBytes(5, "\xac\x02\x03");
-        QCOMPARE(numbersOf(openGraph(Draft().addMessage(5, ints))->array(0)), (Numbers{-1, 300, 3}));
+        QCOMPARE(
+            numbersOf(openGraph(Draft().addMessage(5, ints))->array(tensorIdAt(0))), (Numbers{-1, 300, 3}));
     }
 
     void givesNoValuesThatDoNotFitTheShape_data()
@@ -207,7 +210,7 @@ private slots:
         QFETCH(std::string, tensor);
         QFETCH(QString, reason);
         const auto model = openGraph(Draft().addBytes(5, tensor));
-        const auto error = errorOf([&] { numbersOf(model->array(0)); });
+        const auto error = errorOf([&] { numbersOf(model->array(tensorIdAt(0))); });
         QVERIFY2(error.contains(reason), qPrintable(error));
     }
 
@@ -216,7 +219,7 @@ private slots:
         const auto model =
             openGraph(Draft().addBytes(1, "\x07").addMessage(5, threeOf(2).addBytes(9, "\1\2\3")));
         QCOMPARE(model->damage.at(0).type, Damage::Type::Unreadable);
-        QCOMPARE(numbersOf(model->array(0)), (Numbers{1, 2, 3}));
+        QCOMPARE(numbersOf(model->array(tensorIdAt(0))), (Numbers{1, 2, 3}));
     }
 
     void refusesGraphsNestedPastTheLimit()

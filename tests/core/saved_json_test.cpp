@@ -1,5 +1,6 @@
 #include "core/analysis/rules.h"
 #include "core/formats/registry.h"
+#include "core/layouts/opening.h"
 #include "tests/support/readback.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_support.h"

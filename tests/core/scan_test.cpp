@@ -4,6 +4,7 @@
 #include "core/io/error.h"
 #include "core/io/inflate.h"
 #include "core/io/output_file.h"
+#include "core/layouts/opening.h"
 #include "core/numerics/scan.h"
 #include "tests/support/made_checkpoint.h"
 #include "tests/support/test_support.h"
@@ -110,18 +111,18 @@ private slots:
             const CancelScope scope(stop.get_token());
             QCOMPARE(test::errorOf([&] { scan.run(); }), "cancelled");
         }
-        QVERIFY(scan.results()->isPending(0) && !scan.results()->isComplete);
+        QVERIFY(scan.results()->isPending(tensorIdAt(0)) && !scan.results()->isComplete);
         scan.run();
         const auto results = scan.results();
         QVERIFY(results->isComplete && results->tensorsDone == 4);
         QVERIFY(results->statistics[1].value_or(Statistics()).mean == 2);
-        QVERIFY(!results->statistics[2] && results->notes.at(2) == "gone");
+        QVERIFY(!results->statistics[2] && results->notes.at(tensorIdAt(2)) == "gone");
     }
 
     void checksumCoversBytesThatNoTensorUses()
     {
         const auto checkpoint = test::madeCheckpoint("{'whole': '@10 #tie', 'start': '@4 #tie'}");
-        const auto source = checkpoint->array(0).strided()->source;
+        const auto source = checkpoint->array(tensorIdAt(0)).strided()->source;
         const auto crcOf = [&](std::size_t length) {
             const auto bytes = source->head(length);
             return crc32Of(std::as_bytes(std::span(bytes)), 0);

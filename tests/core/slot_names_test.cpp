@@ -116,7 +116,7 @@ private slots:
             test::madeSurvey("{'model': {'module.a.w': '@2', 'module.b.w': '@2'}, 'optimizer': {'state': {},"
                              " 'param_groups': [{'params': [0], 'param_names': ['module.b.w']}]}}");
         const auto& slot = test::slotsOf(survey->training.optimizers.at(0).groups.at(0)).at(0);
-        QVERIFY(slot.name == "b.w" && slot.parameter == 1 && !slot.isInferred);
+        QVERIFY(slot.name == "b.w" && slot.parameter == 1 && !slot.isInferred());
     }
 };
 

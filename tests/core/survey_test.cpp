@@ -1,5 +1,6 @@
 #include "core/analysis/survey.h"
 #include "core/formats/registry.h"
+#include "core/layouts/opening.h"
 #include "tests/support/made_checkpoint.h"
 #include "tests/support/test_support.h"
 

@@ -1,5 +1,6 @@
 #include "core/analysis/compare/verdict.h"
 #include "core/formats/registry.h"
+#include "core/layouts/opening.h"
 #include "tests/support/test_support.h"
 
 #include <QRegularExpression>

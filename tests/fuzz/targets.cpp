@@ -14,9 +14,10 @@
 #include "core/formats/torch/torch_pickle.h"
 #include "core/formats/zip_formats.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
-#include "tests/support/exercise.h"
 #include "core/io/file_source.h"
+#include "core/io/text.h"
+#include "core/layouts/opening.h"
+#include "tests/support/exercise.h"
 
 #include <fmt/format.h>
 

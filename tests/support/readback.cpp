@@ -1,6 +1,7 @@
 #include "tests/support/readback.h"
 
 #include "core/formats/registry.h"
+#include "core/layouts/opening.h"
 #include "core/numerics/tensor_reader.h"
 
 namespace ckptview::test {

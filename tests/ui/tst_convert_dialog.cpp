@@ -1,4 +1,5 @@
 #include "core/formats/registry.h"
+#include "core/layouts/opening.h"
 #include "core/numerics/tensor_reader.h"
 #include "tests/ui/driver.h"
 #include "ui/dialogs/convert_dialog.h"

@@ -1,6 +1,7 @@
 #include "ui/documents/compare_document.h"
 
 #include "core/formats/registry.h"
+#include "core/layouts/opening.h"
 #include "core/report/diff_report.h"
 #include "ui/look.h"
 #include "ui/pages/compare_page.h"

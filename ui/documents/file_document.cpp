@@ -3,6 +3,7 @@
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/layouts/opening.h"
 #include "ui/look.h"
 #include "ui/pages/contents_page.h"
 #include "ui/pages/graph_page.h"

@@ -1,6 +1,8 @@
 #include "core/analysis/compare/pairing.h"
 
 #include "core/analysis/framework_names.h"
+#include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -14,20 +16,12 @@
 namespace ckptview {
 namespace {
 
-std::string withoutWrappers(std::string_view name)
+std::string withNewerName(const std::string& name)
 {
-    const auto parts = split(name, '.');
-    std::string result;
-    for (std::size_t i = 0; i + 1 < parts.size(); ++i) {
-        if (parts[i] == "base_model" && parts[i + 1] == "model" && i + 2 < parts.size()) {
-            ++i;
-        } else if (!isOneOf(parts[i],
-                       {"module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module",
-                           "_fpw_module", "base_layer"})) {
-            result.append(parts[i]).append(1, '.');
-        }
-    }
-    return result.append(parts.back());
+    const auto last = lastPart(name, '.');
+    const auto rank = rankOf(Term::OlderName, last);
+    return rank ? name.substr(0, name.size() - last.size()).append(entriesOf(Term::OlderName)[*rank].meaning)
+                : name;
 }
 
 class Pairer {
@@ -186,6 +180,7 @@ Pairing pairNames(const std::vector<std::string>& a, const std::vector<std::stri
     }
     if (loosely) {
         pairer.retry(withoutWrappers, "by ignoring wrappers such as module. and _orig_mod.", true);
+        pairer.retry(withNewerName, "across weight_norm's older and newer names");
         pairer.retry(neutralName, "across PyTorch's and MindSpore's spellings");
         pairer.retryWithoutPrefix();
     }

@@ -1,11 +1,13 @@
 #include "core/analysis/compare/run.h"
 
 #include "core/analysis/compare/run_measures.h"
-#include "core/formats/folder_reader.h"
+#include "core/conventions/words.h"
 #include "core/formats/registry.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/layouts/members.h"
+#include "core/layouts/opening.h"
 #include "core/model/small_float.h"
 
 #include <fmt/format.h>
@@ -96,7 +98,7 @@ void sortPoints(std::vector<RunPoint>& points)
     for (std::size_t i = 0; i < points.size(); ++i) {
         place = numberOf(points[i].*counter).value_or(place);
         epoch = numberOf(points[i].epoch).value_or(epoch);
-        order.emplace_back(place, epoch, i);
+        order.emplace_back(points[i].epoch.number() == -1 ? HUGE_VAL : place, epoch, i);
     }
     std::ranges::sort(order);
     std::vector<RunPoint> sorted;
@@ -104,13 +106,6 @@ void sortPoints(std::vector<RunPoint>& points)
         sorted.push_back(std::move(points[std::get<2>(each)]));
     }
     points = std::move(sorted);
-}
-
-bool isLossMetric(std::string_view key)
-{
-    const auto name = lowered(lastPart(key, '/'));
-    return contains(name, "loss") && !contains(name, "best") && !contains(name, "min")
-        && !contains(name, "scale") && !contains(name, "weight");
 }
 
 /// A batch's loss is noisy, so a jump must be large against both the recent values and the whole run.
@@ -152,7 +147,7 @@ void markSuspects(std::vector<RunPoint>& points)
             earlierNorm = norm;
         }
         for (const auto& [key, loss] : point.metrics) {
-            if (!isLossMetric(key)) {
+            if (!isLossName(key)) {
                 continue;
             }
             auto& history = losses[key];
@@ -254,7 +249,7 @@ Run indexRun(const std::vector<std::string>& paths, const RunOptions& options, c
     auto names = paths;
     if (paths.size() == 1 && isFolder(paths.front())) {
         run.folder = paths.front();
-        names = checkpointsIn(run.folder);
+        names = checkpointsIn(Listing(locationOf(run.folder)));
         if (names.empty()) {
             throw Error(run.folder + ": this folder holds no run of checkpoints");
         }

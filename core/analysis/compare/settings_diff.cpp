@@ -1,6 +1,8 @@
 #include "core/analysis/compare/settings_diff.h"
 
 #include "core/analysis/optimizers.h"
+#include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/io/cancel.h"
 #include "core/io/text.h"
 
@@ -14,6 +16,11 @@ public:
     explicit SettingsFlattener(const Checkpoint& checkpoint)
         : m_budget(100'000 + 2 * checkpoint.values.size())
     {
+        for (const auto& part : checkpoint.parts) {
+            if (part.role == PartRole::Config && !part.isInTree && part.root != kNoValue) {
+                visit(checkpoint.values[part.root], part.key);
+            }
+        }
         visit(checkpoint.root(), "");
         for (const auto& [key, value] : checkpoint.metadata) {
             if (key != "records") {
@@ -57,9 +64,19 @@ private:
         }
         m_ancestors.push_back(value.id());
         for (const auto& [key, member] : value.members()) {
-            visit(member, childPath(path, key.substr(0, 1000)));
+            if (!isLog(key, member)) {
+                visit(member, childPath(path, key.substr(0, 1000)));
+            }
         }
         m_ancestors.pop_back();
+    }
+
+    /// "random_crop" and "random_state=42" are settings; a generator's state is a container.
+    static bool isLog(std::string_view key, Value value)
+    {
+        return !value.meaning().items().empty()
+            && (isTerm(Term::LogKey, key) || hasWord(key, {"rng"})
+                || (hasTerm(Term::RandomWord, key) && hasWord(key, {"state", "states"})));
     }
 
     /// Python pickles a set in another order on every run.
@@ -80,10 +97,35 @@ private:
 
 } // namespace
 
+Datum::Map settingsOf(const Checkpoint& checkpoint)
+{
+    return SettingsFlattener(checkpoint).take();
+}
+
+SettingKind settingKindOf(std::string_view key)
+{
+    const auto last = lastPart(key, '/');
+    if (isTerm(Term::NotASetting, last)) {
+        return SettingKind::Progress;
+    }
+    const auto holder = beforeLast(key, '/');
+    if (contains(key, "param_groups/")) {
+        // A schedule moves the rate, and the rest stays as it was chosen.
+        return isOneOf(last, {"lr", "step"}) ? SettingKind::Progress : SettingKind::Optimizer;
+    }
+    if ((hasTerm(Term::ConfigurationWord, holder) || isOneOf(lastPart(holder, '/'), {"opt", "hyp"}))
+        && !hasWord(holder, {"callback", "callbacks"})) {
+        return SettingKind::Chosen;
+    }
+    return hasWord(holder, {"scheduler", "schedulers"}) && !isTerm(Term::SchedulerCounter, last)
+        ? SettingKind::Optimizer
+        : SettingKind::Progress;
+}
+
 std::vector<SettingChange> changedSettings(const Checkpoint& a, const Checkpoint& b)
 {
-    const auto before = SettingsFlattener(a).take();
-    const auto after = SettingsFlattener(b).take();
+    const auto before = settingsOf(a);
+    const auto after = settingsOf(b);
     std::unordered_map<std::string_view, const Datum*> unmatched;
     for (const auto& [key, value] : after) {
         unmatched.emplace(key, &value);
@@ -100,7 +142,12 @@ std::vector<SettingChange> changedSettings(const Checkpoint& a, const Checkpoint
             changes.push_back({key, Blank::NotApplicable, value});
         }
     }
-    return changes;
+    std::vector<SettingChange> ordered;
+    for (const auto kind : {SettingKind::Chosen, SettingKind::Optimizer, SettingKind::Progress}) {
+        std::ranges::copy_if(changes, std::back_inserter(ordered),
+            [&](const SettingChange& change) { return settingKindOf(change.key) == kind; });
+    }
+    return ordered;
 }
 
 } // namespace ckptview

@@ -37,6 +37,13 @@ std::string currentModuleName(std::string module)
     return module;
 }
 
+bool constructsItsArgument(std::string_view global)
+{
+    return isOneOf(global,
+        {"copyreg._reconstructor", "copyreg.__newobj__", "copyreg.__newobj_ex__",
+            "pandas.core.indexes.base._new_Index", "pandas.core.indexes.datetimes._new_DatetimeIndex"});
+}
+
 class Unpickler {
 public:
     Unpickler(const SourcePtr& source, ByteCursor& cursor, Checkpoint& checkpoint, PickleHooks& hooks)
@@ -245,7 +252,7 @@ private:
                 std::ranges::find_if(imports, [&](const Import& each) { return spells(each, global); });
             m_importOf[global] = static_cast<std::size_t>(found - imports.begin());
             if (found == imports.end()) {
-                imports.push_back({module, name});
+                imports.push_back({.module = module, .name = name, .speltModule = spelt});
             }
             limits::require(imports.size(), kMostImports, "the number of imported names");
         }
@@ -278,9 +285,9 @@ private:
             if (callee.text() == "builtins.getattr" && arguments.at(0).is(Kind::Global)
                 && arguments.at(1).is(Kind::Text)) {
                 const auto outer = importOf(arguments.at(0));
-                return push(addGlobal(outer.module, outer.name + "." + arguments.at(1).text()));
+                return push(addGlobal(outer.speltModule, outer.name + "." + arguments.at(1).text()));
             }
-            if (callee.text() == "copyreg._reconstructor" && arguments.at(0).is(Kind::Global)) {
+            if (constructsItsArgument(callee.text()) && arguments.at(0).is(Kind::Global)) {
                 importOf(arguments.at(0)).isCalled = true;
             }
             result = m_python.call(callee.text(), arguments);

@@ -1,7 +1,9 @@
 #include "core/formats/torch/torch_pickle.h"
 
 #include "core/formats/pickle/unpickler.h"
+#include "core/formats/registry.h"
 #include "core/formats/torch/legacy_reader.h"
+#include "core/formats/zip_formats.h"
 #include "core/io/checked.h"
 #include "core/io/text.h"
 
@@ -40,7 +42,11 @@ DType dtypeOfStorageClass(Value global)
             return dtype;
         }
     }
-    return DType::Unknown;
+    // TorchScript makes up a class for each newer type, such as "UInt16Storage".
+    const auto name = lastPart(global.text(), '.');
+    return name.ends_with("Storage")
+        ? dtypeNamed(lowered(name.substr(0, name.size() - 7))).value_or(DType::Unknown)
+        : DType::Unknown;
 }
 
 class TorchHooks final : public PickleHooks {
@@ -92,7 +98,7 @@ public:
             return m_values.addText(
                 arguments.at(1).integer() ? first.label() + ":" + arguments.at(1).label() : first.label());
         }
-        if (name == "_load_from_bytes" && first.bytes() && isTorchLegacy(*first.bytes())) {
+        if (name == "_load_from_bytes") {
             // Once each, or files inside files would multiply the work at every level.
             auto& loaded = m_embedded[first.bytes()];
             if (!loaded) {
@@ -145,12 +151,34 @@ private:
     /// Plain pickle.dump writes each storage as a whole legacy file inside a bytes object.
     ValueId loadEmbedded(const SourcePtr& bytes)
     {
-        const auto root = readTorchLegacy(m_input.nested(bytes), m_checkpoint).root;
+        const auto root = bytes && isTorchLegacy(*bytes)
+            ? readTorchLegacy(m_input.nested(bytes), m_checkpoint).root
+            : loadOtherEmbedded(bytes);
         if (const auto* array = m_values[root].array(); array != nullptr && array->strided() != nullptr) {
             m_storages[root] = {
                 {array->strided()->source}, array->dtype, array->elements, array->strided()->offsetBytes};
         }
         return root;
+    }
+
+    /// The call hands its bytes to torch.load, which would unpickle whatever they hold.
+    ValueId loadOtherEmbedded(const SourcePtr& bytes)
+    {
+        try {
+            if (bytes && !isZip(*bytes)) {
+                return readPlainPickle(m_input.nested(bytes), m_checkpoint).root;
+            }
+            if (const auto parsed = bytes ? readAny(m_input.nested(bytes), m_checkpoint) : Parsed();
+                parsed.format != nullptr && parsed.format->loader == PythonLoader::TorchLoad) {
+                return parsed.root;
+            }
+        } catch (const FormatError&) {
+            // Ignored: reported below.
+        }
+        for (auto& import : m_checkpoint.imports) {
+            import.hidesPickle = import.hidesPickle || import.name == "_load_from_bytes";
+        }
+        return kNoValue;
     }
 
     Array viewOf(const TypedStorage& typed, DType dtype, Shape shape, Shape strides, std::uint64_t offset,

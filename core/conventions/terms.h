@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace ckptview {
+
+/// A kind of name that frameworks give a meaning to. Each framework's file lists its own.
+enum class Term : std::uint8_t {
+    /// A part of a tensor's name that a wrapper of the model adds, such as "module".
+    Wrapper,
+    /// The same for an adapter's wrappers, which the adapter's own loader needs.
+    AdapterWrapper,
+    /// A key under which trainers save the model, and a word that makes a key like one.
+    ModelKey,
+    ModelWord,
+    /// The last part of the name of a layer's tensor.
+    WeightName,
+    Buffer,
+    RunningStatistic,
+    RunningVariance,
+    /// The last part of the name of a tensor that packs several values into an element, or scales them.
+    PackedWeight,
+    /// A word in the name of a moving average, and the bookkeeping that one keeps.
+    AverageWord,
+    AverageCounter,
+    /// "KEY=OTHER": where the root has KEY and OTHER, the model's key holds the average and KEY the
+    /// trained weights.
+    SwappedAverage,
+    /// A word in the key of a random generator's state, or of a dataset's statistics.
+    RandomWord,
+    StatisticsWord,
+    /// A word in the key of a configuration, in which "epoch" is a plan and not where the run stood.
+    ConfigurationWord,
+    /// A key that holds what a trainer logged, or how far its loops are.
+    LogKey,
+    /// Best first.
+    EpochKey,
+    StepKey,
+    /// "KEY=KIND": the first of these keys that a scheduler has tells its kind.
+    SchedulerKey,
+    /// A scheduler's own count of its steps.
+    SchedulerCounter,
+    /// A key of a param group that says nothing of the optimizer's kind.
+    GroupBookkeeping,
+    /// An optimizer's state that is an average of squares.
+    SecondMoment,
+    /// State that has the shape of the parameter's rows, or of its columns.
+    RowFactor,
+    ColumnFactor,
+    /// "PREFIX=KIND": state that a flat format keeps among the weights, as PREFIX + the parameter's name.
+    FlatState,
+    /// The single numbers of such a file: an optimizer's, and the trainer's.
+    FlatSetting,
+    FlatCounter,
+    /// A key at the root of one rank's file.
+    RankKey,
+    /// "OLD=NEW": the ends of two names that the framework loads as one.
+    OlderName,
+    /// "MINDSPORE=TORCH".
+    MindSporeName,
+    /// Words in a metric's name.
+    LowerIsBetter,
+    HigherIsBetter,
+    AccuracyWord,
+    ValidationWord,
+    /// A word that makes a name with "loss" in it something else: the best so far, a scale, a weight.
+    NotALoss,
+    /// A setting that changes from run to run without being chosen: a counter, a result, an output's path.
+    NotASetting,
+    Count,
+};
+
+bool isTerm(Term term, std::string_view name);
+/// Whether any word of `text` is one.
+bool hasTerm(Term term, std::string_view text);
+
+struct TermEntry {
+    std::string_view name;
+    /// What follows "=", if anything.
+    std::string_view meaning;
+};
+/// In the order of the frameworks, and of each one's list.
+std::span<const TermEntry> entriesOf(Term term);
+/// The position in entriesOf().
+std::optional<std::size_t> rankOf(Term term, std::string_view name);
+
+/// An optimizer's class is not saved, so it is told by its keys. Each field is a list with spaces.
+struct OptimizerSignature {
+    std::string_view kind;
+    /// All of these are in its groups or its state.
+    std::string_view telling;
+    /// Every key that some release of it has.
+    std::string_view groupKeys;
+    std::string_view stateKeys;
+    bool isTorchOwn = false;
+};
+std::span<const OptimizerSignature> optimizerSignatures();
+
+} // namespace ckptview

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "core/layouts/listing.h"
+#include "core/model/checkpoint.h"
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ckptview {
+
+struct PlannedPart {
+    /// Relative to the folder.
+    std::string file;
+    PartRole role = PartRole::Weights;
+    /// Where its content stands in the checkpoint.
+    std::string key;
+    /// Why it is ignored.
+    std::string note;
+    /// It leaves the paths of lone weights bare, and stands among them under its key.
+    bool isExtra = false;
+};
+
+/// What the files of a folder are to the one checkpoint that it holds. It rests on names alone,
+/// except where a file's name says nothing. Files that it leaves out get their reason when it is read.
+struct FolderLayout {
+    /// Such as "transformers".
+    std::string_view kind;
+    /// The main weights first. Shards follow from their index.
+    std::vector<PlannedPart> parts;
+    /// What it needs and lacks, each as a clause: "its weights are missing".
+    std::vector<std::string> missing;
+    std::vector<Omission> omissions;
+
+    bool hasWeights() const;
+    /// Whether the file, or a file in the folder of that name, has a place already.
+    bool claims(std::string_view path) const;
+    void ignore(std::string file, std::string note);
+};
+
+/// Nothing if the folder is not one checkpoint.
+std::optional<FolderLayout> layoutOf(const Listing& folder);
+
+// The kinds of folder, a file each. layoutOf() tries them in this order.
+std::optional<FolderLayout> leRobotLayout(const Listing& folder);
+std::optional<FolderLayout> pipelineLayout(const Listing& folder);
+std::optional<FolderLayout> distributedLayout(const Listing& folder);
+std::optional<FolderLayout> accelerateLayout(const Listing& folder);
+std::optional<FolderLayout> transformersLayout(const Listing& folder);
+std::optional<FolderLayout> rankFilesLayout(const Listing& folder);
+std::optional<FolderLayout> loneFileLayout(const Listing& folder);
+
+// What the kinds share. `inner` is a sub-folder of `folder`, or "".
+
+/// Adds the weights that Hugging Face's libraries would load from there, and gives each other set its
+/// reason. False if there is no trace of any.
+bool addUsualWeights(
+    FolderLayout& layout, const Listing& folder, const std::string& inner, const std::string& key);
+/// Adds optimizers, schedulers, configs and the like. Their keys start with `keyPrefix`.
+void addSideFiles(
+    FolderLayout& layout, const Listing& folder, const std::string& inner, const std::string& keyPrefix = {});
+/// Adds the checkpoint files that a script saved beside a trainer's own, such as "ema.pt".
+void addCompanions(FolderLayout& layout, const Listing& folder);
+/// Adds the files of several ranks, of which only the first is read, and that only for want of other
+/// weights. False if there are none.
+bool addRankFiles(FolderLayout& layout, const Listing& folder, const std::string& inner);
+
+} // namespace ckptview

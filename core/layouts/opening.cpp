@@ -1,0 +1,116 @@
+#include "core/layouts/opening.h"
+
+#include "core/formats/registry.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/layouts/assembly.h"
+#include "core/layouts/leftovers.h"
+#include "core/layouts/members.h"
+#include "core/layouts/part_names.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace ckptview {
+
+namespace {
+
+[[noreturn]] void refuseFolder(const Listing& folder, const std::vector<std::string>& members)
+{
+    if (members.size() > 1) {
+        throw FormatError(
+            fmt::format("this folder holds {} ({})", counted(members.size(), "checkpoint"), listed(members)),
+            Remedy::OpenAsRun);
+    }
+    if (!folder.fault().empty()) {
+        throw Error(folder.fault());
+    }
+    if (std::ranges::any_of(
+            folder.entries(), [](const Entry& entry) { return shardNumber(entry.name).has_value(); })) {
+        throw FormatError(
+            "this folder holds shards, but not their index; fetch the index too, or open one shard");
+    }
+    throw FormatError(folder.hasFile("config.json") || folder.hasFile("adapter_config.json")
+            ? "this folder holds no checkpoint: it has a model's config, but the weights are missing"
+            : "this folder holds no checkpoint");
+}
+
+Parsed readFolder(const Listing& top, Checkpoint& checkpoint)
+{
+    constexpr int kDeepestCheckpoint = 4;
+    std::string prefix;
+    for (int depth = 0;; ++depth) {
+        const auto& folder = *top.folder(prefix);
+        const auto layout = layoutOf(folder);
+        if (layout && layout->hasWeights()) {
+            const auto parsed = assemble(*layout, top, prefix, checkpoint);
+            addLeftovers(top, checkpoint);
+            return parsed;
+        }
+        if (layout) {
+            throw FormatError(fmt::format("{} is incomplete: {}", prefix.empty() ? "this checkpoint" : prefix,
+                joined(layout->missing, "; ")));
+        }
+        // Such as a run with one checkpoint so far, or the Hugging Face cache's "snapshots".
+        const auto members = checkpointsIn(folder);
+        const auto inner = members.empty() ? "snapshots" : members.front();
+        if (members.size() > 1 || folder.folder(inner) == nullptr || depth == kDeepestCheckpoint) {
+            refuseFolder(folder, members);
+        }
+        prefix = childPath(prefix, inner);
+    }
+}
+
+void addConfigsBeside(const Location& weights, Checkpoint& checkpoint)
+{
+    for (const std::string key : {"config", "adapter_config", "generation_config"}) {
+        const auto location = weights.parent().child(key + ".json");
+        if (!location.stat()) {
+            continue;
+        }
+        auto& part = checkpoint.addPart({key + ".json", PartRole::Config, {}, key, location});
+        try {
+            readConfigPart(part, checkpoint);
+        } catch (const FormatError& error) {
+            part.note = "It cannot be read.";
+            checkpoint.omissions.push_back(
+                {Omission::Type::UnreadFile, fmt::format("Left out: {}.", error.what())});
+        }
+    }
+}
+
+Parsed readFile(const Location& location, Checkpoint& checkpoint)
+{
+    const auto name = location.name();
+    const auto role = sideFileRole(name).value_or(PartRole::Weights);
+    const auto parsed =
+        readAny(openPart(checkpoint.addPart({.name = name, .role = role, .location = location})), checkpoint);
+    if (shardNumber(name) && checkpoint.parts.size() == 1) {
+        checkpoint.omissions.push_back({Omission::Type::UnreadFile,
+            "This file is one shard of several, and the others were not read; open the folder for the whole "
+            "model."});
+    } else if (weightsNameOf(name)) {
+        addConfigsBeside(location, checkpoint);
+    }
+    return parsed;
+}
+
+} // namespace
+
+CheckpointPtr openCheckpoint(const Location& location)
+{
+    return openWith(location.path, [&](Checkpoint& checkpoint) {
+        const auto entry = location.stat();
+        return entry && entry->isFolder() ? readFolder(Listing(location), checkpoint)
+                                          : readFile(location, checkpoint);
+    });
+}
+
+CheckpointPtr openCheckpoint(const std::string& path)
+{
+    return openCheckpoint(locationOf(path));
+}
+
+} // namespace ckptview

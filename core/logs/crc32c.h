@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace ckptview {
+
+/// Castagnoli's CRC, which zlib and libdeflate lack, rotated and offset as TensorFlow stores it.
+std::uint32_t maskedCrc32c(std::string_view bytes);
+
+} // namespace ckptview

@@ -1,0 +1,30 @@
+#include "tests/support/command_line.h"
+
+#include <QCoreApplication>
+#include <QJsonDocument>
+#include <QProcess>
+
+namespace ckptview::test {
+
+QJsonObject CommandResult::json() const
+{
+    return QJsonDocument::fromJson(output.toUtf8()).object();
+}
+
+CommandResult runCli(const std::vector<std::string>& arguments, const std::string& prelude)
+{
+    constexpr int kPatienceMilliseconds = 300'000;
+    QStringList words{"-c", QString::fromStdString(prelude) + R"( && exec "$0" "$@")",
+        QCoreApplication::applicationDirPath() + "/ckptview-cli"};
+    for (const auto& argument : arguments) {
+        words << QString::fromStdString(argument);
+    }
+    QProcess process;
+    process.start("sh", words);
+    const bool hasEnded =
+        process.waitForFinished(kPatienceMilliseconds) && process.exitStatus() == QProcess::NormalExit;
+    return {
+        hasEnded ? process.exitCode() : -1, process.readAllStandardOutput(), process.readAllStandardError()};
+}
+
+} // namespace ckptview::test
