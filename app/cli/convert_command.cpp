@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 #include "core/io/error.h"
+#include "core/io/text.h"
 #include "core/report/conversion_report.h"
 
 #include <CLI/CLI.hpp>
@@ -24,6 +25,13 @@ struct ConvertArguments {
 
 int carryOut(Plan planned, const ConvertArguments& arguments)
 {
+    if (!planned.problems.empty()) {
+        std::vector<std::string> sentences;
+        for (const auto& [text, remedy] : planned.problems) {
+            sentences.push_back(withRemedy(text, remedy));
+        }
+        throw Error(joined(sentences, ". ")).at(planned.survey->checkpoint->path);
+    }
     ConversionResult result;
     if (arguments.isDryRun) {
         checkOutputs(planned, arguments.out);

@@ -227,7 +227,8 @@ public:
         std::unordered_multimap<const ByteSource*, TensorId> tensorsIn;
         for (auto position = m_checkpoint.tensors.size(); position-- > 0;) {
             const auto id = tensorIdAt(position);
-            indexSources(m_checkpoint.array(id), id, tensorsIn);
+            forEachSource(
+                m_checkpoint.array(id), [&](const ByteSource* source) { tensorsIn.emplace(source, id); });
         }
         for (const auto index : scan.wrongChecksums) {
             const auto& checksum = m_checkpoint.checksums[index];
@@ -249,29 +250,6 @@ public:
     }
 
 private:
-    static void indexSources(
-        const Array& array, TensorId id, std::unordered_multimap<const ByteSource*, TensorId>& tensorsIn)
-    {
-        std::vector<ArrayPtr> parts;
-        if (const auto* view = array.strided()) {
-            tensorsIn.emplace(view->source.get(), id);
-        } else if (const auto* sparse = std::get_if<SparseData>(&array.data)) {
-            parts = {sparse->values, sparse->indices, sparse->compressedIndices};
-        } else if (const auto* sharded = std::get_if<ShardedData>(&array.data)) {
-            for (const auto& shard : sharded->shards) {
-                parts.push_back(shard.array);
-            }
-        }
-        if (array.quantization) {
-            parts.insert(parts.end(), {array.quantization->scales, array.quantization->zeros});
-        }
-        for (const auto& part : parts) {
-            if (part) {
-                indexSources(*part, id, tensorsIn);
-            }
-        }
-    }
-
     void add(FindingCode code, TensorId id, const std::string& predicate)
     {
         m_findings.push_back(findingAbout(m_survey, code, id, predicate));

@@ -30,6 +30,7 @@ Conventions commonConventions()
         // kohya's scripts, in the metadata.
         {Term::EpochKey, "ss_epoch"},
         {Term::StepKey, "ss_steps"},
+        {Term::ContentHash, "sshs_model_hash sshs_legacy_hash modelspec.hash_sha256"},
         {Term::GroupBookkeeping,
             "name names group_name param_group layer_id layer_name lr_mult wd_mult decay_mult lr_multiplier "
             "is_last_layer initial_momentum fix_lr"},

@@ -19,6 +19,7 @@ Conventions mindSporeConventions()
         {Term::FlatCounter,
             "global_step step_num epoch_num epoch step loss loss_scale scale_sense current_iterator_step "
             "last_overflow_iterator_step random_op"},
+        {Term::ContentHash, "crc_num"},
         {Term::MindSporeName,
             "gamma=weight beta=bias moving_mean=running_mean moving_variance=running_var "
             "embedding_table=weight w=weight"},

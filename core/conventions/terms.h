@@ -55,6 +55,8 @@ enum class Term : std::uint8_t {
     /// The single numbers of such a file: an optimizer's, and the trainer's.
     FlatSetting,
     FlatCounter,
+    /// A key of metadata that sums the file's bytes, and would be wrong in any other file.
+    ContentHash,
     /// A key at the root of one rank's file.
     RankKey,
     /// "OLD=NEW": the ends of two names that the framework loads as one.

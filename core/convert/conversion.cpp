@@ -4,9 +4,11 @@
 #include "core/convert/value_stream.h"
 #include "core/formats/registry.h"
 #include "core/io/cancel.h"
+#include "core/io/descriptor_pool.h"
 #include "core/io/error.h"
 #include "core/io/inflate.h"
 #include "core/io/text.h"
+#include "core/layouts/part_names.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/scan.h"
 #include "core/numerics/tensor_reader.h"
@@ -15,6 +17,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -28,8 +31,9 @@ void produceValues(const Checkpoint& checkpoint, const OutputTensor& tensor, std
     const auto& source = checkpoint.tensors[tensor.source];
     try {
         if (const auto tooLarge = streamValues(*source.array, tensor.dtype, first, count, sink)) {
-            throw Error(fmt::format("{}: {} holds {}, which would overflow {}; choose a wider --dtype",
-                checkpoint.path, source.path, Datum(*tooLarge).text(), nameOf(tensor.dtype)));
+            throw Error(fmt::format("{}: {} holds {}, which would overflow {}", checkpoint.path, source.path,
+                            Datum(*tooLarge).text(), nameOf(tensor.dtype)),
+                Remedy::ChooseDType);
         }
     } catch (const FormatError& error) {
         throw Error(fmt::format("{}: {} cannot be read: {}", checkpoint.path, source.path, error.what()));
@@ -38,8 +42,7 @@ void produceValues(const Checkpoint& checkpoint, const OutputTensor& tensor, std
 
 void addToWorkload(Workload& workload, const Checkpoint& checkpoint, TensorId id, std::uint64_t elements)
 {
-    // A reader of a sparse tensor first sorts all its indices, so one is enough.
-    workload.add(elements, !std::holds_alternative<SparseData>(checkpoint.array(id).data));
+    workload.add(elements, isSplittable(checkpoint.array(id)));
 }
 
 [[noreturn]] void throwMismatch(const std::string& path, std::string_view what)
@@ -82,16 +85,20 @@ std::vector<std::string> checkOutputs(const Plan& plan, const std::string& path)
 {
     const auto& checkpoint = *plan.survey->checkpoint;
     if (!plan.problems.empty()) {
-        throw Error(fmt::format("{}: {}", checkpoint.path, joined(plan.problems, ". ")));
+        throw Error(plan.problems.front().text, plan.problems.front().remedy).at(checkpoint.path);
     }
     auto paths = outputPathsOf(plan, path);
     std::erase_if(paths, [](const std::string& each) { return !isTakenPath(each); });
+    std::set<std::pair<std::uint64_t, std::uint64_t>> inputs;
+    for (const auto& file : checkpoint.files()) {
+        inputs.emplace(file->identity().device, file->identity().inode);
+    }
     for (const auto& each : paths) {
         if (isFolder(each)) {
             throw Error(each + ": this is a folder; name a file in it");
         }
-        if (std::ranges::any_of(
-                checkpoint.files(), [&](const auto& file) { return isSameFile(file->path(), each); })) {
+        if (const auto identity = identityOf(each);
+            identity && inputs.contains({identity->device, identity->inode})) {
             throw Error(each + ": this file is the input, or a part of it, and is never written over");
         }
     }
@@ -135,7 +142,7 @@ void Conversion::runStage(
 void Conversion::requireFreeOutputs() const
 {
     if (const auto existing = checkOutputs(m_result.plan, m_path); !existing.empty() && !m_overwrites) {
-        throw Error(fmt::format("{}: it exists already; --force replaces it", existing.front()));
+        throw Error("it exists already", Remedy::Overwrite).at(existing.front());
     }
 }
 
@@ -151,7 +158,7 @@ void Conversion::checkInput()
     for (const auto& tensor : plan.tensors) {
         taken.insert(tensor.source);
     }
-    Scan scan(checkpoint, {true, [&](TensorId id) { return taken.contains(id); }});
+    Scan scan(checkpoint, {true, [&](TensorId id) { return taken.contains(id); }, true});
     runStage("Checking the input", scan.progress(), m_result.verifySeconds, [&] { scan.run(); });
 
     std::vector<TensorId> corrupt;
@@ -166,10 +173,9 @@ void Conversion::checkInput()
             continue;
         }
         if (!plan.options.skipsDamaged) {
-            throw Error(fmt::format("{}: {}{}", checkpoint->path, finding.seen,
-                plan.options.target == Target::Npy
-                    ? ""
-                    : " --skip-damaged converts what is not known to be hit."));
+            throw Error(finding.seen.substr(0, finding.seen.rfind('.')),
+                plan.options.target == Target::Npy ? Remedy::None : Remedy::SkipDamaged)
+                .at(checkpoint->path);
         }
     }
     if (!corrupt.empty()) {
@@ -179,7 +185,7 @@ void Conversion::checkInput()
     plan.warnings.insert(plan.warnings.end(), doubts.begin(), doubts.end());
 }
 
-void Conversion::write()
+void Conversion::write(std::size_t firstFile, std::size_t endFile)
 {
     auto& plan = m_result.plan;
     const auto& checkpoint = *plan.survey->checkpoint;
@@ -190,7 +196,7 @@ void Conversion::write()
     };
     std::vector<Item> items;
     Workload workload;
-    for (std::size_t file = 0; file < plan.files.size(); ++file) {
+    for (auto file = firstFile; file < endFile; ++file) {
         for (const auto& range : plan.files[file].layout.ranges) {
             items.push_back({file, &range, &plan.tensorsOf(plan.files[file])[range.tensor]});
             addToWorkload(workload, checkpoint, items.back().tensor->source, range.count);
@@ -225,16 +231,12 @@ void Conversion::write()
     };
 
     runStage("Writing", workload.progress(), m_result.writeSeconds, [&] {
-        for (const auto& path : m_result.paths) {
-            auto& output = *m_outputs.emplace_back(std::make_unique<OutputFile>(path));
-            if (m_outputs.size() <= plan.files.size()) {
-                output.reserve(plan.files[m_outputs.size() - 1].layout.sizeBytes);
-            } else {
-                output.append(shardIndexOf(plan, m_result.paths));
-            }
+        for (auto file = firstFile; file < endFile; ++file) {
+            m_outputs.emplace_back(std::make_unique<OutputFile>(m_result.paths[file]))
+                ->reserve(plan.files[file].layout.sizeBytes);
         }
         workload.run({writePiece, [&] { checkpoint.verifyUnchanged(); }, fillInCrc});
-        for (std::size_t file = 0; file < plan.files.size(); ++file) {
+        for (auto file = firstFile; file < endFile; ++file) {
             const auto& layout = plan.files[file].layout;
             for (const auto& place : layout.places) {
                 m_outputs[file]->writeAt(
@@ -245,18 +247,21 @@ void Conversion::write()
 }
 
 /// Goes through the readers and not the layout, so that a fault of a writer shows too.
-void Conversion::verify()
+void Conversion::verify(std::size_t firstFile, std::size_t endFile)
 {
     const auto& plan = m_result.plan;
     const auto& checkpoint = *plan.survey->checkpoint;
+    const auto& last = plan.files[endFile - 1];
+    const auto tensors =
+        std::span(plan.tensors).first(last.first + last.count).subspan(plan.files[firstFile].first);
     Workload workload;
-    for (const auto& tensor : plan.tensors) {
+    for (const auto& tensor : tensors) {
         addToWorkload(workload, checkpoint, tensor.source, tensor.elements);
     }
     std::vector<const Array*> arrays;
     const auto comparePiece = [&](const Piece& piece) {
         thread_local Buffer buffer;
-        const auto& tensor = plan.tensors[piece.item];
+        const auto& tensor = tensors[piece.item];
         const TensorReader reader(*arrays[piece.item]);
         produceValues(checkpoint, tensor, piece.first, piece.count,
             [&](std::uint64_t first, std::span<const std::byte> expected) {
@@ -270,7 +275,7 @@ void Conversion::verify()
 
     runStage("Reading back", workload.progress(), m_result.verifySeconds, [&] {
         std::vector<CheckpointPtr> written;
-        for (std::size_t file = 0; file < plan.files.size(); ++file) {
+        for (auto file = firstFile; file < endFile; ++file) {
             written.push_back(openCheckpoint(m_outputs[file]->readBack(), m_result.paths[file]));
             const auto found =
                 arraysWritten(*written.back(), plan.tensorsOf(plan.files[file]), plan.options.target);
@@ -315,24 +320,63 @@ void Conversion::commit()
     });
 }
 
+/// Another form of the same output, from an earlier conversion, may be what a library loads.
+void Conversion::warnOfOlderWeights()
+{
+    const std::set<std::string> written(m_result.paths.begin(), m_result.paths.end());
+    const auto folder = m_path.substr(0, m_path.size() - fileNameOf(m_path).size());
+    std::vector<std::string> older;
+    try {
+        for (const auto& name : listFolder(folderOf(m_path))) {
+            if (unshardedName(name) == unshardedName(fileNameOf(m_result.paths.front()))
+                && !written.contains(folder + name)) {
+                older.push_back(name);
+            }
+        }
+    } catch (const Error& error) {
+        m_result.plan.warnings.push_back(
+            fmt::format("Older weights beside the output were not looked for: {}.", error.what()));
+    }
+    if (m_result.paths.size() > 1 && isFile(m_path)) {
+        m_result.plan.warnings.push_back(
+            fmt::format("{} is still there, and transformers would load it instead of the shards.", m_path));
+        std::erase(older, fileNameOf(m_path));
+    }
+    if (!older.empty()) {
+        std::ranges::stable_partition(older, [](const std::string& name) { return name.ends_with(".json"); });
+        m_result.plan.warnings.push_back(
+            fmt::format("Files of an earlier save are still there: {}. Remove them, since a loader that "
+                        "finds an index may read its stale shards.",
+                listed(older, 2)));
+    }
+}
+
 ConversionResult Conversion::run()
 {
     requireFreeOutputs();
     checkInput();
     m_result.paths = outputPathsOf(m_result.plan, m_path);
     try {
-        write();
-        verify();
+        // Each open output takes two descriptors while it is read back.
+        const auto batch = std::max<std::size_t>(descriptorLimit() / 8, 1);
+        for (std::size_t first = 0, count = m_result.plan.files.size(); first < count; first += batch) {
+            for (auto file = first - std::min(first, batch); file < first; ++file) {
+                m_outputs[file]->setAside();
+            }
+            write(first, std::min(first + batch, count));
+            verify(first, std::min(first + batch, count));
+        }
+        if (m_result.paths.size() > m_outputs.size()) {
+            m_outputs.emplace_back(std::make_unique<OutputFile>(m_result.paths.back()))
+                ->append(shardIndexOf(m_result.plan, m_result.paths));
+        }
         commit();
     } catch (...) {
         m_outputs.clear();
         throw;
     }
     m_outputs.clear();
-    if (m_result.paths.size() > 1 && isFile(m_path)) {
-        m_result.plan.warnings.push_back(
-            fmt::format("{} is still there, and transformers would load it instead of the shards.", m_path));
-    }
+    warnOfOlderWeights();
     return std::move(m_result);
 }
 

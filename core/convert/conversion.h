@@ -44,8 +44,10 @@ private:
         std::string_view stage, const Progress& progress, double& seconds, const std::function<void()>& work);
     void requireFreeOutputs() const;
     void checkInput();
-    void write();
-    void verify();
+    /// Of a run of the plan's files.
+    void write(std::size_t firstFile, std::size_t endFile);
+    void verify(std::size_t firstFile, std::size_t endFile);
+    void warnOfOlderWeights();
     void commit();
 
     ConversionResult m_result;

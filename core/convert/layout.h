@@ -58,7 +58,9 @@ struct Layout {
 void appendLittleEndian(std::string& out, std::uint64_t number, std::size_t sizeBytes);
 
 Layout layOutSafetensors(std::span<const OutputTensor> tensors, const Datum::Map& metadata);
-Layout layOutTorch(std::span<const OutputTensor> tensors);
+/// A state dict's `_metadata`: each module's name, and the version of its class.
+using ModuleVersions = std::vector<std::pair<std::string, std::uint64_t>>;
+Layout layOutTorch(std::span<const OutputTensor> tensors, const ModuleVersions& versions = {});
 Layout layOutMindSpore(std::span<const OutputTensor> tensors);
 Layout layOutNpz(std::span<const OutputTensor> tensors);
 Layout layOutNpy(const OutputTensor& tensor);

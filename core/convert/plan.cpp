@@ -1,11 +1,13 @@
 #include "core/convert/plan.h"
 
 #include "core/analysis/pattern.h"
+#include "core/conventions/terms.h"
+#include "core/convert/naming.h"
+#include "core/formats/format_table.h"
 #include "core/formats/json.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/numerics/tensor_reader.h"
-#include "core/formats/format_table.h"
 
 #include <fmt/format.h>
 
@@ -19,7 +21,8 @@ namespace {
 Selection selectionFor(const Survey& survey, const ConvertOptions& options)
 {
     if (options.takesAll && options.takesAverage) {
-        throw Error("--all takes the averages along with the rest, so it does not go with --ema");
+        throw Error("taking every tensor takes the averages along with the rest, so it does not go with "
+                    "taking the average (EMA)");
     }
     if (options.takesAll || (isBatch(survey) && !options.takesAverage)) {
         return selectEverything(*survey.checkpoint);
@@ -42,16 +45,22 @@ OutputTensor outputOf(const Checkpoint& checkpoint, TensorId id, std::string nam
 /// Gathers the tensors that share a remark, so that a thousand of them make one sentence.
 class Remarks {
 public:
-    void add(const std::string& remark, const std::string& name) { m_names[remark].push_back(name); }
-    void appendTo(std::vector<std::string>& sentences, std::string_view end) const
+    void add(const Problem& remark, const std::string& name)
     {
+        m_names[{remark.text, remark.remedy}].push_back(name);
+    }
+    std::vector<Problem> sentences() const
+    {
+        std::vector<Problem> result;
+        result.reserve(m_names.size());
         for (const auto& [remark, names] : m_names) {
-            sentences.push_back(fmt::format("{}: {}{}", listed(names), remark, end));
+            result.push_back({fmt::format("{}: {}", listed(names), remark.first), remark.second});
         }
+        return result;
     }
 
 private:
-    std::map<std::string, std::vector<std::string>> m_names;
+    std::map<std::pair<std::string, Remedy>, std::vector<std::string>> m_names;
 };
 
 void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
@@ -60,7 +69,7 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
     const auto& checkpoint = *plan.survey->checkpoint;
     const Pattern filter(options.filter);
     const Pattern exclude(options.exclude);
-    const std::vector<Renaming> renamings(options.renames.begin(), options.renames.end());
+
     const std::unordered_set<TensorId> isCorrupt(corrupt.begin(), corrupt.end());
 
     auto selection = selectionFor(*plan.survey, options);
@@ -75,6 +84,15 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
             selection.names[i] = "tensor";
         }
     }
+    const OutputNaming naming(options, selection);
+    if (naming.stripsInnerWrappers()) {
+        plan.warnings.emplace_back("Wrappers inside the names, such as _orig_mod., were stripped, so that "
+                                   "the plain model loads them.");
+    } else if (naming.leavesInnerWrappers()) {
+        plan.warnings.emplace_back("Wrappers inside the names, such as _orig_mod., stay, since the names "
+                                   "would collide without them.");
+    }
+    carryModuleVersions(plan, selection, naming);
     // Before any filter, since a layer is recognised by its other tensors.
     auto translated = translateNames(selection.names, shapes, options.naming);
 
@@ -96,10 +114,7 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
             plan.leftBehind.push_back({checkpoint.tensors[id].path + " (damaged)", 1, array.sizeBytes});
             continue;
         }
-        auto& tensor = plan.tensors.emplace_back(outputOf(checkpoint, id, prefix + translated[i].name));
-        for (const auto& renaming : renamings) {
-            tensor.name = validUtf8(renaming.applyTo(std::move(tensor.name)));
-        }
+        auto& tensor = plan.tensors.emplace_back(outputOf(checkpoint, id, naming.nameOf(translated[i].name)));
         tensor.shape = std::move(translated[i].shape);
         tensor.isGuess =
             translated[i].isGuess || (selection.isGuess && plan.survey->facts[id].role == Role::Ema);
@@ -113,37 +128,39 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
         }
     }
     if (plan.tensors.empty()) {
+        if (!checkpoint.tensors.empty() && selection.tensors.empty()) {
+            throw Error("it holds no model", Remedy::TakeEverything);
+        }
         throw Error(checkpoint.tensors.empty() ? "it holds no tensors"
-                : selection.tensors.empty()    ? "it holds no model; --all takes every tensor"
                 : unchosen.tensors > 0         ? "the patterns leave no tensor to write"
                                                : "no whole tensor is left to write");
     }
 }
 
 /// Why the target cannot take this tensor, or "".
-std::string objectionTo(const OutputTensor& tensor, const Array& array, Target target)
+Problem objectionTo(const OutputTensor& tensor, const Array& array, Target target)
 {
     constexpr std::size_t kMostNameBytes = 4096;
     const auto title = formatNamed(infoOf(target).name).title;
-    const std::string_view leaveOut = target == Target::Npy ? "" : "; --exclude leaves tensors out";
+    const auto leaveOut = target == Target::Npy ? Remedy::None : Remedy::Exclude;
     if (array.isDamaged()) {
-        return target == Target::Npy ? array.absence()->reason
-                                     : "damaged; --skip-damaged converts the tensors that are whole";
+        return target == Target::Npy ? Problem{array.absence()->reason}
+                                     : Problem{"damaged", Remedy::SkipDamaged};
     }
     if (const auto* absence = array.absence()) {
-        return fmt::format("no values to write ({}){}", absence->reason, leaveOut);
+        return {fmt::format("no values to write ({})", absence->reason), leaveOut};
     }
     if (!canHold(target, tensor.dtype)) {
-        return fmt::format("{} has no {}{}", title, nameOf(tensor.dtype),
-            isFloat(tensor.dtype) ? "; --dtype float32 keeps every value" : leaveOut);
+        return {fmt::format("{} has no {}", title, nameOf(tensor.dtype)),
+            isFloat(tensor.dtype) ? Remedy::ChooseDType : leaveOut};
     }
     if (target == Target::MindSpore && tensor.shape == Shape{0}) {
-        return fmt::format("MindSpore would read the shape [0] as a scalar{}", leaveOut);
+        return {"MindSpore would read the shape [0] as a scalar", leaveOut};
     }
     if (tensor.name.empty() || tensor.name.size() > kMostNameBytes
         || (target == Target::Safetensors && tensor.name == "__metadata__")
         || (target == Target::Npz && tensor.name.find('\0') != std::string::npos)) {
-        return fmt::format("the name is empty, too long or not allowed in {}; --rename changes it", title);
+        return {fmt::format("the name is empty, too long or not allowed in {}", title), Remedy::Rename};
     }
     return {};
 }
@@ -160,7 +177,7 @@ void reviewTensors(Plan& plan)
     for (const auto& tensor : plan.tensors) {
         const auto& [path, keyStart, tiedTo, array] = checkpoint.tensors[tensor.source];
         const auto& label = path.empty() ? tensor.name : path;
-        if (const auto objection = objectionTo(tensor, *array, target); !objection.empty()) {
+        if (const auto objection = objectionTo(tensor, *array, target); !objection.text.empty()) {
             objections.add(objection, label);
             continue;
         }
@@ -170,19 +187,21 @@ void reviewTensors(Plan& plan)
         }
         if (valueTypeOf(*array) != array->dtype) {
             changes.add(
-                fmt::format("decoded from {} to {}", array->dtypeName(), nameOf(tensor.dtype)), label);
+                {fmt::format("decoded from {} to {}", array->dtypeName(), nameOf(tensor.dtype))}, label);
         }
         if (std::holds_alternative<SparseData>(array->data)) {
-            changes.add("sparse in the input, written dense", label);
+            changes.add({"sparse in the input, written dense"}, label);
         }
         if (!storages.insert(tensor.storage).second && target != Target::PyTorch) {
-            changes.add("tied in the input, written as a copy, since this format cannot share", label);
+            changes.add({"tied in the input, written as a copy, since this format cannot share"}, label);
         }
     }
-    objections.appendTo(plan.problems, "");
-    changes.appendTo(plan.warnings, ".");
+    std::ranges::copy(objections.sentences(), std::back_inserter(plan.problems));
+    for (const auto& change : changes.sentences()) {
+        plan.warnings.push_back(change.text + ".");
+    }
     if (!collisions.empty()) {
-        plan.problems.push_back(listed(collisions, 1) + "; --rename can tell them apart");
+        plan.problems.push_back({listed(collisions, 1), Remedy::Rename});
     }
 }
 
@@ -190,11 +209,12 @@ void reviewTensors(Plan& plan)
 Datum::Map carryMetadata(Plan& plan)
 {
     const auto& checkpoint = *plan.survey->checkpoint;
-    const bool carries = checkpoint.format->loader == PythonLoader::Safetensors && plan.options.target == Target::Safetensors;
+    const bool carries =
+        checkpoint.format->loader == PythonLoader::Safetensors && plan.options.target == Target::Safetensors;
     Datum::Map metadata{{"format", "pt"}};
     bool losesSome = false;
     for (const auto& [key, value] : checkpoint.metadata) {
-        if (key == "format") {
+        if (key == "format" || isTerm(Term::ContentHash, key)) {
             continue;
         }
         if (carries && value.get<std::string>() != nullptr) {
@@ -226,7 +246,7 @@ void layOutFiles(Plan& plan, const Datum::Map& metadata)
         const auto tensors = plan.tensorsOf(file);
         switch (plan.options.target) {
         case Target::Safetensors: file.layout = layOutSafetensors(tensors, metadata); break;
-        case Target::PyTorch: file.layout = layOutTorch(tensors); break;
+        case Target::PyTorch: file.layout = layOutTorch(tensors, plan.moduleVersions); break;
         case Target::MindSpore: file.layout = layOutMindSpore(tensors); break;
         case Target::Npz: file.layout = layOutNpz(tensors); break;
         case Target::Npy: file.layout = layOutNpy(tensors.front()); break;
@@ -257,16 +277,15 @@ Plan planConversion(SurveyPtr survey, ConvertOptions options, const std::vector<
     try {
         chooseTensors(plan, corrupt);
     } catch (const Error& error) {
-        plan.problems.emplace_back(error.what());
+        plan.problems.push_back({error.what(), error.remedy()});
     }
     reviewTensors(plan);
     if (plan.options.maxShardBytes > 0 && plan.options.target != Target::Safetensors) {
-        plan.problems.emplace_back("only safetensors is written in shards");
+        plan.problems.push_back({"only safetensors is written in shards"});
     }
     // Where the index itself is cut short, nothing tells which tensors are missing.
     if (!plan.survey->checkpoint->damage.empty() && !plan.options.skipsDamaged && plan.problems.empty()) {
-        plan.problems.emplace_back(
-            "it is truncated or damaged; --skip-damaged converts the tensors that are whole");
+        plan.problems.push_back({"it is truncated, incomplete or damaged", Remedy::SkipDamaged});
     }
     const auto metadata = carryMetadata(plan);
     if (plan.problems.empty()) {

@@ -3,6 +3,7 @@
 #include "core/analysis/framework_names.h"
 #include "core/convert/layout.h"
 #include "core/convert/selection.h"
+#include "core/io/error.h"
 
 namespace ckptview {
 
@@ -45,8 +46,9 @@ struct Plan {
     std::vector<PlannedFile> files;
     std::vector<LeftBehind> leftBehind;
     std::vector<std::string> warnings;
-    /// Why it cannot be written, each with its remedy.
-    std::vector<std::string> problems;
+    ModuleVersions moduleVersions;
+    /// Why it cannot be written.
+    std::vector<Problem> problems;
 
     std::span<const OutputTensor> tensorsOf(const PlannedFile& file) const
     {

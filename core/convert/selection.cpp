@@ -1,5 +1,7 @@
 #include "core/convert/selection.h"
 
+#include "core/analysis/averages.h"
+#include "core/analysis/optimizers.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 
@@ -102,13 +104,16 @@ Selection selectEverything(const Checkpoint& checkpoint)
 
 Selection selectAverage(const Survey& survey, const Network& network)
 {
-    if (network.isEma) {
+    const auto& checkpoint = *survey.checkpoint;
+    const auto isAverage = [&](const Network& each) {
+        return each.isEma && !holdsOnlyCounters(checkpoint, each.tensors);
+    };
+    if (isAverage(network)) {
         return selectNetwork(network);
     }
-    const auto& checkpoint = *survey.checkpoint;
     const Network* unpaired = nullptr;
     for (const auto& average : survey.networks) {
-        if (!average.isEma) {
+        if (!isAverage(average)) {
             continue;
         }
         auto selection = selectNetwork(network);
@@ -135,6 +140,11 @@ Selection selectAverage(const Survey& survey, const Network& network)
                 selection.warnings.push_back(fmt::format("Taken as trained, for want of an average: {} ({}).",
                     counted(plain.size(), "tensor"), listed(plain)));
             }
+            if (average.path.ends_with("ema_")) {
+                selection.warnings.emplace_back(
+                    "mmcv swaps its copies at the end of each epoch, so in a file saved then, the keys that "
+                    "start with ema_ hold the trained weights and the model holds the average.");
+            }
             return selection;
         }
         if (unpaired == nullptr || average.elements > unpaired->elements) {
@@ -142,12 +152,40 @@ Selection selectAverage(const Survey& survey, const Network& network)
         }
     }
     if (unpaired == nullptr) {
-        throw Error("it holds no EMA weights");
+        throw Error(std::ranges::any_of(survey.networks, &Network::isEma)
+                ? "it holds no EMA weights: only the average's counters remain"
+                : "it holds no EMA weights");
     }
     auto selection = selectNetwork(*unpaired);
     selection.warnings.push_back(fmt::format(
         "The average at {} does not pair with the model, so it keeps its own names.", unpaired->path));
     return selection;
+}
+
+ModuleVersions moduleVersionsOf(const Checkpoint& checkpoint, const Network& network)
+{
+    const bool isBare = !checkpoint.parts.empty() && checkpoint.parts.front().key.empty();
+    auto dict = isBare ? checkpoint.values[checkpoint.parts.front().root] : checkpoint.root();
+    for (std::string_view path = network.path; dict && !path.empty();) {
+        const auto members = dict.members();
+        const auto member = std::ranges::find_if(
+            members, [&](const Member& each) { return !each.key.empty() && isWithin(path, each.key); });
+        if (member == members.end()) {
+            return {};
+        }
+        dict = member->value;
+        path.remove_prefix(std::min(path.size(), member->key.size() + 1));
+    }
+    ModuleVersions versions;
+    for (const auto& [module, entry] : dict.part(State)["_metadata"].members()) {
+        const auto dotted = module.empty() ? module : module + ".";
+        if (const auto version = entry["version"].integer();
+            version && *version >= 0 && dotted.starts_with(network.prefix)) {
+            versions.emplace_back(
+                validUtf8(beforeLast(std::string_view(dotted).substr(network.prefix.size()), '.')), *version);
+        }
+    }
+    return versions;
 }
 
 bool isBatch(const Survey& survey)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/survey.h"
+#include "core/convert/layout.h"
 
 namespace ckptview {
 
@@ -22,6 +23,9 @@ Selection selectEverything(const Checkpoint& checkpoint);
 /// `network`, with each tensor replaced by its moving average where the file has one. Throws Error
 /// if it has none at all.
 Selection selectAverage(const Survey& survey, const Network& network);
+
+/// The versions that torch saved with a network's state dict, under its modules' names less its prefix.
+ModuleVersions moduleVersionsOf(const Checkpoint& checkpoint, const Network& network);
 
 /// Whether the file is data rather than weights, such as a saved batch.
 bool isBatch(const Survey& survey);

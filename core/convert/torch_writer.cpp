@@ -11,6 +11,27 @@ namespace {
 /// The few opcodes of protocol 2 that a dict of tensors needs; `weights_only` allows them all.
 class StateDictPickle {
 public:
+    /// Only an OrderedDict can have the attribute that holds the versions.
+    explicit StateDictPickle(const ModuleVersions& versions)
+    {
+        if (versions.empty()) {
+            m_bytes += kEmptyDict;
+            return;
+        }
+        emptyOrderedDict();
+        m_bytes += kEmptyDict;
+        text("_metadata");
+        emptyOrderedDict();
+        for (const auto& [module, version] : versions) {
+            text(module);
+            m_bytes += kEmptyDict;
+            text("version");
+            number(version);
+            m_bytes += {kSetItem, kSetItem};
+        }
+        m_bytes += {kSetItem, kBuild};
+    }
+
     void addTensor(const OutputTensor& tensor, std::size_t storageKey)
     {
         // Newer dtypes have no storage class: they are saved as bytes, with the dtype as an argument.
@@ -29,8 +50,7 @@ public:
         numbers(tensor.shape);
         numbers(rowMajorStrides(tensor.shape));
         m_bytes += kFalse;
-        global("collections", "OrderedDict");
-        m_bytes += {kEmptyTuple, kReduce};
+        emptyOrderedDict();
         if (!isTyped) {
             global("torch", nameOf(tensor.dtype));
         }
@@ -47,7 +67,15 @@ private:
     static constexpr char kReduce = 'R';
     static constexpr char kSetItem = 's';
     static constexpr char kFalse = '\x89';
+    static constexpr char kEmptyDict = '}';
+    static constexpr char kBuild = 'b';
     static constexpr char kStop = '.';
+
+    void emptyOrderedDict()
+    {
+        global("collections", "OrderedDict");
+        m_bytes += {kEmptyTuple, kReduce};
+    }
 
     void text(std::string_view value)
     {
@@ -80,16 +108,16 @@ private:
         m_bytes += found->second;
     }
 
-    /// The protocol, and an empty dict.
-    std::string m_bytes = "\x80\x02}";
+    /// It starts with the protocol.
+    std::string m_bytes = "\x80\x02";
     std::unordered_map<std::string_view, char> m_memo;
 };
 
 } // namespace
 
-Layout layOutTorch(std::span<const OutputTensor> tensors)
+Layout layOutTorch(std::span<const OutputTensor> tensors, const ModuleVersions& versions)
 {
-    StateDictPickle pickle;
+    StateDictPickle pickle(versions);
     std::unordered_map<TensorId, std::size_t> keyOf;
     std::vector<std::size_t> stored;
     for (std::size_t i = 0; i < tensors.size(); ++i) {

@@ -28,13 +28,15 @@ Input openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view
     if (!input.location) {
         throw FormatError(fmt::format("{} cannot be reached from inside an archive; unpack it first", name));
     }
-    auto neighbour = input.nested(nullptr, {input.location.store, pathInside(input.location.parent().path, name)});
+    auto neighbour =
+        input.nested(nullptr, {input.location.store, pathInside(input.location.parent().path, name)});
     try {
         if (input.part == nullptr) {
             neighbour.bytes = neighbour.location.open();
             return neighbour;
         }
-        auto partName = childPath(beforeLast(input.part->name, '/'), name.substr(name.starts_with("./") ? 2 : 0));
+        auto partName =
+            childPath(beforeLast(input.part->name, '/'), name.substr(name.starts_with("./") ? 2 : 0));
         if (const auto known = checkpoint.partNamed.find(partName); known != checkpoint.partNamed.end()) {
             return openPart(*known->second, neighbour.depth);
         }
@@ -63,11 +65,20 @@ void noteTruncation(
     }
 }
 
+void noteMissingFiles(Checkpoint& checkpoint, const std::vector<std::string>& names)
+{
+    if (!names.empty()) {
+        checkpoint.damage.push_back({Damage::Type::Incomplete,
+            fmt::format("The checkpoint is incomplete: it lacks {}, which the index names.", listed(names))});
+    }
+}
+
 void noteUnreadBytes(Checkpoint& checkpoint, std::uint64_t sizeBytes, std::string_view what)
 {
     if (sizeBytes > 0) {
         checkpoint.omissions.push_back({Omission::Type::UnreadBytes,
-            fmt::format("The {} after {} {} not read.", counted(sizeBytes, "byte"), what, sizeBytes == 1 ? "was" : "were")});
+            fmt::format("The {} after {} {} not read.", counted(sizeBytes, "byte"), what,
+                sizeBytes == 1 ? "was" : "were")});
     }
 }
 

@@ -35,6 +35,8 @@ Input openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view
 /// Records that the file is shorter than its index says; 0 if it is not known by how much.
 void noteTruncation(Checkpoint& checkpoint, std::uint64_t missingBytes, bool isLowerBound = false,
     const std::string& partName = {});
+/// Records files that an index names, and that are not there.
+void noteMissingFiles(Checkpoint& checkpoint, const std::vector<std::string>& names);
 /// Records bytes that follow `what`, such as "the first pickle", and that no reader looked at.
 void noteUnreadBytes(Checkpoint& checkpoint, std::uint64_t sizeBytes, std::string_view what);
 void addWarning(Checkpoint& checkpoint, std::string warning);

@@ -61,6 +61,7 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
         &formatNamed(namesByShard.empty() || namesByShard.begin()->first.ends_with(".safetensors")
                 ? "safetensors"
                 : "pytorch")};
+    std::vector<std::string> missing;
     for (const auto& [shard, names] : namesByShard) {
         std::vector<std::string> unplaced;
         std::unordered_set<std::string_view> unseen(names.begin(), names.end());
@@ -76,6 +77,9 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
                 }
             }
         } catch (const FormatError& error) {
+            if (error.kind() == ErrorKind::Missing) {
+                missing.push_back(shard);
+            }
             reason = fmt::format("its shard cannot be read: {}", error.what());
             checkpoint.damage.push_back(
                 {Damage::Type::Unreadable, fmt::format("A shard cannot be read: {}.", error.what())});
@@ -91,6 +95,7 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
             }
         }
     }
+    noteMissingFiles(checkpoint, missing);
     for (const auto& [key, value] : index.root()["metadata"].members()) {
         setMetadata(checkpoint, key, value.toDatum());
     }

@@ -35,6 +35,12 @@ enum class Remedy : std::uint8_t {
     GiveWeights,
 };
 
+/// A reason why something cannot be done.
+struct Problem {
+    std::string text;
+    Remedy remedy = Remedy::None;
+};
+
 /// A failure whose message, "location: cause", is written for the user.
 class Error : public std::runtime_error {
 public:

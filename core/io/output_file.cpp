@@ -1,5 +1,6 @@
 #include "core/io/output_file.h"
 
+#include "core/io/descriptor_pool.h"
 #include "core/io/error.h"
 #include "core/io/file_source.h"
 
@@ -27,8 +28,9 @@ Descriptor createUnfinished(const std::string& path, std::string& temporaryPath)
         throw Error("cannot write " + path + ": it is a folder or a device");
     }
     // An unnamed file gets its name through /proc, so both must be there.
-    int number =
-        isFolder("/proc/self/fd") ? ::open(folderOf(path).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666) : -1;
+    int number = isFolder("/proc/self/fd")
+        ? openMakingRoom([&] { return ::open(folderOf(path).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666); })
+        : -1;
     if (number < 0) {
         temporaryPath = temporaryNameBeside(path);
         number = ::open(temporaryPath.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
@@ -42,7 +44,8 @@ Descriptor createUnfinished(const std::string& path, std::string& temporaryPath)
 } // namespace
 
 OutputFile::OutputFile(const std::string& path)
-    : m_descriptor(createUnfinished(path, m_temporaryPath))
+    : m_path(path)
+    , m_descriptor(std::make_unique<Descriptor>(createUnfinished(path, m_temporaryPath)))
 {
 }
 
@@ -56,10 +59,10 @@ OutputFile::~OutputFile()
 void OutputFile::reserve(std::uint64_t sizeBytes)
 {
     const auto size = static_cast<off_t>(sizeBytes);
-    const bool full = size > 0 && ::fallocate(m_descriptor.number(), 0, 0, size) != 0
+    const bool full = size > 0 && ::fallocate(descriptor().number(), 0, 0, size) != 0
         && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG);
-    if (full || ::ftruncate(m_descriptor.number(), size) != 0) {
-        throwSystemError("cannot write " + m_descriptor.name());
+    if (full || ::ftruncate(descriptor().number(), size) != 0) {
+        throwSystemError("cannot write " + descriptor().name());
     }
 }
 
@@ -71,39 +74,82 @@ void OutputFile::append(std::string_view bytes)
 
 SourcePtr OutputFile::readBack() const
 {
-    const int copy = ::fcntl(m_descriptor.number(), F_DUPFD_CLOEXEC, 0);
+    const int copy = openMakingRoom([this] { return ::fcntl(descriptor().number(), F_DUPFD_CLOEXEC, 0); });
     if (copy < 0) {
-        throwSystemError("cannot read back " + m_descriptor.name());
+        throwSystemError("cannot read back " + descriptor().name());
     }
-    return std::make_shared<FileSource>(Descriptor(copy, m_descriptor.name()));
+    return std::make_shared<FileSource>(Descriptor(copy, descriptor().name()));
 }
 
 void OutputFile::sync() const
 {
-    if (::fsync(m_descriptor.number()) != 0 && errno != EINVAL) {
-        throwSystemError("cannot write " + m_descriptor.name());
+    if (m_descriptor != nullptr && ::fsync(descriptor().number()) != 0 && errno != EINVAL) {
+        throwSystemError("cannot write " + descriptor().name());
     }
+}
+
+void OutputFile::setAside()
+{
+    if (struct stat old{}; ::stat(m_path.c_str(), &old) == 0) {
+        // Only root may give a file away, but a member of its group may keep that.
+        if (::fchown(descriptor().number(), old.st_uid, old.st_gid) != 0) {
+            [[maybe_unused]] const int status =
+                ::fchown(descriptor().number(), static_cast<uid_t>(-1), old.st_gid);
+        }
+        ::fchmod(descriptor().number(), old.st_mode & 0777);
+    }
+    sync();
+    if (m_temporaryPath.empty()) {
+        const auto name = temporaryNameBeside(m_path);
+        const auto self = fmt::format("/proc/self/fd/{}", descriptor().number());
+        if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+            throwSystemError("cannot write " + m_path);
+        }
+        m_temporaryPath = name;
+    }
+    m_descriptor.reset();
 }
 
 void OutputFile::commit()
 {
-    const auto& path = m_descriptor.name();
-    if (struct stat old{}; ::stat(path.c_str(), &old) == 0) {
-        ::fchmod(m_descriptor.number(), old.st_mode & 0777);
+    if (m_descriptor != nullptr) {
+        setAside();
     }
-    sync();
-    if (m_temporaryPath.empty()) {
-        const auto name = temporaryNameBeside(path);
-        const auto self = fmt::format("/proc/self/fd/{}", m_descriptor.number());
-        if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-            throwSystemError("cannot write " + path);
-        }
-        m_temporaryPath = name;
-    }
-    if (std::rename(m_temporaryPath.c_str(), path.c_str()) != 0) {
-        throwSystemError("cannot write " + path);
+    if (std::rename(m_temporaryPath.c_str(), m_path.c_str()) != 0) {
+        throwSystemError("cannot write " + m_path);
     }
     m_temporaryPath.clear();
+}
+
+bool isReadOnly(const std::string& path)
+{
+    struct stat status{};
+    return ::stat(path.c_str(), &status) == 0
+        && ((status.st_mode & 0222) == 0 || ::access(path.c_str(), W_OK) != 0);
+}
+
+void rewriteFile(const std::string& path, std::string_view bytes)
+{
+    struct stat status{};
+    if (::stat(path.c_str(), &status) == 0 && status.st_nlink == 1
+        && (::geteuid() == 0 || (status.st_uid == ::geteuid() && status.st_gid == ::getegid()))) {
+        writeFile(path, bytes);
+        return;
+    }
+    const int number = openMakingRoom([&] { return ::open(path.c_str(), O_WRONLY | O_CLOEXEC); });
+    if (number < 0) {
+        throwSystemError("cannot write " + path);
+    }
+    const Descriptor file(number, path);
+    const auto size = static_cast<off_t>(bytes.size());
+    if (size > 0 && ::fallocate(number, FALLOC_FL_KEEP_SIZE, 0, size) != 0
+        && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
+        throwSystemError("cannot write " + path);
+    }
+    file.writeAt(0, std::as_bytes(std::span(bytes)));
+    if (::ftruncate(number, size) != 0 || (::fsync(number) != 0 && errno != EINVAL)) {
+        throwSystemError("cannot write " + path);
+    }
 }
 
 void writeFile(const std::string& path, std::string_view bytes)

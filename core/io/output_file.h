@@ -3,6 +3,7 @@
 #include "core/io/byte_source.h"
 #include "core/io/descriptor.h"
 
+#include <memory>
 #include <string_view>
 
 namespace ckptview {
@@ -21,7 +22,7 @@ public:
     /// Safe from several threads.
     void writeAt(std::uint64_t offset, std::span<const std::byte> bytes) const
     {
-        m_descriptor.writeAt(offset, bytes);
+        descriptor().writeAt(offset, bytes);
     }
     void writeAt(std::uint64_t offset, std::string_view bytes) const
     {
@@ -30,16 +31,28 @@ public:
     void append(std::string_view bytes);
     SourcePtr readBack() const;
     void sync() const;
-    /// Replaces a file that is already there, keeping its permissions.
+    /// Syncs it, gives it a hidden name and closes it, for writers of more files than may be open.
+    /// Only commit() may follow.
+    void setAside();
+    /// Replaces a file that is already there, keeping its permissions and, where we may, its owner.
     void commit();
 
 private:
+    const Descriptor& descriptor() const { return *m_descriptor; }
+
+    std::string m_path;
     std::string m_temporaryPath;
-    Descriptor m_descriptor;
+    std::unique_ptr<Descriptor> m_descriptor;
     std::uint64_t m_appended = 0;
 };
 
 /// Writes a small file whole or not at all.
 void writeFile(const std::string& path, std::string_view bytes);
+
+/// Whether a file is marked or mounted read-only. Root could write it all the same.
+bool isReadOnly(const std::string& path);
+/// Gives an existing file new content, keeping its owner and its hard links. Where a new file could
+/// not have those, it is written in place, after the space is claimed.
+void rewriteFile(const std::string& path, std::string_view bytes);
 
 } // namespace ckptview

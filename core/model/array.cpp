@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace ckptview {
 namespace {
@@ -87,6 +88,34 @@ std::uint64_t elementCount(const Shape& shape)
     }
     limits::require(product, 1ULL << 56, "the number of elements");
     return std::ranges::find(shape, 0) == shape.end() ? product : 0;
+}
+
+void forEachSource(const Array& array, const std::function<void(const ByteSource*)>& take)
+{
+    const auto takeFrom = [&](const ArrayPtr& part) {
+        if (part) {
+            forEachSource(*part, take);
+        }
+    };
+    visitData(
+        array.data, [](const AbsentData&) {}, [&](const StridedData& view) { take(view.source.get()); },
+        [&](const ShardedData& sharded) { std::ranges::for_each(sharded.shards, takeFrom, &Shard::array); },
+        [&](const SparseData& sparse) {
+            std::ranges::for_each(
+                std::array{sparse.values, sparse.indices, sparse.compressedIndices}, takeFrom);
+        });
+    if (array.quantization) {
+        takeFrom(array.quantization->scales);
+        takeFrom(array.quantization->zeros);
+    }
+}
+
+bool isSplittable(const Array& array)
+{
+    // Each reader of a sparse tensor first sorts all its indices.
+    return visitData(
+        array.data, [](const AbsentData&) { return true; }, [](const StridedData&) { return true; },
+        [](const ShardedData&) { return true; }, [](const SparseData&) { return false; });
 }
 
 Shape rowMajorStrides(const Shape& shape)

@@ -3,6 +3,7 @@
 #include "core/io/byte_source.h"
 #include "core/model/dtype.h"
 
+#include <functional>
 #include <optional>
 #include <variant>
 
@@ -59,6 +60,16 @@ struct AbsentData {
 
 using TensorData = std::variant<AbsentData, StridedData, ShardedData, SparseData>;
 
+/// Calls the handler for the alternative that `data` holds. One that has none does not compile.
+template <class... Handlers>
+decltype(auto) visitData(const TensorData& data, Handlers... handlers)
+{
+    struct Visitor : Handlers... {
+        using Handlers::operator()...;
+    };
+    return std::visit(Visitor{std::move(handlers)...}, data);
+}
+
 /// value = (stored - zero) * scale, with one pair for all, or one for each index of `axis`.
 struct Quantization {
     double scale = 1;
@@ -90,6 +101,11 @@ struct Array {
     const StridedData* strided() const { return std::get_if<StridedData>(&data); }
     bool isDamaged() const { return absence() != nullptr && absence()->why >= Absence::Truncated; }
 };
+
+/// Every source that the array's values come from.
+void forEachSource(const Array& array, const std::function<void(const ByteSource*)>& take);
+/// Whether ranges of its values can be read side by side at no extra cost.
+bool isSplittable(const Array& array);
 
 /// Throws FormatError past the limit on rank, or where the product is absurd.
 std::uint64_t elementCount(const Shape& shape);

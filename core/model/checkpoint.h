@@ -23,6 +23,12 @@ struct Tensor {
     }
 };
 
+/// Bytes whose checksums are known only once they are read, as those of a distributed checkpoint's chunk.
+class SelfCheckingSource : public ByteSource {
+public:
+    virtual bool holdsItsChecksums() const = 0;
+};
+
 struct Checksum {
     SourcePtr bytes;
     std::uint32_t crc = 0;

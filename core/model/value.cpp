@@ -177,6 +177,9 @@ Value Value::meaning() const
 Value Value::operator[](std::string_view key) const
 {
     const auto self = meaning();
+    if (self.part(State).is(Kind::Dict) && !self.part(DictItems)) {
+        return self.part(State)[key];
+    }
     if (self.is(Kind::Object)) {
         for (const auto dict : attributeDicts(self)) {
             if (const auto found = dict[key]) {

@@ -31,10 +31,25 @@ Scan::Scan(CheckpointPtr checkpoint, const Options& options)
         }
         m_itemOf[id] = m_items.size();
         m_items.push_back({id});
-        m_workload.add(tensor.array->absence() != nullptr ? 0 : tensor.array->elements,
-            !std::holds_alternative<SparseData>(tensor.array->data));
+        m_workload.add(
+            tensor.array->absence() != nullptr ? 0 : tensor.array->elements, isSplittable(*tensor.array));
     }
     m_pieces.resize(m_workload.pieceCount());
+    if (options.sparesUnwanted) {
+        for (const bool isWanted : {false, true}) {
+            for (TensorId id{}; id < m_checkpoint->tensorCount(); ++id) {
+                if ((m_itemOf[id] != kNoItem) == isWanted) {
+                    forEachSource(m_checkpoint->array(id), [&](const ByteSource* source) {
+                        if (isWanted) {
+                            m_spared.erase(source);
+                        } else {
+                            m_spared.insert(source);
+                        }
+                    });
+                }
+            }
+        }
+    }
     if (m_verifyChecksums) {
         m_checkedRanges.resize(m_checkpoint->checksums.size());
         for (std::size_t i = 0; i < m_checkedRanges.size(); ++i) {
@@ -96,6 +111,12 @@ void Scan::finish(std::span<const Piece> pieces)
 bool Scan::checksumHolds(std::size_t index)
 {
     const auto& checksum = m_checkpoint->checksums[index];
+    if (m_spared.contains(checksum.bytes.get())) {
+        return true;
+    }
+    if (const auto* own = dynamic_cast<const SelfCheckingSource*>(checksum.bytes.get())) {
+        return own->holdsItsChecksums();
+    }
     std::ranges::sort(m_checkedRanges[index], {}, &CheckedRange::offset);
     std::uint32_t crc = 0;
     std::uint64_t done = 0;

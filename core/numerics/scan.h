@@ -6,6 +6,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ckptview {
 
@@ -31,6 +32,8 @@ public:
         bool verifyChecksums = false;
         /// All if there is none.
         std::function<bool(TensorId)> wants;
+        /// Leaves out the checksums of bytes that only unwanted tensors show.
+        bool sparesUnwanted = false;
     };
 
     Scan(CheckpointPtr checkpoint, const Options& options);
@@ -68,6 +71,7 @@ private:
     std::vector<PieceResult> m_pieces;
     std::unordered_map<const ByteSource*, std::size_t> m_checksumOf;
     std::vector<std::vector<CheckedRange>> m_checkedRanges;
+    std::unordered_set<const ByteSource*> m_spared;
     mutable std::mutex m_mutex;
     ScanResults m_results;
 };

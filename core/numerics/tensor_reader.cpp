@@ -76,7 +76,10 @@ TensorReader::TensorReader(const Array& array)
     if (infoOf(array.dtype).kind == DTypeKind::Quantized && !array.quantization) {
         throw FormatError("it is quantized, but has no scale");
     }
-    if (std::holds_alternative<SparseData>(array.data)) {
+    const bool isSparse = visitData(
+        array.data, [](const AbsentData&) { return false; }, [](const StridedData&) { return false; },
+        [](const ShardedData&) { return false; }, [](const SparseData&) { return true; });
+    if (isSparse) {
         m_sparse = std::make_unique<SparseReader>(array);
     }
 }

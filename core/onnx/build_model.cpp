@@ -1,18 +1,18 @@
 #include "core/onnx/build_model.h"
 
 #include "core/analysis/findings.h"
-#include "core/onnx/model_encoder.h"
 #include "core/convert/value_stream.h"
 #include "core/formats/json.h"
 #include "core/formats/onnx/onnx_reader.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
+#include "core/io/file_source.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/pool.h"
 #include "core/numerics/scan.h"
-#include "core/io/file_source.h"
+#include "core/onnx/model_encoder.h"
 
 #include <fmt/format.h>
 
@@ -44,7 +44,8 @@ WeightFinder finderOfWeights(const SurveyPtr& weights, std::set<TensorId>& taken
     }
     return [weights, &taken, ids = std::move(ids)](const std::string& name) -> const Array& {
         if (!weights) {
-            throw FormatError(fmt::format("it comes from \"{}\", but no --weights are given", name));
+            throw FormatError(
+                fmt::format("it comes from \"{}\", but no weights are given", name), Remedy::GiveWeights);
         }
         const auto found = ids.find(name);
         if (found == ids.end()) {
@@ -152,7 +153,7 @@ void requireWritable(const std::string& path, const OnnxBuildOptions& options)
         throw Error(path + " is an input; choose another output");
     }
     if (!options.overwrite && (identityOf(path) || isSymbolicLink(path))) {
-        throw Error(path + " exists; use --force to replace it");
+        throw Error(path + " exists", Remedy::Overwrite);
     }
 }
 
@@ -184,7 +185,7 @@ OnnxBuildResult writeModel(const EncodedModel& encoded, const TensorEncoder& ten
     try {
         verifyModel(model.readBack(), data ? data->readBack() : nullptr, encoded, payloads, offsets);
     } catch (const Error& error) {
-        throw Error(options.outputPath + ": " + error.what());
+        throw error.at(options.outputPath);
     }
     if (options.weights) {
         options.weights->checkpoint->verifyUnchanged();
@@ -222,7 +223,7 @@ OnnxBuildResult buildOnnxModel(const OnnxBuildOptions& options)
             encoded = onnx::encodeModel(document.root(), tensors);
         }
     } catch (const Error& error) {
-        throw Error(options.graphPath + ": " + error.what());
+        throw error.at(options.graphPath);
     }
     if (options.weights) {
         onnx::checkWeights(*options.weights, taken);

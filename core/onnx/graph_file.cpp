@@ -1,8 +1,8 @@
 #include "core/onnx/graph_file.h"
 
-#include "core/onnx/graph_values.h"
 #include "core/io/cancel.h"
 #include "core/numerics/tensor_reader.h"
+#include "core/onnx/graph_values.h"
 
 #include <fmt/format.h>
 
@@ -116,8 +116,7 @@ Datum::Map graphFileOf(const Checkpoint& model)
 {
     const auto description = model.values[model.graphId];
     if (!description) {
-        throw Error(
-            fmt::format("{}: it is {}, not ONNX, and has no graph", model.path, model.format->title));
+        throw Error(fmt::format("{}: it is {}, not ONNX, and has no graph", model.path, model.format->title));
     }
     if (!model.damage.empty()) {
         throw Error(
@@ -132,7 +131,7 @@ Datum::Map graphFileOf(const Checkpoint& model)
         model.verifyUnchanged();
         return file;
     } catch (const FormatError& error) {
-        throw Error(model.path + ": " + error.what());
+        throw error.at(model.path);
     }
 }
 

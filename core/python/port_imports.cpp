@@ -1,11 +1,11 @@
 #include "core/python/port_imports.h"
 
-#include "core/python/unified_diff.h"
 #include "core/io/error.h"
 #include "core/io/file_source.h"
 #include "core/io/file_system.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
+#include "core/python/unified_diff.h"
 
 #include <fmt/format.h>
 
@@ -138,7 +138,10 @@ void writePorted(const PortedFile& file)
     if (identityOf(file.path) != file.identity) {
         throw FileChangedError(file.path + ": it changed after it was read, so it is left as it is");
     }
-    writeFile(file.path, file.text);
+    if (isReadOnly(file.path)) {
+        throw Error(ErrorKind::Denied, file.path, "it is read-only, so it is left as it is");
+    }
+    rewriteFile(file.path, file.text);
 }
 
 } // namespace ckptview

@@ -296,7 +296,7 @@ Table tensorTable(
         return textOrBlank(of.survey->facts[id].slot != nullptr ? of.survey->facts[id].slot->name : "");
     }).tooltip = [rows](std::size_t node) {
         return rows->isRow(node) && rows->survey->facts[node].slot != nullptr
-            ? std::string(rows->survey->facts[node].slot->reason)
+            ? std::string(reasonOf(rows->survey->facts[node].slot->basis))
             : "";
     };
     if (!survey->trace.empty()) {

@@ -20,7 +20,8 @@ class TestDamage : public QObject {
         const std::string& checkpointName, const std::string& path, const std::string& file)
     {
         const auto checkpoint = openCheckpoint(fixture(checkpointName));
-        return file.find(valueBytesOf(checkpoint->array(checkpoint->find(path).value_or(0))).substr(0, 12));
+        return file.find(
+            valueBytesOf(checkpoint->array(checkpoint->find(path).value_or(TensorId{}))).substr(0, 12));
     }
 
     static std::vector<Checksum> wrongChecksumsOf(const CheckpointPtr& checkpoint)

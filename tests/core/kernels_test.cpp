@@ -178,7 +178,7 @@ private slots:
         for (const std::string name :
             {"float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"}) {
             const auto part = [&](const char* which) {
-                const auto& array = file->array(file->find(name + which).value_or(0));
+                const auto& array = file->array(file->find(name + which).value_or(TensorId{}));
                 return TensorReader(array).readDoubles(0, array.elements);
             };
             QVERIFY2(std::ranges::equal(part(".patterns"), part(".decoded"), isSame), name.c_str());

@@ -1,5 +1,6 @@
 #include "ui/dialogs/convert_dialog.h"
 
+#include "core/formats/format_table.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -7,7 +8,6 @@
 #include "ui/look.h"
 #include "ui/saving.h"
 #include "ui/widgets/table_view.h"
-#include "core/formats/format_table.h"
 
 #include <QCheckBox>
 #include <QComboBox>
@@ -45,15 +45,27 @@ QString sentenceLines(const std::vector<std::string>& sentences)
     return lines.join('\n');
 }
 
-/// The core names each remedy by its flag, which here is a field.
-QString withFieldsForFlags(QString text)
+/// The way out, in this dialog's terms.
+std::string withField(const std::string& text, Remedy remedy)
 {
-    for (const auto& [flag, field] : {std::pair("--skip-damaged", "Skip damaged tensors"),
-             std::pair("--exclude", "Except"), std::pair("--rename", "Rename"),
-             std::pair("--dtype", "Cast to"), std::pair("--all", "Everything")}) {
-        text.replace(flag, QString("“%1”").arg(field));
+    switch (remedy) {
+    case Remedy::SkipDamaged: return text + "; “Skip damaged tensors” converts those that are whole";
+    case Remedy::ChooseDType: return text + "; “Cast to” float32 keeps every value";
+    case Remedy::Exclude: return text + "; “Except” leaves tensors out";
+    case Remedy::Rename: return text + "; “Rename” changes names";
+    case Remedy::TakeEverything: return text + "; “Everything” takes every tensor";
+    default: return text;
     }
-    return text;
+}
+
+QString problemLines(const Plan& plan)
+{
+    std::vector<std::string> sentences;
+    sentences.reserve(plan.problems.size());
+    for (const auto& [text, remedy] : plan.problems) {
+        sentences.push_back(withField(text, remedy));
+    }
+    return sentenceLines(sentences);
 }
 
 } // namespace
@@ -125,7 +137,8 @@ QFormLayout* ConvertDialog::makeForm()
     for (const auto& info : modelTargets()) {
         m_format->addItem(qs(formatNamed(info.name).title));
     }
-    const auto target = checkpoint.format->loader == PythonLoader::Safetensors ? Target::PyTorch : Target::Safetensors;
+    const auto target =
+        checkpoint.format->loader == PythonLoader::Safetensors ? Target::PyTorch : Target::Safetensors;
     m_format->setCurrentIndex(static_cast<int>(target));
     m_output->setText(suggestedOutputFor(checkpoint, target));
     const bool isData = isBatch(*m_survey);
@@ -256,7 +269,7 @@ void ConvertDialog::showPlan(std::shared_ptr<const Plan> plan)
     auto notes = m_plan->warnings;
     notes.insert(notes.begin(), "Left behind: " + leftBehindText(*m_plan) + ".");
     setOrHide(m_notes, m_plan->tensors.empty() ? "" : sentenceLines(notes));
-    say(sentenceLines(m_plan->problems), true);
+    say(problemLines(*m_plan), true);
     m_convert->setEnabled(isWritable);
 }
 
@@ -356,7 +369,7 @@ void ConvertDialog::say(const QString& text, bool isAlarm)
         colours.setColor(QPalette::WindowText, alarmColour(colours));
     }
     m_message->setPalette(colours);
-    m_message->setText(isAlarm ? withFieldsForFlags(text) : text);
+    m_message->setText(text);
 }
 
 void ConvertDialog::reject()
@@ -380,7 +393,7 @@ void saveTensorAsNpy(QWidget* parent, const SurveyPtr& survey, TensorId tensor)
 {
     const auto plan = planTensor(survey, tensor);
     if (!plan.problems.empty()) {
-        showError(parent, sentenceLines(plan.problems));
+        showError(parent, problemLines(plan));
         return;
     }
     const auto key = survey->checkpoint->tensors[tensor].key();

@@ -42,7 +42,13 @@ TensorsPage::TensorsPage()
     connect(m_tree, &QComboBox::currentIndexChanged, this, [this] { setResults(survey(), scan()); });
     connect(m_nonFinite, &QPushButton::toggled, this, &TensorsPage::applyNonFiniteFilter);
     connect(m_view, &TableView::currentNodeChanged, this, &TensorsPage::inspect);
-    connect(m_view, &TableView::sightChanged, this, [this] { Q_EMIT tensorsInSight(m_view->rowsInSight()); });
+    connect(m_view, &TableView::sightChanged, this, [this] {
+        std::vector<TensorId> tensors;
+        for (const auto row : m_view->rowsInSight()) {
+            tensors.push_back(tensorIdAt(row));
+        }
+        Q_EMIT tensorsInSight(tensors);
+    });
 }
 
 void TensorsPage::select(TensorId tensor)
@@ -59,7 +65,8 @@ void TensorsPage::select(TensorId tensor)
 
 TensorId TensorsPage::selectedTensor() const
 {
-    return m_view->currentNode() < m_view->arranged().table.rows ? m_view->currentNode() : kNoTensor;
+    return m_view->currentNode() < m_view->arranged().table.rows ? tensorIdAt(m_view->currentNode())
+                                                                 : kNoTensor;
 }
 
 void TensorsPage::inspect()

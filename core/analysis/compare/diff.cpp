@@ -178,8 +178,7 @@ Comparison::Comparison(SurveyPtr a, SurveyPtr b, DiffOptions options)
         const bool isAbsent =
             std::ranges::any_of(sides, [](const Array* array) { return array->absence() != nullptr; });
         m_workload.add(isAbsent ? 0 : (*sides.begin())->elements,
-            std::ranges::none_of(
-                sides, [](const Array* array) { return std::holds_alternative<SparseData>(array->data); }));
+            std::ranges::all_of(sides, [](const Array* array) { return isSplittable(*array); }));
         m_items.push_back(item);
     };
     for (std::size_t row = 0; row < plan.pairs.size(); ++row) {

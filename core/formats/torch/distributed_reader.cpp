@@ -1,19 +1,18 @@
 #include "core/formats/torch/distributed_reader.h"
 
+#include "core/formats/registry.h"
+#include "core/formats/torch/distributed_index.h"
+#include "core/formats/torch/lazy_chunk.h"
 #include "core/formats/torch/torch_zip_reader.h"
+#include "core/io/cancel.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/io/text.h"
-#include "core/formats/registry.h"
 
 #include <fmt/format.h>
 
 #include <map>
-
-// The index is a pickle with three dicts:
-//   state_dict_metadata   flat name -> a tensor's dtype, size and chunks, or a mark for any other value
-//   storage_data          (flat name, chunk's origin) -> a range of a file, which is a torch.save zip
-//   planner_data          flat name -> the keys that led to it before flattening
+#include <tuple>
 
 namespace ckptview {
 namespace {
@@ -89,42 +88,59 @@ private:
 /// The .distcp files, and the values that their ranges hold.
 class RankFiles {
 public:
-    RankFiles(const Input& input, Checkpoint& checkpoint)
+    RankFiles(const Input& input, const DistributedIndex& index, Checkpoint& checkpoint)
         : m_input(input)
         , m_checkpoint(checkpoint)
     {
+        for (const auto& [name, sizeBytes] : index.files) {
+            auto& file = m_files.emplace_back(File{std::make_shared<RankFile>(), {}, sizeBytes});
+            file.opened->name = name;
+            file.opened->depth = input.depth;
+            try {
+                file.opened->bytes = openNeighbour(checkpoint, input, name).bytes;
+            } catch (const FormatError& error) {
+                file.fault = error.what();
+                file.isMissing = error.kind() == ErrorKind::Missing;
+            }
+        }
     }
 
-    /// Notes how long the range's file should be.
-    void expect(Value range)
+    /// A chunk that is all there is not looked into until its values are wanted.
+    Array chunkAt(const StoredRange& range, DType dtype, Shape shape)
     {
-        auto& file = open(range["relative_path"].text());
-        file.end = std::max(file.end, endOf(range));
+        const auto& file = m_files[range.file].opened;
+        if (file->bytes && range.offset + range.sizeBytes <= file->bytes->size() && elementBytes(dtype) > 0
+            && infoOf(dtype).kind != DTypeKind::Quantized
+            && storedBytes(dtype, elementCount(shape)) < range.sizeBytes) {
+            claim(range, range.sizeBytes);
+            auto array = lazyChunk(file, {range.offset, range.sizeBytes}, dtype, std::move(shape));
+            m_checkpoint.checksums.push_back({array.strided()->source, 0, file->name});
+            return array;
+        }
+        const auto* array = m_checkpoint.values[load(range)].array();
+        if (array == nullptr || array->shape != shape) {
+            throw FormatError("one of its shards is not the tensor that the index describes");
+        }
+        return *array;
     }
 
     /// Throws TruncatedError where the end of the file cuts the range's own index.
-    ValueId load(Value range, std::uint64_t largestBytes = UINT64_MAX)
+    ValueId load(const StoredRange& range, std::uint64_t largestBytes = UINT64_MAX)
     {
-        const auto& name = range["relative_path"].text();
-        auto& file = open(name);
+        const auto& file = *m_files[range.file].opened;
         if (!file.bytes) {
-            throw FormatError(file.fault);
+            throw FormatError(m_files[range.file].fault);
         }
-        const auto offset = range["offset"].asCount("a range's offset");
-        const auto end = endOf(range);
         const auto size = file.bytes->size();
-        const bool isCut = end > size;
-        const auto bytes =
-            sliceOf(file.bytes, std::min(offset, size), std::min(end, size) - std::min(offset, size));
-        if (bytes->size() > size - file.loadedBytes) {
-            throw FormatError(fmt::format("the index gives overlapping ranges of {}", name));
-        }
-        file.loadedBytes += bytes->size();
-        if (end - offset > largestBytes) {
+        const auto start = std::min(range.offset, size);
+        const bool isCut = range.offset + range.sizeBytes > size;
+        const auto bytes = sliceOf(file.bytes, start, std::min(range.offset + range.sizeBytes, size) - start);
+        claim(range, bytes->size());
+        if (range.sizeBytes > largestBytes) {
             return m_checkpoint.values.addBytes(bytes);
         }
         try {
-            const auto value = readRange(m_input.nested(bytes), name);
+            const auto value = readChunkRange(m_input.nested(bytes), file.name, m_checkpoint);
             const auto* array = m_checkpoint.values[value].array();
             if (array != nullptr && array->isDamaged() && !isCut) {
                 throw FormatError("its storage is damaged");
@@ -132,196 +148,112 @@ public:
             return value;
         } catch (const FormatError& error) {
             if (isCut) {
-                throw TruncatedError(fmt::format("{} ends before this part of it", name));
+                throw TruncatedError(fmt::format("{} ends before this part of it", file.name));
             }
-            throw FormatError(
-                fmt::format("the range at byte {} of {} cannot be read: {}", offset, name, error.what()));
+            throw FormatError(fmt::format(
+                "the range at byte {} of {} cannot be read: {}", range.offset, file.name, error.what()));
         }
     }
 
     void reportDamage() const
     {
-        for (const auto& [name, file] : m_files) {
-            if (!file.bytes) {
+        std::vector<std::string> missing;
+        for (const auto& file : m_files) {
+            const auto& [name, bytes] = std::tie(file.opened->name, file.opened->bytes);
+            if (!bytes) {
                 m_checkpoint.damage.push_back(
                     {Damage::Type::Unreadable, fmt::format("A shard cannot be read: {}.", file.fault)});
-            } else if (file.end > file.bytes->size()) {
-                noteTruncation(m_checkpoint, file.end - file.bytes->size(), false, name);
+            } else if (file.end > bytes->size()) {
+                noteTruncation(m_checkpoint, file.end - bytes->size(), false, name);
+            } else {
+                noteUnreadBytes(m_checkpoint, bytes->size() - file.end, "the last item of " + name);
+            }
+            if (file.isMissing) {
+                missing.push_back(name);
             }
         }
+        noteMissingFiles(m_checkpoint, missing);
     }
 
 private:
     struct File {
-        SourcePtr bytes;
+        std::shared_ptr<RankFile> opened;
         std::string fault;
+        /// How long it should be.
         std::uint64_t end = 0;
-        std::uint64_t loadedBytes = 0;
+        std::uint64_t claimedBytes = 0;
+        bool isMissing = false;
     };
 
-    static std::uint64_t endOf(Value range)
+    void claim(const StoredRange& range, std::uint64_t sizeBytes)
     {
-        return checkedSum(
-            range["offset"].asCount("a range's offset"), range["length"].asCount("a range's length"));
-    }
-
-    File& open(const std::string& name)
-    {
-        limits::require(name.size(), 255, "the length of a file's name");
-        const auto [place, isNew] = m_files.try_emplace(name);
-        auto& file = place->second;
-        if (isNew) {
-            try {
-                file.bytes = openNeighbour(m_checkpoint, m_input, name).bytes;
-            } catch (const FormatError& error) {
-                file.fault = error.what();
-            }
+        auto& file = m_files[range.file];
+        if (sizeBytes > file.opened->bytes->size() - file.claimedBytes) {
+            throw FormatError(fmt::format("the index gives overlapping ranges of {}", file.opened->name));
         }
-        return file;
-    }
-
-    ValueId readRange(const Input& range, const std::string& fileName)
-    {
-        // Finding a zip's directory reads 64 KiB of its tail. With thousands of chunks, walking their
-        // few local headers is far cheaper.
-        std::uint64_t missingBytes = 0;
-        const auto zip = recoverZip(range, missingBytes);
-        const auto folder = zip.folderHolding("data.pkl");
-        if (!folder) {
-            throw FormatError("it is not a torch.save zip");
-        }
-        for (const auto& entry : zip.entries()) {
-            if (entry.crc != 0 && entry.name.starts_with(*folder + "data")) {
-                m_checkpoint.checksums.push_back({entry.bytes, entry.crc, fileName + ": " + entry.name});
-            }
-        }
-        return readTorchZip(range, zip, m_checkpoint).root;
+        file.claimedBytes += sizeBytes;
     }
 
     const Input& m_input;
     Checkpoint& m_checkpoint;
-    std::map<std::string, File> m_files;
+    std::vector<File> m_files;
 };
 
-class DistributedReader {
-public:
-    DistributedReader(const Input& input, Checkpoint& checkpoint)
-        : m_checkpoint(checkpoint)
-        , m_values(checkpoint.values)
-        , m_files(input, checkpoint)
-    {
+Array distributedChunk(RankFiles& files, const DistributedItem& item, const StoredRange& chunk, Shape shape)
+{
+    if (elementCount(shape) == 0) {
+        return describedArray(item.dtype, std::move(shape));
     }
-
-    ValueId read(Value index)
-    {
-        const auto items = index["state_dict_metadata"];
-        const auto ranges = index["storage_data"];
-        if (!items.is(Kind::Dict) || !ranges.is(Kind::Dict)) {
-            throw FormatError(
-                "the index of this distributed checkpoint lacks state_dict_metadata or storage_data");
-        }
-        for (std::size_t i = 0; i < ranges.size(); ++i) {
-            m_files.expect(ranges.valueAt(i));
-            const auto origin = ranges.keyAt(i)["offset"];
-            m_ranges[{ranges.keyAt(i)["fqn"].text(),
-                origin.isSequence() ? origin.asShape("a chunk's origin") : Shape()}] = ranges.valueAt(i);
-        }
-        std::map<std::string, Value> paths;
-        for (const auto& [name, path] : index["planner_data"].members()) {
-            paths[name] = path.size() <= limits::kNesting ? path : Value();
-        }
-
-        PlannerTree tree;
-        for (const auto& [name, item] : items.members()) {
-            const auto value = item["chunks"] ? m_values.addTensor(tensorOf(name, item)) : valueOf(name);
-            if (!tree.insert(paths[name].list(), value, m_values)
-                && !tree.insert({m_values[m_values.addText(name)]}, value, m_values)) {
-                throw FormatError(fmt::format("the index has two items called {}", name));
-            }
-        }
-        m_files.reportDamage();
-        if (!m_lostValues.empty()) {
-            m_checkpoint.damage.push_back({Damage::Type::Unreadable,
-                fmt::format("These values cannot be read, and show as None: {}.", listed(m_lostValues))});
-        }
-        return tree.build(m_values);
+    if (!item.encoding.empty()) {
+        return absentArray(item.dtype, std::move(shape), Absence::Unsupported,
+            "its shards are encoded with " + item.encoding);
     }
-
-private:
-    Value rangeOf(std::string_view name, const Shape& origin) const
-    {
-        const auto found = m_ranges.find({name, origin});
-        if (found == m_ranges.end()) {
+    try {
+        if (chunk.file == StoredRange::kNowhere) {
             throw FormatError("the index does not say where it is stored");
         }
-        return found->second;
+        return files.chunkAt(chunk, item.dtype, shape);
+    } catch (const TruncatedError& error) {
+        return absentArray(item.dtype, std::move(shape), Absence::Truncated, error.what());
+    } catch (const FormatError& error) {
+        return absentArray(item.dtype, std::move(shape), Absence::Unreadable, error.what());
     }
+}
 
-    ValueId valueOf(const std::string& name)
-    {
-        try {
-            const auto range = rangeOf(name, {});
-            return m_files.load(
-                range, range["transform_descriptors"].size() > 0 ? 0 : kLargestLoadedItemBytes);
-        } catch (const FormatError&) {
-            m_lostValues.push_back(name);
-            return m_values.addNone();
+Array distributedTensor(RankFiles& files, const DistributedItem& item)
+{
+    try {
+        if (!item.fault.empty()) {
+            throw FormatError(item.fault);
         }
+        std::vector<Shard> shards;
+        shards.reserve(item.chunks.size());
+        const auto rank = static_cast<std::ptrdiff_t>(item.shape.size());
+        for (auto box = item.boxes.begin(); const auto& chunk : item.chunks) {
+            shards.push_back({Shape(box, box + rank),
+                std::make_shared<Array>(
+                    distributedChunk(files, item, chunk, Shape(box + rank, box + 2 * rank)))});
+            box += 2 * rank;
+        }
+        auto array = shardedArray(item.dtype, item.shape, std::move(shards));
+        array.foreignDType = item.foreignDType;
+        return array;
+    } catch (const FormatError& error) {
+        return shapelessArray(Absence::Unreadable, error.what());
     }
+}
 
-    Array tensorOf(const std::string& name, Value item)
-    {
-        const auto properties = item["properties"];
-        const auto dtypeName = properties["dtype"] ? properties["dtype"] : properties.part(State).at(0);
-        const auto dtype = dtypeOfGlobal(dtypeName);
-        limits::require(m_chunkCount += item["chunks"].size(), limits::kTensors, "the number of chunks");
-        try {
-            std::vector<Shard> shards;
-            for (const auto chunk : item["chunks"].list()) {
-                auto origin = chunk["offsets"].asShape("a chunk's origin");
-                auto part = chunkOf(name, origin, dtype, chunk["sizes"].asShape("a chunk's size"));
-                shards.push_back({std::move(origin), std::make_shared<Array>(std::move(part))});
-            }
-            auto array = shardedArray(dtype, item["size"].asShape("its size"), std::move(shards));
-            if (dtype == DType::Unknown) {
-                array.foreignDType = lastPart(dtypeName.text(), '.');
-            }
-            return array;
-        } catch (const FormatError& error) {
-            return shapelessArray(Absence::Unreadable, error.what());
-        }
+std::optional<ValueId> distributedValue(RankFiles& files, const DistributedItem& item)
+{
+    try {
+        const auto& range = item.chunks.front();
+        return range.file == StoredRange::kNowhere
+            ? std::nullopt
+            : std::optional(files.load(range, item.encoding.empty() ? kLargestLoadedItemBytes : 0));
+    } catch (const FormatError&) {
+        return std::nullopt;
     }
-
-    Array chunkOf(const std::string& name, const Shape& origin, DType dtype, const Shape& shape)
-    {
-        if (elementCount(shape) == 0) {
-            return describedArray(dtype, shape);
-        }
-        try {
-            const auto range = rangeOf(name, origin);
-            if (const auto transforms = range["transform_descriptors"]; transforms.size() > 0) {
-                return absentArray(dtype, shape, Absence::Unsupported,
-                    fmt::format("its shards are encoded with {}", transforms.at(0).label().substr(0, 100)));
-            }
-            const auto* array = m_values[m_files.load(range)].array();
-            if (array == nullptr || array->shape != shape) {
-                throw FormatError("one of its shards is not the tensor that the index describes");
-            }
-            return *array;
-        } catch (const TruncatedError& error) {
-            return absentArray(dtype, shape, Absence::Truncated, error.what());
-        } catch (const FormatError& error) {
-            return absentArray(dtype, shape, Absence::Unreadable, error.what());
-        }
-    }
-
-    Checkpoint& m_checkpoint;
-    Values& m_values;
-    RankFiles m_files;
-    std::map<std::pair<std::string_view, Shape>, Value> m_ranges;
-    std::vector<std::string> m_lostValues;
-    std::uint64_t m_chunkCount = 0;
-};
+}
 
 } // namespace
 
@@ -335,8 +267,35 @@ bool isTorchDistributed(const ByteSource& bytes)
 
 Parsed readTorchDistributed(const Input& input, Checkpoint& checkpoint)
 {
-    const auto index = checkpoint.values[readPlainPickle(input, checkpoint).root];
-    return {DistributedReader(input, checkpoint).read(index)};
+    auto& values = checkpoint.values;
+    const auto index = readDistributedIndex(input, checkpoint);
+    RankFiles files(input, index, checkpoint);
+    PlannerTree tree;
+    std::vector<std::string> lost;
+    for (const auto& item : index.items) {
+        throwIfCancelled();
+        const auto read =
+            item.isTensor ? values.addTensor(distributedTensor(files, item)) : distributedValue(files, item);
+        if (!read) {
+            lost.push_back(item.name);
+        }
+        const auto value = read ? *read : values.addNone();
+        std::vector<Value> path;
+        for (const auto& key : item.path) {
+            path.push_back(values[key.get<std::int64_t>() != nullptr ? values.addInt(*key.get<std::int64_t>())
+                                                                     : values.addText(key.text())]);
+        }
+        if (!tree.insert(path, value, values)
+            && !tree.insert({values[values.addText(item.name)]}, value, values)) {
+            throw FormatError(fmt::format("the index has two items called {}", item.name));
+        }
+    }
+    files.reportDamage();
+    if (!lost.empty()) {
+        checkpoint.damage.push_back({Damage::Type::Unreadable,
+            fmt::format("These values cannot be read, and show as None: {}.", listed(lost))});
+    }
+    return {tree.build(values)};
 }
 
 Parsed readTorchDistributedRank(const Input& input, Checkpoint& checkpoint)
