@@ -144,6 +144,10 @@ int runValues(const InspectArguments& arguments)
     } catch (const FormatError& error) {
         throw Error(fmt::format("{}: {} cannot be read: {}", arguments.file, arguments.path, error.what()));
     }
+    // They say which of two sets of weights these values are of, among other things.
+    for (const auto& warning : survey->warnings) {
+        printError("warning: " + warning);
+    }
     return kDone;
 }
 

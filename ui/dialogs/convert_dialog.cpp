@@ -58,6 +58,11 @@ std::string withField(const std::string& text, Remedy remedy)
     }
 }
 
+QString wordsOf(const Failure& failure)
+{
+    return qs(withField(failure.message.toStdString(), failure.remedy));
+}
+
 QString problemLines(const Plan& plan)
 {
     std::vector<std::string> sentences;
@@ -253,7 +258,7 @@ void ConvertDialog::preview()
             return std::make_shared<const Plan>(planConversion(survey, wanted));
         },
         [this](std::shared_ptr<const Plan> plan) { showPlan(std::move(plan)); },
-        [this](const Failure& failure) { say(failure.message, true); });
+        [this](const Failure& failure) { say(wordsOf(failure), true); });
 }
 
 void ConvertDialog::showPlan(std::shared_ptr<const Plan> plan)
@@ -297,7 +302,7 @@ void ConvertDialog::confirm()
         },
         [this](const Failure& failure) {
             setBusy(false);
-            say(failure.message, true);
+            say(wordsOf(failure), true);
         });
 }
 
@@ -332,7 +337,7 @@ void ConvertDialog::write(bool overwrites)
         },
         [this](const Failure& failure) {
             setBusy(false);
-            say(failure.message, true);
+            say(wordsOf(failure), true);
         });
 }
 

@@ -10,6 +10,7 @@
 #include <QFileDialog>
 #include <QPushButton>
 #include <QTabWidget>
+#include <fmt/format.h>
 
 namespace ckptview::ui {
 namespace {
@@ -43,6 +44,7 @@ OverviewPage::OverviewPage()
     , m_findings(new TableView)
     , m_imports(new TableView)
     , m_metadata(new TableView)
+    , m_parts(new TableView)
 {
     m_crossCuts->fitToRows(3);
     m_memory->fitToRows(4);
@@ -52,10 +54,11 @@ OverviewPage::OverviewPage()
     m_grouping->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     m_networks->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     m_networks->setMinimumContentsLength(45);
-    m_lower->setAccessibleName("Findings, imports and metadata");
+    m_lower->setAccessibleName("Findings, imports, metadata and files");
     m_lower->addTab(panelOf(columnOf({{m_findings, 1}, rowOf({{m_coverage, 1}, m_show})}), 6), "Findings");
     m_lower->addTab(panelOf(columnOf({m_imports}), 6), "What Python would import");
     m_lower->addTab(panelOf(columnOf({m_metadata}), 6), "Metadata");
+    m_lower->addTab(panelOf(columnOf({m_parts}), 6), "Files");
     auto* groups =
         columnOf({rowOf({{headingLabel("Module groups"), 1}, labelFor("&Group by:", m_grouping), m_grouping}),
             {m_groups, 1}, m_crossCuts, m_ties});
@@ -220,6 +223,7 @@ void OverviewPage::present(bool isNewSurvey)
         m_crossCuts->setHidden(survey()->grouping.crossCuts.empty());
         m_lower->setTabVisible(1, !survey()->checkpoint->imports.empty());
         m_lower->setTabVisible(2, !survey()->checkpoint->metadata.empty());
+        m_lower->setTabText(3, qs(fmt::format("Files: {}", withCommas(survey()->checkpoint->parts.size()))));
     }
     prepare(
         [survey = survey(), scan = scan(), isNewSurvey, known = m_findingList] {
@@ -237,7 +241,7 @@ void OverviewPage::present(bool isNewSurvey)
             if (isNewSurvey) {
                 tables.insert(tables.end(),
                     {groupTable(*survey), crossCutTable(*survey), dtypeTable(*survey), memoryTable(*survey),
-                        importTable(*survey), metadataTable(*survey)});
+                        importTable(*survey), metadataTable(*survey), partTable(*survey)});
             }
             return std::tuple(findings, tables,
                 findings->empty() ? "Findings" : "Findings: " + findingSummary(*findings),
@@ -247,7 +251,7 @@ void OverviewPage::present(bool isNewSurvey)
             auto& [findings, tables, title, coverage] = result;
             releaseInBackground(std::exchange(m_findingList, findings));
             const std::array views{
-                m_findings, m_groups, m_crossCuts, m_dtypes, m_memory, m_imports, m_metadata};
+                m_findings, m_groups, m_crossCuts, m_dtypes, m_memory, m_imports, m_metadata, m_parts};
             for (std::size_t index = 0; index < tables.size(); ++index) {
                 views.at(index)->setTable(std::move(tables[index]));
             }

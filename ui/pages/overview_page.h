@@ -52,6 +52,7 @@ private:
     TableView* m_findings;
     TableView* m_imports;
     TableView* m_metadata;
+    TableView* m_parts;
 };
 
 } // namespace ckptview::ui

@@ -175,6 +175,9 @@ ValueId PythonObjects::callStandard(const std::string& global, Value arguments)
     if (isOneOf(global, {"collections.deque", "builtins.list"}) && !first.is(Kind::Object)) {
         return copyOf(Kind::List, first);
     }
+    if (global == "builtins.tuple" && first.isSequence()) {
+        return copyOf(Kind::Tuple, first);
+    }
     const bool isBytes = isOneOf(global, {"builtins.bytes", "builtins.bytearray"});
     if ((isBytes || global == "_codecs.encode") && isOneOf(arguments.at(1).text(), {"latin1", "latin-1"})) {
         return latin1Bytes(first);
