@@ -47,6 +47,9 @@ private slots:
         QTest::newRow("values nan.pt nothing") << 2 << "no tensor";
         QTest::newRow("diff nan.pt") << 2 << "required";
         QTest::newRow("diff nan.pt nan.pt --map x") << 2 << "REGEX=REPLACEMENT";
+        QTest::newRow("info run") << 2 << "view them together with `run`";
+        QTest::newRow("values nan.pt none") << 2 << "`ckptview-cli tensors` lists";
+        QTest::newRow("convert ../pytorch/lost_storage.pt o.pt --dry-run") << 2 << "--skip-damaged";
         QTest::newRow("run absent") << 2 << "absent";
     }
 

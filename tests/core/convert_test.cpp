@@ -1,5 +1,6 @@
 #include "core/analysis/pattern.h"
 #include "core/convert/conversion.h"
+#include "core/formats/format_table.h"
 #include "core/formats/registry.h"
 #include "core/formats/tensor_listing.h"
 #include "core/io/cancel.h"
@@ -39,6 +40,7 @@ SurveyPtr surveyHolding(const std::vector<PlacedTensor>& tensors)
 {
     const auto checkpoint = std::make_shared<Checkpoint>();
     checkpoint->path = "made.pt";
+    checkpoint->format = &formatNamed("pytorch");
     auto& values = checkpoint->values;
     std::map<std::string_view, ValueId> dicts{{"", checkpoint->rootId = values.addDict()}};
     const std::function<ValueId(std::string_view)> dictAt = [&](std::string_view path) {
@@ -186,8 +188,9 @@ private slots:
     void laysOutTensorsPastFourGigabytes()
     {
         constexpr std::uint64_t kElements = (5ULL << 30) + 1;
-        const std::vector<OutputTensor> tensors{{0, "large", DType::UInt8, {kElements}, kElements, false, 0},
-            {1, "after", DType::Float32, {3}, 3, false, 1}};
+        const std::vector<OutputTensor> tensors{
+            {tensorIdAt(0), "large", DType::UInt8, {kElements}, kElements, false, tensorIdAt(0)},
+            {tensorIdAt(1), "after", DType::Float32, {3}, 3, false, tensorIdAt(1)}};
         // Ten full slices of 512 MiB, one of a byte, and the small tensor.
         QCOMPARE(layOutMindSpore(tensors).ranges.size(), 12U);
         for (const auto& range : layOutTorch(tensors).ranges) {
@@ -284,7 +287,7 @@ private slots:
         row("nothing chosen", "layers.pt", "o.pt", {.filter = "x{9}"}, "leave no tensor");
         row("no average", "layers.pt", "o.pt", {.takesAverage = true}, "no EMA weights");
         row("shards of a zip", "layers.pt", "o.pt", {.maxShardBytes = 1}, "only safetensors");
-        row("a lost storage", "lost_storage.pt", "o.pt", {}, "--skip-damaged");
+        row("a lost storage", "lost_storage.pt", "o.pt", {}, "damaged");
     }
 
     void refusesAndWritesNothing()
@@ -342,7 +345,7 @@ private slots:
         const auto path = folder.write("out.pt", "mine");
         const auto survey = surveyHolding({{"w", {4000}, {70000}}});
 
-        VERIFY_CONTAINS(errorOf([&] { convertTo(path, survey); }), "--force");
+        QVERIFY(remedyOf([&] { convertTo(path, survey); }) == Remedy::Overwrite);
         VERIFY_CONTAINS(
             errorOf([&] { convertTo(path, survey, {.dtype = DType::Float16}, true); }), "w holds 70000");
         {

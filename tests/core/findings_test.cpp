@@ -103,7 +103,7 @@ private slots:
     {
         const QString row = QTest::currentDataTag();
         const auto words = QString(row).remove("()").split(' ');
-        const auto checkpoint = test::madeCheckpoint("{}");
+        const auto checkpoint = test::madeCheckpoint("{'w': '@2'}");
         checkpoint->imports = {
             {words[0].toStdString(), words[1].toStdString(), row.endsWith("()"), row.endsWith("()()")}};
         QTEST(findingsIn(checkpoint), "finding");

@@ -122,10 +122,10 @@ private slots:
         const auto checkpoint = openCheckpoint(path);
 
         QCOMPARE(shown(checkpoint->format->name), shown(expected["format"].text()));
-        TensorId position{};
+        std::size_t position = 0;
         for (const auto tensor : expected["tensors"].list()) {
             const auto id = expected["ordered"].isTrue()
-                ? position++
+                ? tensorIdAt(position++)
                 : checkpoint->find(tensor["path"].text()).value_or(kNoTensor);
             QVERIFY2(id < checkpoint->tensorCount(), tensor["path"].text().c_str());
             QCOMPARE(lineOf(*checkpoint, checkpoint->tensors[id], tensor), lineOf(tensor));

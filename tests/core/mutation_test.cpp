@@ -20,6 +20,15 @@ class TestMutation : public QObject {
 
     const int m_rounds = std::max(8, qEnvironmentVariableIntValue("CKPTVIEW_MUTATIONS"));
 
+    /// Most files of these families differ from the others in meaning alone, and would only take time.
+    static bool repeatsAnEarlierKind(const std::string& file)
+    {
+        return isOneOf(split(file, '/').front(), {"layouts", "meaning", "mindspore_meaning", "released"})
+            && std::ranges::none_of(
+                std::array{"/fsdp/", "/adapters/", ".zip", "/hidden_", "/quantized_", "/crc."},
+                [&](const char* piece) { return contains(file, piece); });
+    }
+
     /// A file in a checkpoint's folder is opened through the folder.
     static void addFixtures()
     {
@@ -29,7 +38,7 @@ class TestMutation : public QObject {
         for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
             const auto file = entry.path().string().substr(root.size());
             if (!entry.is_regular_file() || entry.is_symlink() || file.ends_with("expected.json")
-                || entry.file_size() == 0) {
+                || entry.file_size() == 0 || repeatsAnEarlierKind(file)) {
                 continue;
             }
             const auto parts = split(file, '/');

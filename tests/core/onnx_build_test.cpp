@@ -217,7 +217,7 @@ private slots:
     void replacesOnlyWhenAskedAndNeverAnInput()
     {
         const auto model = build(graphWith({}));
-        QVERIFY(errorOf([&] { buildOnnxModel(m_options); }).contains("--force"));
+        QVERIFY(remedyOf([&] { buildOnnxModel(m_options); }) == Remedy::Overwrite);
         m_options.overwrite = true;
         m_options.weights = surveyOf(model);
         QVERIFY(errorOf([&] { buildOnnxModel(m_options); }).contains("is an input"));

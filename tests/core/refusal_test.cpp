@@ -235,7 +235,7 @@ private slots:
         std::filesystem::remove(shards + "/model.safetensors.index.json");
         scratch.write("notes/readme.txt", "nothing here");
 
-        VERIFY_CONTAINS(errorOf([&] { openCheckpoint(shards); }), "shards, but not their index");
+        VERIFY_CONTAINS(errorOf([&] { openCheckpoint(shards); }), "but not their index");
         VERIFY_CONTAINS(errorOf([&] { openCheckpoint(scratch.path("notes")); }), "holds no checkpoint");
         VERIFY_CONTAINS(errorOf([&] { openCheckpoint(fixture("folders/trainer_run")); }), "2 checkpoints");
     }

@@ -129,7 +129,7 @@ private slots:
         };
         for (const std::size_t length : {40, 16}) {
             checkpoint->checksums = {{source, crcOf(length), "entry"}};
-            for (const TensorId least : {0, 1}) {
+            for (const auto least : {tensorIdAt(0), tensorIdAt(1)}) {
                 Scan scan(checkpoint, {true, [&](TensorId id) { return id >= least; }});
                 scan.run();
                 QCOMPARE(scan.results()->wrongChecksums.empty(), length == 40);

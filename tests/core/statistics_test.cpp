@@ -30,9 +30,7 @@ class TestStatistics : public QObject {
     {
         const auto array = [&]<class T>(
                                T) { return arrayOf(dtype, std::vector<T>(values.begin(), values.end())); };
-        auto result = dtype == DType::Float32 ? array(0.0F)
-            : dtype == DType::Int32           ? array(tensorIdAt(0))
-                                              : array(0.0);
+        auto result = dtype == DType::Float32 ? array(0.0F) : dtype == DType::Int32 ? array(0) : array(0.0);
         values = TensorReader(result).readDoubles(0, values.size());
         return result;
     }

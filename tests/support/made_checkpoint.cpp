@@ -1,10 +1,10 @@
 #include "tests/support/made_checkpoint.h"
 
+#include "core/formats/format_table.h"
 #include "core/formats/json.h"
 #include "core/formats/tensor_listing.h"
 #include "core/io/text.h"
 #include "core/numerics/decode.h"
-#include "core/formats/format_table.h"
 
 #include <cstring>
 #include <map>
@@ -70,6 +70,7 @@ std::shared_ptr<Checkpoint> madeCheckpoint(const QString& json)
             values.become(id, values.addTensor(madeArray(values[id].text(), ties)));
         }
     }
+    checkpoint->addPart({.name = checkpoint->path, .format = checkpoint->format, .root = checkpoint->rootId});
     listTensors(*checkpoint);
     return checkpoint;
 }

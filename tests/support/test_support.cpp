@@ -61,4 +61,14 @@ QString errorOf(const std::function<void()>& action)
     return {};
 }
 
+Remedy remedyOf(const std::function<void()>& action)
+{
+    try {
+        action();
+    } catch (const Error& error) {
+        return error.remedy();
+    }
+    return Remedy::None;
+}
+
 } // namespace ckptview::test

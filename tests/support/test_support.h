@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/io/error.h"
+
 #include <QObject>
 #include <QString>
 #include <QTest>
@@ -24,6 +26,8 @@ std::string contentsOf(const std::string& path);
 
 /// The message of the exception that `action` throws, or "" if it throws none.
 QString errorOf(const std::function<void()>& action);
+/// The way out that the Error from `action` offers.
+Remedy remedyOf(const std::function<void()>& action);
 
 } // namespace ckptview::test
 

@@ -78,8 +78,8 @@ private Q_SLOTS:
         opened.press(opened.button());
         const auto written = openCheckpoint(opened.driver.pathOf("in.ckpt").toStdString());
         QCOMPARE(written->tensors.at(1).path, "norm.gamma");
-        QCOMPARE(written->array(0).dtype, DType::Float64);
-        QCOMPARE(TensorReader(written->array(0)).readDoubles(0, 2), (std::vector{1.5, 70000.0}));
+        QCOMPARE(written->array(tensorIdAt(0)).dtype, DType::Float64);
+        QCOMPARE(TensorReader(written->array(tensorIdAt(0))).readDoubles(0, 2), (std::vector{1.5, 70000.0}));
     }
 
     void saysWhyItCannotWrite()
@@ -135,7 +135,7 @@ private Q_SLOTS:
         driver.trigger("Save tensor as .npy", driver.pathOf("b.npy"));
         driver.settle();
         const auto written = openCheckpoint(driver.pathOf("b.npy").toStdString());
-        QCOMPARE(TensorReader(written->array(0)).readDoubles(0, 2), (std::vector{3.0, 4.0}));
+        QCOMPARE(TensorReader(written->array(tensorIdAt(0))).readDoubles(0, 2), (std::vector{3.0, 4.0}));
     }
 };
 

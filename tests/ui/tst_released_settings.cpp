@@ -9,7 +9,7 @@ using namespace ckptview;
 class TestReleasedSettings : public QObject {
     Q_OBJECT
 
-private slots:
+private Q_SLOTS:
     void openWholeAndSurviveAChange()
     {
         const auto released = QString::fromStdString(test::fixture("released/1.0.0/ckptview.ini"));
