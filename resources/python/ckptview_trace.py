@@ -350,9 +350,10 @@ def _hooked(layer: Any, run: Callable[..., Any]) -> Iterator[None]:
 
     attributes = vars(layer)
     with contextlib.ExitStack() as undo:
-        if type(layer).__name__ == "TransformerEncoderLayer" and not _is_cell(layer):
-            # Unless it has a hook, torch runs this layer as one fused call that skips its children.
-            undo.callback(layer.register_forward_pre_hook(lambda *_: None).remove)
+        if attributes.get("activation_relu_or_gelu") and not _is_cell(layer):
+            # While this is set, torch runs an encoder layer as one fused call that skips its children.
+            undo.callback(setattr, layer, "activation_relu_or_gelu", layer.activation_relu_or_gelu)
+            layer.activation_relu_or_gelu = 0
         if name in attributes:
             undo.callback(attributes.__setitem__, name, attributes[name])
         else:

@@ -39,7 +39,7 @@ def test_torch_does_not_fuse_an_encoder_layer_while_it_is_traced(trace):
     with torch.no_grad(), trace.of(model):
         model(torch.ones(1, 3, 4))
     assert "linear1:output" in trace.names
-    assert not model._forward_pre_hooks
+    assert model.activation_relu_or_gelu == 1
 
 
 def test_tracing_leaves_gradients_flowing(trace):

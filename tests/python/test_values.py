@@ -75,10 +75,15 @@ def test_bfloat16_keeps_its_bits(kit, trace):
         (lambda torch: torch.zeros(0, 2), []),
         (lambda torch: torch.eye(2).to_sparse(), [[1, 0], [0, 1]]),
         (lambda torch: torch.tensor([1 + 2j]).conj(), [1 - 2j]),
-        (lambda torch: torch.tensor([1.5]).to(torch.float8_e4m3fnuz), [1.5]),
     ],
-    ids=["strided", "offset", "expanded", "in a graph", "empty", "sparse", "conjugate", "unlisted dtype"],
+    ids=["strided", "offset", "expanded", "in a graph", "empty", "sparse", "conjugate"],
 )
 def test_torch_views_are_stored_as_they_read(trace, make, expected):
     passed_through(make_kit("torch"), trace, make(pytest.importorskip("torch")), show=True)
     assert trace["model:input"] == expected
+
+
+def test_a_dtype_that_safetensors_lacks_is_widened(trace):
+    torch = pytest.importorskip("torch", minversion="2.2")
+    passed_through(make_kit("torch"), trace, torch.tensor([1.5]).to(torch.float8_e4m3fnuz), show=True)
+    assert trace["model:input"] == [1.5]
