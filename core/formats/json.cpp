@@ -117,7 +117,7 @@ private:
         if (m_open.empty()) {
             m_root = id;
         } else {
-            m_values.items(m_open.back()).push_back(id);
+            m_values.append(m_open.back(), {&id, 1});
         }
         return true;
     }

@@ -204,7 +204,7 @@ private:
             put(*entry.tag,
                 values.addTensor(shapelessArray(Absence::Unreadable, "the end of this map may be lost")));
         } else {
-            put(*entry.tag, entry.isMap ? values.addContainer(Kind::List, std::move(parts)) : parts.front());
+            put(*entry.tag, entry.isMap ? values.addContainer(Kind::List, parts) : parts.front());
         }
     }
 

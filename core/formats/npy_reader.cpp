@@ -111,7 +111,7 @@ ValueId npyStrings(const NpyHeader& header, const ByteSource& data, Values& valu
         items.push_back(values.addText(
             isWide ? utf32Text(item) : std::string(item.substr(0, item.find_last_not_of('\0') + 1))));
     }
-    return header.shape.empty() ? items.front() : values.addContainer(Kind::List, std::move(items));
+    return header.shape.empty() ? items.front() : values.addContainer(Kind::List, items);
 }
 
 /// Sets `missingBytes` if the data ends early.

@@ -7,11 +7,9 @@
 
 namespace ckptview::limits {
 
-void require(std::uint64_t amount, std::uint64_t limit, std::string_view what)
+void throwPast(std::uint64_t limit, std::string_view what)
 {
-    if (amount > limit) {
-        throw FormatError(fmt::format("{} is past the limit of {}", what, withCommas(limit)));
-    }
+    throw FormatError(fmt::format("{} is past the limit of {}", what, withCommas(limit)));
 }
 
 } // namespace ckptview::limits

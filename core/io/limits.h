@@ -17,7 +17,14 @@ constexpr std::uint64_t kInflatedBytes = 256ULL << 30;
 /// Elements that a repeating view or a sparse tensor may have beyond those that it stores.
 constexpr std::uint64_t kUnstoredElements = 1ULL << 30;
 
+[[noreturn]] void throwPast(std::uint64_t limit, std::string_view what);
+
 /// Throws a FormatError that names the limit if `amount` is past it.
-void require(std::uint64_t amount, std::uint64_t limit, std::string_view what);
+inline void require(std::uint64_t amount, std::uint64_t limit, std::string_view what)
+{
+    if (amount > limit) {
+        throwPast(limit, what);
+    }
+}
 
 } // namespace ckptview::limits

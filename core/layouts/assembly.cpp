@@ -115,8 +115,7 @@ public:
         }
         const auto root = m_values.addDict();
         if (m_isBare) {
-            const auto weights = m_values[m_main.root].meaning().items();
-            m_values.items(root).assign(weights.begin(), weights.end());
+            m_values.append(root, m_values[m_main.root].meaning().items());
         }
         for (const auto* part : std::span(m_read).subspan(m_isBare ? 1 : 0)) {
             const auto owner = beforeLast(part->key, '/');

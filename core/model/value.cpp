@@ -32,8 +32,7 @@ std::vector<Value> attributeDicts(Value object)
 ValueId Values::add(Kind kind, std::uint64_t bits, DType dtype)
 {
     limits::require(m_nodes.size() + 1, limits::kObjects, "the number of objects");
-    m_nodes.push_back({kind, dtype, bits});
-    return static_cast<ValueId>(m_nodes.size() - 1);
+    return static_cast<ValueId>(m_nodes.add({kind, dtype, bits}));
 }
 
 ValueId Values::addNone()
@@ -70,8 +69,7 @@ void Values::chargeText(std::uint64_t sizeBytes)
 ValueId Values::addText(std::string text, Kind kind)
 {
     chargeText(text.size() + 8);
-    m_texts.push_back(std::move(text));
-    return add(kind, m_texts.size() - 1);
+    return add(kind, m_texts.add(std::move(text)));
 }
 
 ValueId Values::addBytes(SourcePtr bytes)
@@ -81,15 +79,16 @@ ValueId Values::addBytes(SourcePtr bytes)
     return add(Kind::Bytes, m_bytes.size() - 1);
 }
 
-ValueId Values::addContainer(Kind kind, std::vector<ValueId> items)
+ValueId Values::addCopy(Kind kind, std::span<const ValueId> items)
 {
-    m_items.push_back(std::move(items));
-    return add(kind, m_items.size() - 1);
+    const auto position = m_items.add({});
+    m_items[position].append(items);
+    return add(kind, position);
 }
 
 ValueId Values::addObject(ValueId callee, ValueId arguments)
 {
-    return addContainer(Kind::Object, {callee, arguments, kNoValue, kNoValue, kNoValue, kNoValue});
+    return addCopy(Kind::Object, std::array{callee, arguments, kNoValue, kNoValue, kNoValue, kNoValue});
 }
 
 ValueId Values::addTensor(Array array)
@@ -101,14 +100,7 @@ ValueId Values::addTensor(Array array)
 
 void Values::put(ValueId dict, std::string key, ValueId value)
 {
-    const auto keyId = addText(std::move(key));
-    auto& entries = items(dict);
-    entries.insert(entries.end(), {keyId, value});
-}
-
-std::optional<std::int64_t> Value::integer() const
-{
-    return is(Kind::Int) ? std::optional(static_cast<std::int64_t>(node().bits)) : std::nullopt;
+    append(dict, std::array{addText(std::move(key)), value});
 }
 
 std::optional<double> Value::number() const
@@ -135,24 +127,6 @@ const Array* Value::array() const
     return is(Kind::Tensor) ? &m_values->m_arrays[node().index()] : nullptr;
 }
 
-std::span<const ValueId> Value::items() const
-{
-    switch (kind()) {
-    case Kind::List:
-    case Kind::Tuple:
-    case Kind::Set:
-    case Kind::Dict:
-    case Kind::Object: return m_values->m_items[node().index()];
-    default: return {};
-    }
-}
-
-Value Value::at(std::size_t index) const
-{
-    const auto all = items();
-    return index < all.size() ? Value(*m_values, all[index]) : Value();
-}
-
 std::vector<Value> Value::list() const
 {
     std::vector<Value> result;
@@ -164,32 +138,23 @@ std::vector<Value> Value::list() const
     return result;
 }
 
-Value Value::meaning() const
-{
-    auto value = *this;
-    // Bounded, because a forged file can make the chain a ring.
-    for (int step = 0; step < 8 && value.part(StandsFor); ++step) {
-        value = value.part(StandsFor);
-    }
-    return value;
-}
-
 Value Value::operator[](std::string_view key) const
 {
     const auto self = meaning();
-    if (self.part(State).is(Kind::Dict) && !self.part(DictItems)) {
-        return self.part(State)[key];
-    }
-    if (self.is(Kind::Object)) {
+    if (self.is(Kind::Dict)) {
+        const auto entries = self.items();
+        for (std::size_t i = 0; i + 1 < entries.size(); i += 2) {
+            if (const Value name(*m_values, entries[i]);
+                name.is(Kind::Text) && m_values->m_texts[name.node().index()] == key) {
+                return Value(*m_values, entries[i + 1]).meaning();
+            }
+        }
+    } else if (const auto state = self.part(State); state.is(Kind::Dict) && !self.part(DictItems)) {
+        return state[key];
+    } else if (self.is(Kind::Object)) {
         for (const auto dict : attributeDicts(self)) {
             if (const auto found = dict[key]) {
                 return found;
-            }
-        }
-    } else if (self.is(Kind::Dict)) {
-        for (std::size_t entry = 0, count = self.size(); entry < count; ++entry) {
-            if (const auto name = self.keyAt(entry); name.is(Kind::Text) && name.text() == key) {
-                return self.valueAt(entry).meaning();
             }
         }
     }

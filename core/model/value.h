@@ -3,6 +3,7 @@
 #include "core/model/array.h"
 #include "core/model/datum.h"
 #include "core/model/ids.h"
+#include "core/model/value_storage.h"
 
 #include <deque>
 #include <optional>
@@ -52,12 +53,19 @@ public:
     ValueId addText(std::string text, Kind kind = Kind::Text);
     ValueId addBytes(SourcePtr bytes);
     /// A Dict's items are its keys and values in turn.
-    ValueId addContainer(Kind kind, std::vector<ValueId> items = {});
+    ValueId addContainer(Kind kind, const std::vector<ValueId>& items = {}) { return addCopy(kind, items); }
+    ValueId addCopy(Kind kind, std::span<const ValueId> items);
     ValueId addDict() { return addContainer(Kind::Dict); }
     ValueId addObject(ValueId callee, ValueId arguments);
     ValueId addTensor(Array array);
 
-    std::vector<ValueId>& items(ValueId container) { return m_items[m_nodes[container].index()]; }
+    std::span<ValueId> items(ValueId container) { return m_items[m_nodes[container].index()].view(); }
+    void append(ValueId container, std::span<const ValueId> items)
+    {
+        m_items[m_nodes[container].index()].append(items);
+    }
+    /// A second id for what `id` is now, which a later become() of `id` leaves alone.
+    ValueId addAlias(ValueId id) { return add(m_nodes[id].kind, m_nodes[id].bits, m_nodes[id].dtype); }
     Array& array(ValueId tensor) { return m_arrays[m_nodes[tensor].index()]; }
     void put(ValueId dict, std::string key, ValueId value);
     /// Every reference to `id` now sees `replacement`.
@@ -81,10 +89,10 @@ private:
 
     ValueId add(Kind kind, std::uint64_t bits, DType dtype = DType::Float64);
 
-    std::deque<Node> m_nodes;
-    std::deque<std::string> m_texts;
+    BlockList<Node> m_nodes;
+    BlockList<std::string> m_texts;
     std::deque<SourcePtr> m_bytes;
-    std::deque<std::vector<ValueId>> m_items;
+    BlockList<ItemList> m_items;
     std::deque<Array> m_arrays;
     std::uint64_t m_textBytes = 0;
 };
@@ -161,6 +169,40 @@ struct Member {
 inline Value Values::operator[](ValueId id) const
 {
     return {*this, id};
+}
+
+// Every look-up is made of these two, and GCC would not inline them by itself.
+[[gnu::always_inline]] inline std::span<const ValueId> Value::items() const
+{
+    switch (kind()) {
+    case Kind::List:
+    case Kind::Tuple:
+    case Kind::Set:
+    case Kind::Dict:
+    case Kind::Object: return m_values->m_items[node().index()].view();
+    default: return {};
+    }
+}
+
+[[gnu::always_inline]] inline Value Value::at(std::size_t index) const
+{
+    const auto all = items();
+    return index < all.size() ? Value(*m_values, all[index]) : Value();
+}
+
+inline std::optional<std::int64_t> Value::integer() const
+{
+    return is(Kind::Int) ? std::optional(static_cast<std::int64_t>(node().bits)) : std::nullopt;
+}
+
+inline Value Value::meaning() const
+{
+    auto value = *this;
+    // Bounded, because a forged file can make the chain a ring.
+    for (int step = 0; step < 8 && value.part(StandsFor); ++step) {
+        value = value.part(StandsFor);
+    }
+    return value;
 }
 
 /// Joins with "/"; the root is "".

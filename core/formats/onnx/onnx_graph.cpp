@@ -94,7 +94,7 @@ ValueId GraphReader::readModel(const Message& message)
     for (const auto& field : message.all(model::Function)) {
         functions.push_back(readFunction(Message(m_file, field)));
     }
-    putUnlessEmpty(dict, "functions", m_values.addContainer(Kind::List, std::move(functions)));
+    putUnlessEmpty(dict, "functions", m_values.addContainer(Kind::List, functions));
     return dict;
 }
 
@@ -135,8 +135,8 @@ void GraphReader::readGraph(const Message& message, ValueId dict)
     putText(dict, "doc_string", message.text(graph::Doc));
     put(dict, "inputs", readValueInfos(message, graph::Input));
     put(dict, "outputs", readValueInfos(message, graph::Output));
-    put(dict, "initializers", m_values.addContainer(Kind::List, std::move(initializers)));
-    put(dict, "nodes", m_values.addContainer(Kind::List, std::move(nodes)));
+    put(dict, "initializers", m_values.addContainer(Kind::List, initializers));
+    put(dict, "nodes", m_values.addContainer(Kind::List, nodes));
     putUnlessEmpty(dict, "value_info", readValueInfos(message, graph::ValueInfo));
 }
 
@@ -156,7 +156,7 @@ ValueId GraphReader::readFunction(const Message& message)
     for (const auto& field : message.all(function::Node)) {
         nodes.push_back(readNode(Message(m_file, field)));
     }
-    put(dict, "nodes", m_values.addContainer(Kind::List, std::move(nodes)));
+    put(dict, "nodes", m_values.addContainer(Kind::List, nodes));
     putUnlessEmpty(dict, "value_info", readValueInfos(message, function::ValueInfo));
     return dict;
 }
@@ -222,7 +222,7 @@ ValueId GraphReader::readAttribute(const Message& message)
     }
     if (kind->isList) {
         const bool hidesType = items.empty() && kind->element != Element::Int;
-        const auto list = m_values.addContainer(Kind::List, std::move(items));
+        const auto list = m_values.addContainer(Kind::List, items);
         return hidesType ? typed("value", list) : list;
     }
     if (!items.empty()) {
@@ -273,7 +273,7 @@ ValueId GraphReader::readTensor(const ProtoField& field)
         for (const auto& each : stored.strings) {
             strings.push_back(readString(each));
         }
-        put(dict, "values", m_values.addContainer(Kind::List, std::move(strings)));
+        put(dict, "values", m_values.addContainer(Kind::List, strings));
     }
     put(dict, "tensor", m_values.addTensor(std::move(stored.array)));
     return dict;
@@ -307,7 +307,7 @@ ValueId GraphReader::readValueInfos(const Message& owner, std::uint32_t number)
         readType(message.child(value_info::Type), dict);
         putText(dict, "doc_string", message.text(value_info::Doc));
     }
-    return m_values.addContainer(Kind::List, std::move(infos));
+    return m_values.addContainer(Kind::List, infos);
 }
 
 ValueId GraphReader::readType(const std::optional<Message>& message, ValueId dict)
@@ -333,7 +333,7 @@ ValueId GraphReader::readType(const std::optional<Message>& message, ValueId dic
                         : dim.last(2) ? m_values.addText(dim.text(2))
                                       : m_values.addNone());
             }
-            put(dict, "shape", m_values.addContainer(Kind::List, std::move(dims)));
+            put(dict, "shape", m_values.addContainer(Kind::List, dims));
         } else {
             put(dict, "shape", m_values.addNone());
         }
@@ -362,7 +362,7 @@ ValueId GraphReader::readNames(const Message& owner, std::uint32_t number)
     for (const auto& field : owner.all(number)) {
         names.push_back(m_values.addText(m_file.text(field)));
     }
-    return m_values.addContainer(Kind::List, std::move(names));
+    return m_values.addContainer(Kind::List, names);
 }
 
 void GraphReader::listInitializer(ValueId entry)
@@ -393,8 +393,7 @@ void GraphReader::put(ValueId dict, std::string_view key, ValueId value)
     if (known == m_keys.end()) {
         known = m_keys.emplace(key, m_values.addText(std::string(key))).first;
     }
-    auto& entries = m_values.items(dict);
-    entries.insert(entries.end(), {known->second, value});
+    m_values.append(dict, std::array{known->second, value});
 }
 
 void GraphReader::putText(ValueId dict, std::string_view key, std::string text)

@@ -125,7 +125,7 @@ ValueId PythonObjects::copyOf(Kind kind, Value container)
 {
     const auto items = container.is(Kind::Object) ? std::span<const ValueId>() : container.items();
     m_values.chargeText(items.size_bytes());
-    return m_values.addContainer(kind, {items.begin(), items.end()});
+    return m_values.addCopy(kind, items);
 }
 
 ValueId PythonObjects::dictOf(Value entries)
@@ -141,7 +141,7 @@ ValueId PythonObjects::dictOf(Value entries)
         items.insert(items.end(), {pair.at(0).id(), pair.at(1).id()});
     }
     m_values.chargeText(sizeof(ValueId) * items.size());
-    return m_values.addContainer(Kind::Dict, std::move(items));
+    return m_values.addContainer(Kind::Dict, items);
 }
 
 ValueId PythonObjects::describedAs(const std::string& global, Value arguments, std::string text)
@@ -249,7 +249,7 @@ void PythonObjects::setState(ValueId target, Value state)
     const auto object = m_values[target];
     if (object.is(Kind::Dict)) {
         // A state_dict's _metadata is an attribute, not an entry.
-        const auto entries = m_values.addContainer(Kind::Dict, std::exchange(m_values.items(target), {}));
+        const auto entries = m_values.addAlias(target);
         m_values.become(target, m_values.addObject(m_values.addText("collections.OrderedDict"), kNoValue));
         m_values.items(target)[DictItems] = m_values.items(target)[StandsFor] = entries;
     }

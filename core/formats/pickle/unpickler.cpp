@@ -79,41 +79,40 @@ private:
 
     bool push(ValueId id)
     {
-        limits::require(m_stack.size() + m_marks.size(), limits::kObjects, "the depth of the pickle's stack");
-        m_stack.push_back(id);
+        if (m_height == m_stack.size()) {
+            limits::require(m_height + m_marks.size(), limits::kObjects, "the depth of the pickle's stack");
+            m_stack.emplace_back();
+        }
+        m_stack[m_height++] = id;
         return true;
     }
 
     ValueId top() const
     {
-        if (m_stack.size() <= (m_marks.empty() ? 0 : m_marks.back())) {
+        if (m_height <= (m_marks.empty() ? 0 : m_marks.back())) {
             fail("the pickle takes a value from an empty stack");
         }
-        return m_stack.back();
+        return m_stack[m_height - 1];
     }
 
-    ValueId pop()
-    {
-        const auto id = top();
-        m_stack.pop_back();
-        return id;
-    }
+    ValueId pop() { return popLast(1).front(); }
 
-    std::vector<ValueId> popLast(std::size_t count)
+    /// Valid until the next push.
+    std::span<const ValueId> popLast(std::size_t count)
     {
-        std::vector<ValueId> items(count);
-        while (count > 0) {
-            items[--count] = pop();
+        if (count > m_height - (m_marks.empty() ? 0 : m_marks.back())) {
+            fail("the pickle takes a value from an empty stack");
         }
-        return items;
+        m_height -= count;
+        return std::span(m_stack).subspan(m_height, count);
     }
 
-    std::vector<ValueId> popMarked()
+    std::span<const ValueId> popMarked()
     {
         if (m_marks.empty()) {
             fail("the pickle closes a group that it never opened");
         }
-        auto items = popLast(m_stack.size() - m_marks.back());
+        const auto items = popLast(m_height - m_marks.back());
         m_marks.pop_back();
         return items;
     }
@@ -188,16 +187,16 @@ private:
         }
     }
 
-    bool pushContainer(Kind kind, std::vector<ValueId> items = {})
+    bool pushContainer(Kind kind, std::span<const ValueId> items = {})
     {
         if (kind == Kind::Dict && items.size() % 2 != 0) {
             fail("a dict has a key without a value");
         }
-        return push(m_values.addContainer(kind, std::move(items)));
+        return push(m_values.addCopy(kind, items));
     }
 
     /// Adds to the container on top, or to the items of an object that derives from one.
-    bool extend(Kind kind, const std::vector<ValueId>& items)
+    bool extend(Kind kind, std::span<const ValueId> items)
     {
         auto target = top();
         if (m_values[target].is(Kind::Object)) {
@@ -214,8 +213,7 @@ private:
             fail("a dict has a key without a value");
         }
         limits::require(m_itemCount += items.size(), 2 * limits::kObjects, "the number of items");
-        auto& existing = m_values.items(target);
-        existing.insert(existing.end(), items.begin(), items.end());
+        m_values.append(target, items);
         return true;
     }
 
@@ -267,11 +265,17 @@ private:
 
     Import& importOf(Value global)
     {
-        const auto found = m_importOf.find(global.text());
-        if (found == m_importOf.end()) {
-            fail("the pickle calls a name from outside itself");
+        // A few names are called millions of times, and hashing their text each time would show.
+        auto& [id, position] = m_recentImports.at(global.id() % m_recentImports.size());
+        if (id != global.id()) {
+            const auto found = m_importOf.find(global.text());
+            if (found == m_importOf.end()) {
+                fail("the pickle calls a name from outside itself");
+            }
+            id = global.id();
+            position = found->second;
         }
-        return m_checkpoint.imports[found->second];
+        return m_checkpoint.imports[position];
     }
 
     bool pushCall(ValueId calleeId, ValueId argumentsId)
@@ -282,12 +286,12 @@ private:
         if (callee.is(Kind::Global)) {
             importOf(callee).isCalled = true;
             // Before protocol 4, this is how a class inside a class is named.
-            if (callee.text() == "builtins.getattr" && arguments.at(0).is(Kind::Global)
+            if (arguments.at(0).is(Kind::Global) && callee.text() == "builtins.getattr"
                 && arguments.at(1).is(Kind::Text)) {
                 const auto outer = importOf(arguments.at(0));
                 return push(addGlobal(outer.speltModule, outer.name + "." + arguments.at(1).text()));
             }
-            if (constructsItsArgument(callee.text()) && arguments.at(0).is(Kind::Global)) {
+            if (arguments.at(0).is(Kind::Global) && constructsItsArgument(callee.text())) {
                 importOf(arguments.at(0)).isCalled = true;
             }
             result = m_python.call(callee.text(), arguments);
@@ -322,18 +326,18 @@ private:
             std::vector<ValueId> all(arguments.begin(), arguments.end());
             m_values.chargeText(sizeof(ValueId) * all.size());
             all.push_back(parts[2]);
-            return pushCall(parts[0], m_values.addContainer(Kind::Tuple, std::move(all)));
+            return pushCall(parts[0], m_values.addContainer(Kind::Tuple, all));
         }
         case 'i': {
             const auto callee = readGlobal();
-            return pushCall(callee, m_values.addContainer(Kind::Tuple, popMarked()));
+            return pushCall(callee, m_values.addCopy(Kind::Tuple, popMarked()));
         }
         case 'o': {
             const auto parts = popMarked();
             if (parts.empty()) {
                 fail("an object has no class");
             }
-            return pushCall(parts[0], m_values.addContainer(Kind::Tuple, {parts.begin() + 1, parts.end()}));
+            return pushCall(parts[0], m_values.addCopy(Kind::Tuple, parts.subspan(1)));
         }
         case 'b': {
             const auto state = pop();
@@ -351,7 +355,9 @@ private:
     {
         limits::require(
             m_memo.size() + 8 * m_sparseMemo.size(), 2 * limits::kObjects, "the size of the pickle's memo");
-        if (index <= m_memo.size() + 1) {
+        if (index == m_memo.size()) {
+            m_memo.push_back(top());
+        } else if (index <= m_memo.size() + 1) {
             m_memo.resize(std::max<std::size_t>(m_memo.size(), index + 1), kNoValue);
             m_memo[index] = top();
         } else {
@@ -392,10 +398,10 @@ private:
         case 0x95: m_cursor.skip(8); return true;
         case '(':
             limits::require(m_marks.size(), limits::kObjects, "the depth of the pickle's stack");
-            m_marks.push_back(m_stack.size());
+            m_marks.push_back(m_height);
             return true;
         case '0':
-            if (!m_marks.empty() && m_marks.back() == m_stack.size()) {
+            if (!m_marks.empty() && m_marks.back() == m_height) {
                 m_marks.pop_back();
             } else {
                 pop();
@@ -422,11 +428,14 @@ private:
     PythonObjects m_python;
     std::uint64_t m_opcodeOffset = 0;
     std::uint64_t m_itemCount = 0;
+    /// Popping lowers `m_height` alone, so that what was popped can be read in place.
     std::vector<ValueId> m_stack;
+    std::size_t m_height = 0;
     std::vector<std::size_t> m_marks;
     std::vector<ValueId> m_memo;
     std::unordered_map<std::uint64_t, ValueId> m_sparseMemo;
     std::unordered_map<std::string, std::size_t> m_importOf;
+    std::array<std::pair<std::optional<ValueId>, std::size_t>, 61> m_recentImports;
     std::array<std::optional<ValueId>, 260> m_shared;
 };
 

@@ -71,7 +71,7 @@ public:
                 items.insert(items.end(), {key, build(values, child)});
             }
         }
-        return values.addContainer(isList ? Kind::List : Kind::Dict, std::move(items));
+        return values.addContainer(isList ? Kind::List : Kind::Dict, items);
     }
 
 private:
