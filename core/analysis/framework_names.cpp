@@ -24,32 +24,35 @@ std::string siblingName(std::string_view name, std::string_view last)
     return std::string(name.substr(0, name.rfind('.') + 1)).append(last);
 }
 
+/// The BatchNorm3d layers, each with its dot. One looks like any other, but for the convolution before it.
+std::unordered_set<std::string> volumeNormsOf(
+    const std::vector<std::string>& names, const std::vector<Shape>& shapes)
+{
+    const auto hasRank = [&](std::size_t rank) {
+        return std::ranges::any_of(shapes, [&](const Shape& shape) { return shape.size() == rank; });
+    };
+    // Sorted keys tell nothing of what follows what, unless all kernels are alike.
+    const bool areAll = hasRank(5) && !hasRank(4) && std::ranges::is_sorted(names);
+    std::unordered_set<std::string> norms;
+    bool followsVolume = false;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        const auto last = lastPart(names[i], '.');
+        if (last == "weight" && shapes[i].size() > 1) {
+            followsVolume = shapes[i].size() == 5;
+        } else if (last == "running_mean" && (followsVolume || areAll)) {
+            norms.insert(siblingName(names[i], ""));
+        }
+    }
+    return norms;
+}
+
 class Translator {
 public:
     Translator(const std::vector<std::string>& names, const std::vector<Shape>& shapes)
+        : m_volumeNorms(volumeNormsOf(names, shapes))
     {
-        // A BatchNorm3d looks like any other, but for the convolution before it.
-        const Shape* lastKernel = nullptr;
         for (std::size_t i = 0; i < names.size(); ++i) {
             m_shapes.emplace(names[i], shapes[i]);
-            if (shapes[i].size() > 1 && lastPart(names[i], '.') == "weight") {
-                lastKernel = &shapes[i];
-            } else if (lastKernel != nullptr && lastKernel->size() == 5
-                && lastPart(names[i], '.') == "running_mean") {
-                m_volumeNorms.insert(siblingName(names[i], ""));
-            }
-        }
-        // Sorted keys tell nothing of what follows what, unless all kernels are alike.
-        const auto hasKernel = [&](std::size_t rank) {
-            return std::ranges::any_of(shapes, [&](const Shape& shape) { return shape.size() == rank; });
-        };
-        for (std::size_t i = 0; i < names.size() && lastKernel != nullptr; ++i) {
-            if (i == 0 && (!std::ranges::is_sorted(names) || !hasKernel(5) || hasKernel(4))) {
-                break;
-            }
-            if (lastPart(names[i], '.') == "running_mean") {
-                m_volumeNorms.insert(siblingName(names[i], ""));
-            }
         }
     }
 

@@ -13,14 +13,27 @@
 namespace ckptview {
 namespace {
 
-/// 2 for a key that trainers use for the model, 1 for one like it.
+/// 2 for a key that trainers use for the model, 1 for one like it, and -1 for an optimizer's, whose
+/// state we may not have recognised and which is larger than the model.
 int modelHint(std::string_view path)
 {
     const auto key = lowered(lastPart(path, '/'));
-    return isTerm(Term::ModelKey, key) ? 2
-        : hasTerm(Term::ModelWord, lastPart(path, '/')) || (hasWord(key, {"state"}) && hasWord(key, {"dict"}))
-        ? 1
-        : 0;
+    if (isTerm(Term::ModelKey, key)) {
+        return 2;
+    }
+    if (hasTerm(Term::ModelWord, lastPart(path, '/'))) {
+        return 1;
+    }
+    if (hasTerm(Term::OptimizerWord, path)) {
+        return -1;
+    }
+    return hasWord(key, {"state"}) && hasWord(key, {"dict"}) ? 1 : 0;
+}
+
+/// As a default adapter, with further ones in sub-folders: the root's tensors are the model, however few.
+bool hasBareMainWeights(const Checkpoint& checkpoint)
+{
+    return checkpoint.layout == "transformers" && checkpoint.parts.front().key.empty();
 }
 
 /// The dict that a tensor counts under. Quantized layers nest their tensors below one entry of it.
@@ -92,7 +105,7 @@ void addUnions(const Checkpoint& checkpoint, const std::vector<bool>& isTaken, s
     std::map<std::string, std::size_t> partsBelow;
     bool isTree = networks.size() >= 3;
     for (const auto& network : networks) {
-        isTree = isTree && modelHint(network.path) == 0 && !network.isEma
+        isTree = isTree && modelHint(network.path) <= 0 && !network.isEma
             && std::ranges::none_of(
                 network.names, [](const std::string& name) { return contains(name, "."); });
         for (auto path = beforeLast(network.path, '/'); !path.empty() && !network.isEma;
@@ -179,8 +192,11 @@ std::vector<Network> findNetworks(const Checkpoint& checkpoint, const std::vecto
         const bool hasFloats = hasLayers || std::ranges::any_of(network.tensors, [&](TensorId id) {
             return !isInteger(checkpoint.array(id).dtype);
         });
-        const int hint = network.isUnion ? 2 : modelHint(network.path);
-        if (network.reason.empty()) {
+        const bool isMain = network.path.empty() && hasBareMainWeights(checkpoint);
+        const int hint = isMain ? 3 : network.isUnion ? 2 : modelHint(network.path);
+        if (isMain && candidates.size() > 1) {
+            network.reason = "These are the weights that the folder's library loads by default.";
+        } else if (network.reason.empty()) {
             network.reason = candidates.size() == 1 ? "These are the only tensors outside an optimizer."
                 : hint == 2
                 ? fmt::format("Trainers save the model under the key \"{}\".", lastPart(network.path, '/'))

@@ -12,13 +12,12 @@ namespace {
 
 bool isBufferName(std::string_view name, const Array& array)
 {
-
     const auto last = lastPart(name, '.');
     // GPT-2 calls its causal mask "bias".
     const bool isCausalMask = last == "bias" && array.shape.size() == 4 && array.shape[0] == 1
         && array.shape[1] == 1 && array.shape[2] == array.shape[3] && array.shape[2] > 1
         && hasWord(name, {"att", "attn", "attention", "crossattention"});
-    return isRunningStatistic(name) || last.ends_with("_mask") || contains(last, "alphas_cumprod")
+    return isRunningStatistic(name) || last.ends_with("_mask") || last.ends_with("alphas_cumprod")
         || isTerm(Term::Buffer, last) || isCausalMask;
 }
 

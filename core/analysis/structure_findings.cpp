@@ -3,8 +3,8 @@
 #include "core/analysis/imports.h"
 #include "core/analysis/optimizers.h"
 #include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/io/text.h"
-#include "core/layouts/part_names.h"
 
 #include <fmt/format.h>
 

@@ -198,6 +198,11 @@ void addUp(Survey& survey)
         parameters.sizeBytes + buffers.sizeBytes};
 }
 
+bool isFlatShard(std::string_view name)
+{
+    return isTerm(Term::FlatShard, parseUnsigned(lastPart(name, '_')) ? beforeLast(name, '_') : name);
+}
+
 std::string_view reasonCountsMislead(const Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
@@ -219,7 +224,7 @@ std::string_view reasonCountsMislead(const Survey& survey)
     const bool joinsRanks = std::ranges::any_of(
         checkpoint.parts, [](const Part& part) { return part.format != nullptr && part.format->joinsRanks; });
     if ((hasShards && !joinsRanks)
-        || anyName([](std::string_view each) { return contains(lastPart(each, '.'), "flat_param"); })) {
+        || anyName([](std::string_view each) { return isFlatShard(lastPart(each, '.')); })) {
         return "This is one rank's file of an FSDP job";
     }
     return {};

@@ -134,6 +134,9 @@ private:
             }
             return;
         }
+        // Of a list of several records, none says where the run stood, whatever the list's class.
+        const bool isList = value.isSequence() || value.part(ListItems);
+        const auto length = value.isSequence() ? value.size() : value.part(ListItems).size();
         const bool holdsCounters = !place.isConfiguration && !place.isInsideOptimizer;
         if (holdsCounters && isRecord && !m_history) {
             m_history = value["log_history"];
@@ -143,14 +146,13 @@ private:
             if (place.isInsideOptimizer && isOneOf(key, {"state", "param_groups"})) {
                 continue;
             }
-            if (holdsCounters && (!value.isSequence() || (place.depth > 0 && value.size() == 1))) {
+            if (holdsCounters && (!isList || (place.depth > 0 && length == 1))) {
                 considerNumber(place, key, child);
             }
             if (!child.items().empty() && place.depth < kDeepestState && !isPlainList(child)
                 && m_seen.insert(child.id()).second) {
                 m_queue.push_back({child, childPath(place.path, validUtf8(key.substr(0, 1000))),
-                    place.depth + 1,
-                    place.isConfiguration || isConfiguration(key) || (value.isSequence() && value.size() > 1),
+                    place.depth + 1, place.isConfiguration || isConfiguration(key) || (isList && length > 1),
                     place.isInsideOptimizer});
             }
         }

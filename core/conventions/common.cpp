@@ -10,10 +10,15 @@ Conventions commonConventions()
             "state_dict model model_state_dict model_state net network network_weights module params weights "
             "policy.pth"},
         {Term::ModelWord, "model models statedict weights student generator policy"},
+        {Term::OptimizerWord, "optimizer optimizers optim"},
         {Term::WeightName, "weight weights bias biases kernel w embedding"},
         {Term::Buffer,
             "mask pe tril freqs_cis anchors anchor_grid cluster_size ema_cluster_size embed_avg pixel_mean "
             "pixel_std _float_tensor _u _v num_updates"},
+        // The noise schedule of latent diffusion and its heirs.
+        {Term::Buffer,
+            "alphas_cumprod_prev posterior_variance posterior_log_variance_clipped posterior_mean_coef1 "
+            "posterior_mean_coef2"},
         // thop and its kin leave these in every module that they profiled.
         {Term::Buffer, "total_ops total_params"},
         {Term::AverageWord, "ema swa shadow emamodel modelema"},
@@ -23,6 +28,7 @@ Conventions commonConventions()
             "config configs configuration cfg args arguments kwargs param params parameters hparams "
             "hyperparameters hyperparams opts options settings flags callback callbacks"},
         {Term::LogKey, "history"},
+        {Term::SideFile, "optimizer=optimizer scheduler=state scaler=state criterion=state"},
         {Term::EpochKey, "epoch current_epoch cur_epoch epoch_num epoch_idx start_epoch last_epoch"},
         {Term::StepKey,
             "global_step global_steps step step_num cur_step iteration iter iter_num num_updates train_step "

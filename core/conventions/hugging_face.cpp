@@ -2,7 +2,7 @@
 
 namespace ckptview {
 
-/// transformers, peft, Diffusers and LeRobot.
+/// transformers, peft, Accelerate, Diffusers and LeRobot.
 Conventions huggingFaceConventions()
 {
     return {
@@ -10,6 +10,19 @@ Conventions huggingFaceConventions()
             {Term::AdapterWrapper, "base_model.model base_layer"},
             {Term::Buffer,
                 "position_ids token_type_ids inv_freq original_inv_freq masked_bias cos_cached sin_cached"},
+            {Term::Buffer, "final_logits_bias e_score_correction_bias expert_bias attn_mask_probs"},
+            {Term::WeightsStem,
+                "model pytorch_model adapter_model diffusion_pytorch_model pytorch_lora_weights "
+                "pytorch_model_fsdp"},
+            {Term::SideJson,
+                "config=config adapter_config=config generation_config=config train_config=config "
+                "model_index=config scheduler_config=config preprocessor_config=config "
+                "processor_config=config quantize_config=config modules=config "
+                "policy_preprocessor=config policy_postprocessor=config optimizer_param_groups=optimizer "
+                "trainer_state=state training_step=state scheduler_state=state"},
+            {Term::SideFile,
+                "optimizer_state=optimizer training_args=config rng_state=state random_states=state "
+                "sampler=state custom_checkpoint=state dl_state_dict=state"},
             {Term::StatisticsWord, "processor preprocessor postprocessor"},
             {Term::LogKey, "log_history stateful_callbacks"},
             {Term::SecondMoment, "exp_avg_sq_row exp_avg_sq_col"},

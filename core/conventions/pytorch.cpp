@@ -7,6 +7,7 @@ Conventions pyTorchConventions()
     return {
         {
             {Term::Wrapper, "module _orig_mod _fsdp_wrapped_module _checkpoint_wrapped_module _fpw_module"},
+            {Term::FlatShard, "flat_param _flat_param"},
             {Term::RunningStatistic, "num_batches_tracked"},
             {Term::RunningVariance, "running_var"},
             {Term::Buffer,

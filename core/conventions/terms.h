@@ -16,6 +16,8 @@ enum class Term : std::uint8_t {
     /// A key under which trainers save the model, and a word that makes a key like one.
     ModelKey,
     ModelWord,
+    /// A word in the key or the file name of an optimizer.
+    OptimizerWord,
     /// The last part of the name of a layer's tensor.
     WeightName,
     Buffer,
@@ -59,6 +61,13 @@ enum class Term : std::uint8_t {
     ContentHash,
     /// A key at the root of one rank's file.
     RankKey,
+    /// The last part of the name of a rank's flattened parameters, without any number.
+    FlatShard,
+    /// The stem of a file of weights that a library loads by its name.
+    WeightsStem,
+    /// "STEM=ROLE": a file that a trainer saves beside the weights, in JSON or as a checkpoint.
+    SideJson,
+    SideFile,
     /// "OLD=NEW": the ends of two names that the framework loads as one.
     OlderName,
     /// "MINDSPORE=TORCH".

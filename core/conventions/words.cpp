@@ -87,6 +87,12 @@ std::optional<std::uint64_t> numberAfterWord(std::string_view text, std::string_
     return std::nullopt;
 }
 
+std::optional<std::uint64_t> shardNumber(std::string_view name)
+{
+    const auto at = name.rfind("-of-");
+    return at == std::string_view::npos ? std::nullopt : parseUnsigned(lastPart(name.substr(0, at), '-'));
+}
+
 std::string withoutNumbers(std::string_view text)
 {
     std::string result;

@@ -17,6 +17,8 @@ bool hasWord(std::string_view text, std::initializer_list<std::string_view> word
 
 /// The number that directly follows `word`, as 3 in "zero_pp_rank_3_mp" for "rank".
 std::optional<std::uint64_t> numberAfterWord(std::string_view text, std::string_view word);
+/// 2 for "model-00002-of-00005.safetensors".
+std::optional<std::uint64_t> shardNumber(std::string_view name);
 /// With "#" for each run of digits, so that the names of one series are equal.
 std::string withoutNumbers(std::string_view text);
 

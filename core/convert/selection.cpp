@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -70,6 +71,31 @@ Averages averagesByPosition(const Survey& survey, const Network& network, const 
     return averageOf.size() == average.tensors.size() ? averages : Averages();
 }
 
+/// The same list beside a sorted file, whose order is not that of the parameters. Empty unless each
+/// shape occurs once.
+Averages averagesByShape(const Survey& survey, const Network& network, const Network& average)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    std::map<Shape, TensorId> unpaired;
+    for (std::size_t i = 0; i < average.tensors.size(); ++i) {
+        if (average.names[i] != std::to_string(i)
+            || !unpaired.emplace(checkpoint.array(average.tensors[i]).shape, average.tensors[i]).second) {
+            return {};
+        }
+    }
+    Averages averages(network.tensors.size(), kNoTensor);
+    for (std::size_t i = 0; i < averages.size(); ++i) {
+        if (survey.facts[network.tensors[i]].part == Role::Parameter) {
+            const auto found = unpaired.extract(checkpoint.array(network.tensors[i]).shape);
+            if (!found) {
+                return {};
+            }
+            averages[i] = found.mapped();
+        }
+    }
+    return unpaired.empty() ? averages : Averages();
+}
+
 /// The branch of `path` that leaves the way to `kept`; "" for a tensor that stands on that way.
 std::string_view branchOf(const Tensor& tensor, const std::string& kept)
 {
@@ -118,7 +144,8 @@ Selection selectAverage(const Survey& survey, const Network& network)
         }
         auto selection = selectNetwork(network);
         selection.path = average.path;
-        auto averages = averagesByPosition(survey, network, average);
+        auto averages = checkpoint.keepsOrder ? averagesByPosition(survey, network, average)
+                                              : averagesByShape(survey, network, average);
         selection.isGuess = !averages.empty();
         if (averages.empty()) {
             averages = averagesByName(checkpoint, network, average);

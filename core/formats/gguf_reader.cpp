@@ -62,6 +62,7 @@ public:
     Value keys() const { return m_checkpoint->values[m_keys]; }
     std::vector<GgufRecord>& records() { return m_records; }
     std::uint64_t missingBytes() const { return m_missingBytes; }
+    std::uint64_t trailingBytes() const { return m_trailingBytes; }
 
 private:
     void readVersion()
@@ -144,7 +145,7 @@ private:
         while (items.size() < count) {
             items.push_back(readValue(type, depth));
         }
-        return m_checkpoint->values.addContainer(Kind::List, std::move(items));
+        return m_checkpoint->values.addContainer(Kind::List, items);
     }
 
     GgufRecord readRecord()
@@ -184,6 +185,20 @@ private:
             }
         }
         markOverlaps(byOffset);
+        m_trailingBytes = bytesAfterTensors(dataBytes);
+    }
+
+    /// Writers pad the last tensor like the others. A damaged record may own any of the bytes.
+    std::uint64_t bytesAfterTensors(std::uint64_t dataBytes) const
+    {
+        std::uint64_t end = 0;
+        for (const auto& record : m_records) {
+            if (record.array.isDamaged()) {
+                return 0;
+            }
+            end = std::max(end, std::min(record.offset, dataBytes) + record.array.sizeBytes);
+        }
+        return dataBytes - std::min(dataBytes, ceilDivide(end, m_alignment) * m_alignment);
     }
 
     /// `roomBytes` reaches to the next tensor, and is all that tells the size of an unknown type.
@@ -249,6 +264,7 @@ private:
     std::uint64_t m_alignment = 0;
     std::uint64_t m_dataStart = 0;
     std::uint64_t m_missingBytes = 0;
+    std::uint64_t m_trailingBytes = 0;
 };
 
 /// Gathers the files of a model into one dict of tensors.
@@ -272,6 +288,8 @@ public:
         if (file.missingBytes() > 0) {
             noteTruncation(*m_checkpoint, file.missingBytes(), false, partName);
         }
+        noteUnreadBytes(*m_checkpoint, file.trailingBytes(),
+            partName.empty() ? "the last tensor" : "the last tensor of " + partName);
         if (!m_keys) {
             m_keys = file.keys();
         }

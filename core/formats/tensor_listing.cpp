@@ -60,6 +60,36 @@ std::vector<bool> valuesLeadingToTensors(const Values& values, ValueId root)
     return leads;
 }
 
+/// skorch and others save a part of themselves into bytes, which only their own code loads.
+void noteEmbeddedFiles(Checkpoint& checkpoint)
+{
+    // Each look is a read, and a pickled dataset may have any number of such values.
+    constexpr std::size_t kMostLooks = 16;
+    constexpr std::size_t kHeadBytes = 256;
+    const auto root = checkpoint.root().meaning();
+    const auto isBytes = [&](ValueId id) { return checkpoint.values[id].is(Kind::Bytes); };
+    if (!root.is(Kind::Object) && std::ranges::none_of(root.items(), isBytes)) {
+        return;
+    }
+    std::size_t looks = 0;
+    for (const auto& [key, member] : root.members()) {
+        const auto bytes = member.bytes();
+        if (!bytes || bytes->size() < kHeadBytes || ++looks > kMostLooks) {
+            continue;
+        }
+        const auto head = bytes->head(kHeadBytes);
+        const bool isPickle = head[0] == '\x80' && head[1] >= 2 && head[1] <= 5;
+        const bool isTorchZip = head.starts_with("PK\x03\x04") && contains(head, "/data.pkl");
+        if (isPickle || isTorchZip) {
+            const bool mayHoldWeights = isTorchZip || contains(head, "torch.");
+            checkpoint.omissions.push_back(
+                {mayHoldWeights ? Omission::Type::Unjoined : Omission::Type::UnreadFile,
+                    fmt::format("The bytes at {} are a {} of their own, which was not read.", validUtf8(key),
+                        isPickle ? "pickle" : "PyTorch file")});
+        }
+    }
+}
+
 /// Paddle saves each tensor of a nested state dict as a pair of its own name and a NumPy array.
 bool isPaddlePair(Value value, std::string_view key)
 {
@@ -230,6 +260,7 @@ void markTies(std::vector<Tensor>& tensors)
 void listTensors(Checkpoint& checkpoint)
 {
     TensorLister(checkpoint).run();
+    noteEmbeddedFiles(checkpoint);
     markTies(checkpoint.tensors);
     // With the total bounded here, no later sum of elements or bytes can wrap around.
     std::uint64_t total = 0;

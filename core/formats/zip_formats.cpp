@@ -1,5 +1,6 @@
 #include "core/formats/zip_formats.h"
 
+#include "core/conventions/words.h"
 #include "core/formats/format_table.h"
 #include "core/formats/json.h"
 #include "core/formats/registry.h"
@@ -35,6 +36,21 @@ std::set<std::string> shardsInZip(const ZipIndex& zip)
     return shards;
 }
 
+/// Stable-Baselines3 writes whatever JSON cannot hold as a pickle in base64, and unpickles it on loading.
+void noteEncodedPickles(Value data, Checkpoint& checkpoint)
+{
+    std::vector<std::string> keys;
+    for (const auto& [key, member] : data.members()) {
+        if (member[":serialized:"]) {
+            keys.push_back("data/" + key);
+        }
+    }
+    if (!keys.empty()) {
+        checkpoint.omissions.push_back({Omission::Type::UnreadFile,
+            fmt::format("Loading would also unpickle {}, whose imports were not read.", listed(keys))});
+    }
+}
+
 /// A zip of checkpoints, as Stable-Baselines3 saves: each member's name leads its paths. A sharded
 /// model is one member, and keeps bare paths if it is the only one.
 Parsed readZipMembers(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
@@ -60,13 +76,15 @@ Parsed readZipMembers(const Input& input, const ZipIndex& zip, Checkpoint& check
                 values.put(
                     root, isIndex ? entry.name.substr(0, entry.name.rfind(".index.")) : entry.name, content);
                 ++checkpoints;
-                if (!isIndex && (contains(entry.name, "-of-0") || entry.name.ends_with(".distcp"))) {
+                if (!isIndex && (shardNumber(entry.name) || entry.name.ends_with(".distcp"))) {
                     strays.push_back(entry.name);
                 }
                 continue;
             }
             if (entry.name == "data" && entry.bytes->head(1) == "{") {
-                values.put(root, entry.name, parseJson(entry.bytes->whole(), values));
+                const auto data = parseJson(entry.bytes->whole(), values);
+                values.put(root, entry.name, data);
+                noteEncodedPickles(values[data], checkpoint);
             } else {
                 unread.push_back(entry.name);
             }

@@ -1,5 +1,6 @@
 #include "core/layouts/folder_layout.h"
 
+#include "core/conventions/terms.h"
 #include "core/conventions/words.h"
 #include "core/io/text.h"
 #include "core/layouts/part_names.h"
@@ -79,7 +80,7 @@ void addCompanions(FolderLayout& layout, const Listing& folder)
             || !looksLikeCheckpoint(folder, entry) || layout.claims(entry.name)) {
             continue;
         }
-        const auto role = hasWord(stem, {"optimizer", "optimizers", "optim"}) ? PartRole::Optimizer
+        const auto role = hasTerm(Term::OptimizerWord, stem) ? PartRole::Optimizer
             : hasWord(stem, {"state", "states", "scheduler", "dataloader", "loader", "rng", "stats"})
             ? PartRole::State
             : PartRole::Weights;

@@ -1,5 +1,6 @@
 #include "core/layouts/opening.h"
 
+#include "core/conventions/words.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"

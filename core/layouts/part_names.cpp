@@ -1,5 +1,6 @@
 #include "core/layouts/part_names.h"
 
+#include "core/conventions/terms.h"
 #include "core/conventions/words.h"
 #include "core/io/text.h"
 #include "core/logs/log.h"
@@ -15,6 +16,17 @@ namespace {
 std::string extensionOf(std::string_view name)
 {
     return contains(name, ".") ? lowered(lastPart(name, '.')) : "";
+}
+
+std::optional<PartRole> roleOfStem(Term term, std::string_view stem)
+{
+    const auto rank = rankOf(term, stem);
+    for (const auto role : {PartRole::Optimizer, PartRole::State, PartRole::Config}) {
+        if (rank && entriesOf(term)[*rank].meaning == nameOf(role)) {
+            return role;
+        }
+    }
+    return std::nullopt;
 }
 
 /// A split GGUF model has no index: the first of its files that is there stands for it.
@@ -47,40 +59,16 @@ std::optional<PartRole> sideFileRole(std::string_view name)
         if (name.size() != stem.size() + 5) {
             return std::nullopt;
         }
-        if (isOneOf(stem,
-                {"config", "adapter_config", "generation_config", "train_config", "model_index",
-                    "scheduler_config", "preprocessor_config", "processor_config", "quantize_config",
-                    "modules", "policy_preprocessor", "policy_postprocessor"})) {
-            return PartRole::Config;
-        }
-        if (stem == "optimizer_param_groups") {
-            return PartRole::Optimizer;
-        }
-        return isOneOf(stem, {"trainer_state", "training_step", "scheduler_state"})
-            ? std::optional(PartRole::State)
-            : std::nullopt;
+        return roleOfStem(Term::SideJson, stem);
     }
     if (!hasCheckpointExtension(name) && !isOneOf(extensionOf(name), {"bin", "pkl"})) {
         return std::nullopt;
     }
-    const auto kind = withoutSerial(stem);
-    if (isOneOf(kind, {"optimizer", "optimizer_state"})) {
-        return PartRole::Optimizer;
+    // LeRobot names these after their step, as in "policy_preprocessor_step_3_normalizer_processor".
+    if (stem.starts_with("policy_preprocessor_") || stem.starts_with("policy_postprocessor_")) {
+        return PartRole::State;
     }
-    if (kind == "training_args") {
-        return PartRole::Config;
-    }
-    const bool isState = isOneOf(kind,
-                             {"scheduler", "scaler", "rng_state", "random_states", "sampler",
-                                 "custom_checkpoint", "dl_state_dict"})
-        || stem.starts_with("policy_preprocessor_") || stem.starts_with("policy_postprocessor_");
-    return isState ? std::optional(PartRole::State) : std::nullopt;
-}
-
-std::optional<std::uint64_t> shardNumber(std::string_view name)
-{
-    const auto at = name.rfind("-of-");
-    return at == std::string_view::npos ? std::nullopt : parseUnsigned(lastPart(name.substr(0, at), '-'));
+    return roleOfStem(Term::SideFile, withoutSerial(stem));
 }
 
 std::string unshardedName(std::string_view name)
@@ -105,9 +93,7 @@ std::optional<WeightsName> weightsNameOf(std::string_view name)
     const auto whole = unshardedName(name);
     const auto pieces = split(whole, '.');
     if (pieces.size() < 2 || pieces.size() > 3 || !isOneOf(pieces.back(), {"safetensors", "bin"})
-        || !isOneOf(pieces.front(),
-            {"model", "pytorch_model", "adapter_model", "diffusion_pytorch_model", "pytorch_lora_weights",
-                "pytorch_model_fsdp"})) {
+        || !isTerm(Term::WeightsStem, pieces.front())) {
         return std::nullopt;
     }
     // "model.1000.bin" is a step of a run, and "model.bin" is none of theirs.

@@ -32,8 +32,6 @@ struct WeightsName {
 };
 std::optional<WeightsName> weightsNameOf(std::string_view name);
 
-/// "model-00002-of-00003.safetensors" as 2.
-std::optional<std::uint64_t> shardNumber(std::string_view name);
 /// The name of a shard without its number and count, or that of their index without ".index.json".
 std::string unshardedName(std::string_view name);
 

@@ -40,6 +40,13 @@ bool isWholeModule(Value value)
     return value.part(StandsFor) && value.part(State)["_modules"];
 }
 
+bool isPeftAdapter(const Checkpoint& checkpoint, const Network& network)
+{
+    const bool isMain = !checkpoint.parts.empty() && checkpoint.parts.front().key == network.path;
+    return checkpoint.config(childPath(isMain ? "" : network.path, "adapter_config"))["peft_type"]
+        && network.prefix.empty();
+}
+
 /// Writes the lines that rebuild the networks and resume their training.
 class TorchResumer {
 public:
@@ -66,17 +73,26 @@ public:
             return;
         }
         addNetwork(model, saved);
+        const auto trained = trainedParameters();
+        const auto isTrainedAndNew = [&](TensorId id) { return trained.contains(id) && !m_groups.has(id); };
         for (const auto& network : m_survey.networks) {
-            if (!network.isUnion && isTrainedAndNew(network)) {
+            if (!network.isUnion && std::ranges::any_of(network.tensors, isTrainedAndNew)) {
                 if (const auto other = reachNetwork(network)) {
                     addNetwork(network, other);
                 }
             }
         }
+        std::vector<std::string> unloaded;
         for (const auto& network : m_survey.networks) {
             if (network.isEma && &network != &model) {
                 m_script.line("# The file also has averaged weights, at {}.", pythonString(network.path));
+            } else if (!network.isUnion && !network.tensors.empty()
+                && !m_groups.has(network.tensors.front())) {
+                unloaded.push_back(pythonString(network.path));
             }
+        }
+        if (!unloaded.empty()) {
+            m_script.line("# The weights at {} are not loaded here.", listed(unloaded));
         }
         addTrainingState();
     }
@@ -89,7 +105,7 @@ private:
         return network.isUnion ? std::nullopt : m_files.reach(network.path);
     }
 
-    bool isTrainedAndNew(const Network& network) const
+    std::set<TensorId> trainedParameters() const
     {
         std::set<TensorId> trained;
         for (const auto& optimizer : m_training.optimizers) {
@@ -99,13 +115,13 @@ private:
                 }
             }
         }
-        return std::ranges::any_of(
-            network.tensors, [&](TensorId id) { return trained.contains(id) && !m_groups.has(id); });
+        return trained;
     }
 
     void addNetwork(const Network& network, const std::optional<Reached>& saved)
     {
         const auto variable = numbered("model", m_groups.networkCount());
+        const bool isAdapter = isPeftAdapter(*m_survey.checkpoint, network);
         if (!saved) {
             addTorchConversion(m_script, m_survey);
         }
@@ -113,6 +129,12 @@ private:
         if (saved && isWholeModule(saved->value)) {
             m_script.line("{} = {}{}  # Pickled whole, so its classes must be importable.", variable,
                 saved->expression, unwrapping(network.prefix));
+        } else if (isAdapter) {
+            // peft saves its keys without the adapter's name, so load_state_dict would match none.
+            m_script.require("from peft import set_peft_model_state_dict");
+            m_script.line("{0} = build_{0}()  # Your base model, with this adapter active.", variable);
+            m_script.line("set_peft_model_state_dict({0}, {1}, {0}.active_adapter)", variable,
+                saved ? saved->expression : "state");
         } else {
             auto state = saved ? saved->expression : "state";
             if (saved && !network.prefix.empty()) {
@@ -131,7 +153,7 @@ private:
             m_script.line(R"(device = "cuda" if torch.cuda.is_available() else "cpu")");
         }
         m_script.line("{}.to(device)", variable);
-        m_groups.add(network);
+        m_groups.add(network, isAdapter);
     }
 
     /// A prefix is made of "module." and "_orig_mod.", which are attributes of the wrappers.

@@ -48,43 +48,6 @@ std::string refusalByWeightsOnly(const Part& part)
     return pickle->bytes->head(2) == "\x80\x02" ? "" : "this pickle protocol";
 }
 
-/// The step from a container to its member `key`: a subscript, or an attribute.
-std::optional<std::string> stepInto(const std::string& expression, Value container, const std::string& key)
-{
-    if (container.isSequence()) {
-        return fmt::format("{}[{}]", expression, key);
-    }
-    const auto dict = container.is(Kind::Dict) ? container : container.part(DictItems);
-    for (std::size_t entry = 0; dict.is(Kind::Dict) && entry < dict.size(); ++entry) {
-        if (const auto saved = dict.keyAt(entry);
-            saved.label() == key && (saved.integer() || saved.is(Kind::Text))) {
-            return fmt::format("{}[{}]", expression, saved.integer() ? key : pythonString(key));
-        }
-    }
-    if (container.is(Kind::Object) && !container.part(StandsFor) && container[key]) {
-        return fmt::format("getattr({}, {})", expression, pythonString(key));
-    }
-    return std::nullopt;
-}
-
-/// A key may hold slashes itself, so each step looks for the member that the path starts with.
-std::optional<TorchFiles::Reached> descend(TorchFiles::Reached from, std::string_view path)
-{
-    while (!path.empty()) {
-        const auto members = from.value.members();
-        const auto member = std::ranges::find_if(members,
-            [&](const Member& each) { return path == each.key || path.starts_with(each.key + "/"); });
-        auto step =
-            member == members.end() ? std::nullopt : stepInto(from.expression, from.value, member->key);
-        if (!step) {
-            return std::nullopt;
-        }
-        from = {std::move(*step), member->value};
-        path.remove_prefix(std::min(path.size(), member->key.size() + 1));
-    }
-    return from;
-}
-
 } // namespace
 
 bool runsCodeOnLoading(const Checkpoint& checkpoint)
@@ -96,8 +59,55 @@ TorchFiles::TorchFiles(PythonScript& script, const Survey& survey)
     : m_script(script)
     , m_survey(survey)
     , m_checkpoint(*survey.checkpoint)
-
 {
+}
+
+const TorchFiles::Steps& TorchFiles::stepsInto(Value container)
+{
+    const auto [found, isNew] = m_steps.try_emplace(container.id());
+    auto& steps = found->second;
+    if (!isNew) {
+        return steps;
+    }
+    const auto dict = container.is(Kind::Dict) ? container : container.part(DictItems);
+    for (std::size_t entry = 0; dict.is(Kind::Dict) && entry < dict.size(); ++entry) {
+        if (const auto key = dict.keyAt(entry); key.integer() || key.is(Kind::Text)) {
+            steps.try_emplace(key.label(),
+                Step{key.integer() ? key.label() : pythonString(key.text()), dict.valueAt(entry)});
+        }
+    }
+    if (container.isSequence() || (container.is(Kind::Object) && !container.part(StandsFor))) {
+        for (const auto& [key, member] : container.members()) {
+            if (container.isSequence()) {
+                steps.try_emplace(key, Step{key, member});
+            } else if (!steps.contains(key) && container[key]) {
+                steps.try_emplace(key, Step{pythonString(key), member, true});
+            }
+        }
+    }
+    return steps;
+}
+
+std::optional<TorchFiles::Reached> TorchFiles::descend(Reached from, std::string_view path)
+{
+    while (!path.empty()) {
+        // A key may hold slashes itself, so it can end at any of them.
+        const auto& steps = stepsInto(from.value);
+        auto end = path.find('/');
+        while (end != std::string_view::npos && !steps.contains(path.substr(0, end))) {
+            end = path.find('/', end + 1);
+        }
+        const auto found = steps.find(path.substr(0, end));
+        if (found == steps.end()) {
+            return std::nullopt;
+        }
+        const auto& [literal, member, isAttribute] = found->second;
+        from = {isAttribute ? fmt::format("getattr({}, {})", from.expression, literal)
+                            : fmt::format("{}[{}]", from.expression, literal),
+            member};
+        path.remove_prefix(std::min(path.size(), found->first.size() + 1));
+    }
+    return from;
 }
 
 std::optional<TorchFiles::Reached> TorchFiles::reach(std::string_view path)

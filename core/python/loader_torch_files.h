@@ -21,6 +21,17 @@ public:
     std::optional<Reached> reach(std::string_view path);
 
 private:
+    /// The way from a container to a member: a subscript, or an attribute.
+    struct Step {
+        std::string literal;
+        Value member;
+        bool isAttribute = false;
+    };
+    using Steps = std::map<std::string, Step, std::less<>>;
+
+    /// Kept, since thousands of optimizers may be reached through one dict.
+    const Steps& stepsInto(Value container);
+    std::optional<Reached> descend(Reached from, std::string_view path);
     /// The variable for the parts with this key, which is empty for weights that stand alone.
     std::optional<std::string> load(const std::string& key);
     std::optional<std::string> loadDistributed(const Part& index, const std::string& variable);
@@ -33,6 +44,7 @@ private:
     const Survey& m_survey;
     const Checkpoint& m_checkpoint;
     std::map<std::string, std::optional<std::string>> m_variables;
+    std::map<ValueId, Steps> m_steps;
 };
 
 bool runsCodeOnLoading(const Checkpoint& checkpoint);

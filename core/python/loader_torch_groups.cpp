@@ -21,8 +21,9 @@ std::string numbered(std::string_view noun, std::size_t index)
     return index == 0 ? std::string(noun) : fmt::format("{}_{}", noun, index + 1);
 }
 
-void TorchGroups::add(const Network& network)
+void TorchGroups::add(const Network& network, bool isAdapter)
 {
+    m_hasAdapter = m_hasAdapter || isAdapter;
     auto& parameters = m_parameters.emplace_back();
     std::set<TensorId> seen;
     for (std::size_t i = 0; i < network.tensors.size(); ++i) {
@@ -76,12 +77,15 @@ std::optional<std::string> TorchGroups::byRule(
     if (fits(group, m_parameters[network])) {
         return all;
     }
+    if (groupCount != 2) {
+        return std::nullopt;
+    }
     // The usual split for weight decay: matrices in one group, biases and norms in the other.
     for (const bool matrices : {true, false}) {
         auto some = m_parameters[network];
         std::erase_if(
             some, [&](TensorId id) { return (m_survey.checkpoint->array(id).shape.size() > 1) != matrices; });
-        if (groupCount == 2 && fits(group, some)) {
+        if (fits(group, some)) {
             return fmt::format("[p for p in {} if p.ndim {} 1]", all, matrices ? ">" : "<=");
         }
     }
@@ -91,6 +95,9 @@ std::optional<std::string> TorchGroups::byRule(
 /// For a group that has most of a network's parameters, in their order.
 std::optional<std::string> TorchGroups::byExclusion(const ParamGroup& group, std::size_t network) const
 {
+    if (m_parameters[network].size() > 2 * group.slots.size()) {
+        return std::nullopt;
+    }
     std::string left;
     auto slot = group.slots.begin();
     for (const auto id : m_parameters[network]) {
@@ -100,7 +107,7 @@ std::optional<std::string> TorchGroups::byExclusion(const ParamGroup& group, std
             appendWrapped(left, m_places.at(id).name);
         }
     }
-    if (slot != group.slots.end() || m_parameters[network].size() > 2 * group.slots.size()) {
+    if (slot != group.slots.end()) {
         return std::nullopt;
     }
     return fmt::format(
@@ -126,6 +133,9 @@ std::string TorchGroups::byName(const ParamGroup& group) const
 /// The shortest expression that the file supports.
 std::optional<std::string> TorchGroups::parametersOf(const ParamGroup& group, std::size_t groupCount) const
 {
+    if (m_hasAdapter) {
+        return std::nullopt;
+    }
     if (isNamed(group)) {
         if (group.slots.empty() || !m_survey.checkpoint->keepsOrder) {
             return byName(group);
@@ -158,6 +168,8 @@ void TorchGroups::write(PythonScript& script, std::size_t optimizerIndex) const
     if (!std::ranges::all_of(saved, [&](const ParamGroup& group) { return isNamed(group); })) {
         script.line("# The file does not name the {} tensors that were trained{}.", fmt::join(sizes, " + "),
             isWhole ? ", so this is the usual choice" : "");
+    } else if (isWhole && std::ranges::count(saved, NameBasis::Order, &ParamGroup::namesBasis) > 0) {
+        script.line("# Probably these: the optimizer saved no names, so this goes by the usual order.");
     }
     if (!isWhole) {
         script.line("groups = {}(model)  # As in training, in the same order.",

@@ -19,7 +19,8 @@ public:
     }
 
     /// Records that the script has built one more network.
-    void add(const Network& network);
+    /// An adapter's saved names are not those of its parameters.
+    void add(const Network& network, bool isAdapter);
     std::size_t networkCount() const { return m_parameters.size(); }
     bool has(TensorId id) const { return m_places.contains(id); }
 
@@ -44,6 +45,7 @@ private:
     /// For each network, what its parameters() gives.
     std::vector<std::vector<TensorId>> m_parameters;
     std::unordered_map<TensorId, Place> m_places;
+    bool m_hasAdapter = false;
 };
 
 } // namespace ckptview::loader
