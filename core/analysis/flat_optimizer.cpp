@@ -81,6 +81,10 @@ std::optional<Optimizer> flatOptimizerOf(const Checkpoint& checkpoint, std::vect
     if (telling != nullptr && (telling->name != "accum." || !keys.contains("momentum"))) {
         optimizer.kind = telling->meaning;
     }
+    // Adamax has Adam's two moments, but corrects only the first.
+    if (optimizer.kind == "Adam" && keys.contains("beta1_power") && !keys.contains("beta2_power")) {
+        optimizer.kind = "Adamax";
+    }
     return optimizer.tensors.empty() ? std::nullopt : std::optional(std::move(optimizer));
 }
 

@@ -63,6 +63,7 @@ bool isDataConstructor(const Import& import)
         "collections.UserList collections.UserString time.struct_time types.GenericAlias builtins.type "
         "builtins.NotImplemented os.stat_result os.terminal_size itertools.count ipaddress.IPv4Address "
         "ipaddress.IPv6Address datetime.tzinfo zoneinfo.ZoneInfo zoneinfo.ZoneInfo._unpickle "
+        "UserDict.IterableUserDict UserList.UserList UserString.UserString "
         "pandas.core.indexes.base._new_Index pandas.core.indexes.datetimes._new_DatetimeIndex "
         "pandas._libs.internals._unpickle_block pandas._libs.arrays.__pyx_unpickle_NDArrayBacked "
         "pandas._libs.tslibs.timestamps._unpickle_timestamp "
