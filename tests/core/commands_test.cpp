@@ -1,3 +1,4 @@
+#include "tests/support/command_line.h"
 #include "tests/support/test_support.h"
 
 #include <QCoreApplication>
@@ -64,6 +65,19 @@ private slots:
         QCOMPARE(status == 2 ? output : errors, "");
     }
 
+    void aFullStandardErrorChangesNoStatus()
+    {
+        const std::string full = "exec 2>/dev/full";
+        QCOMPARE(test::runCli({"info", test::fixture("absent.pt")}, full).status, 2);
+        // It warns that the file holds two networks.
+        const std::vector<std::string> warned{"values", test::fixture("pytorch/module.pt"), "head.bias"};
+        const auto usual = test::runCli(warned);
+        QVERIFY(!usual.errors.isEmpty());
+        const auto muffled = test::runCli(warned, full);
+        QCOMPARE(muffled.status, 0);
+        QCOMPARE(muffled.output, usual.output);
+    }
+
     void jsonKeepsItsKeys_data()
     {
         QTest::addColumn<QString>("arguments");
@@ -73,11 +87,12 @@ private slots:
         };
         row("info nan.pt", "files",
             "format tensors model dtypes groups cross_cuts memory epoch step optimizers schedulers "
-            "grad_scaler metadata warnings");
+            "grad_scaler metadata warnings parts config");
+        row("info nan.pt", "files/parts", "file role bytes note");
         row("info nan.pt", "files/model", "path prefix tensors elements parameters buffers bytes");
         row("info nan.pt", "files/memory", "inference_bytes training_bytes");
         row("info nan.pt", "files/groups", "name tensors elements bytes");
-        row("info nan.pt", "files/optimizers/param_groups", "lr params names");
+        row("info nan.pt", "files/optimizers/param_groups", "lr params names names_basis");
         row("info nan.pt", "files/grad_scaler",
             "path scale growth_factor backoff_factor growth_interval growth_tracker");
         row("info kinds.pt", "files/schedulers", "path kind state");

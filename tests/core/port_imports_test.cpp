@@ -1,11 +1,13 @@
-#include "core/python/port_imports.h"
-#include "core/python/unified_diff.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
+#include "core/python/port_imports.h"
+#include "core/python/unified_diff.h"
 #include "tests/support/test_support.h"
 
 #include <QFile>
+#include <QFileInfo>
 #include <QTemporaryDir>
+#include <unistd.h>
 
 using namespace ckptview;
 
@@ -48,6 +50,36 @@ private slots:
         QCOMPARE(test::contentsOf(path), "import mindtorch.torch as torch\n");
         QVERIFY(QFile::permissions(path.c_str()).testFlags(permissions));
         QVERIFY(planPort(root(), {}).files.empty());
+    }
+
+    void writingKeepsTheOwner()
+    {
+        const auto path = put("train.py");
+        if (::chown(path.c_str(), 1234, 5678) != 0) {
+            QSKIP("Only root may give a file away");
+        }
+        writePorted(planPort(root(), {}).files.at(0));
+        QCOMPARE(test::contentsOf(path), "import mindtorch.torch as torch\n");
+        QCOMPARE(QFileInfo(path.c_str()).ownerId(), 1234U);
+        QCOMPARE(QFileInfo(path.c_str()).groupId(), 5678U);
+    }
+
+    void writingKeepsAHardLink()
+    {
+        const auto path = put("train.py");
+        const auto link = joinPath(root(), "train.txt");
+        QCOMPARE(::link(path.c_str(), link.c_str()), 0);
+        writePorted(planPort(root(), {}).files.at(0));
+        QVERIFY(identityOf(path) == identityOf(link));
+        QCOMPARE(test::contentsOf(link), "import mindtorch.torch as torch\n");
+    }
+
+    void aReadOnlyFileIsLeftAlone()
+    {
+        const auto path = put("train.py");
+        QVERIFY(QFile::setPermissions(path.c_str(), QFile::ReadOwner));
+        QVERIFY(test::errorOf([&] { writePorted(planPort(root(), {}).files.at(0)); }).contains("read-only"));
+        QCOMPARE(test::contentsOf(path), "import torch\n");
     }
 
     void anEditMadeMeanwhileIsNotOverwritten()

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
+import torchvision
 import transformers
 from harness import CLI, expect, run
 from huggingface_hub import hf_hub_download
@@ -51,6 +52,16 @@ def check_torch_and_safetensors_load_conversions():
     run(CLI, "convert", "source.pt", "cast.pt", "--dtype", "bfloat16")
     cast = {name: each.bfloat16() if each.is_floating_point() else each for name, each in state.items()}
     expect("a cast rounds as torch does", typed(torch.load("cast.pt", weights_only=True)), typed(cast))
+
+
+def check_mnasnet_loads_a_conversion():
+    """It refuses a state dict that has lost the versions of its modules."""
+    model, fresh = (torchvision.models.mnasnet0_5().eval() for _ in range(2))
+    torch.save({"state_dict": torch.nn.DataParallel(model).state_dict()}, "source.pt")
+    run(CLI, "convert", "source.pt", "out.pt")
+    fresh.load_state_dict(torch.load("out.pt", weights_only=True))
+    pairs = zip(fresh.state_dict().values(), model.state_dict().values(), strict=True)
+    expect("torchvision's MNASNet loads equal values", all(torch.equal(*pair) for pair in pairs), True)
 
 
 def check_numpy_loads_a_conversion():

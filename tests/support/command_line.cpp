@@ -1,6 +1,7 @@
 #include "tests/support/command_line.h"
 
 #include <QCoreApplication>
+#include <QJsonArray>
 #include <QJsonDocument>
 #include <QProcess>
 
@@ -25,6 +26,20 @@ CommandResult runCli(const std::vector<std::string>& arguments, const std::strin
         process.waitForFinished(kPatienceMilliseconds) && process.exitStatus() == QProcess::NormalExit;
     return {
         hasEnded ? process.exitCode() : -1, process.readAllStandardOutput(), process.readAllStandardError()};
+}
+
+QJsonObject infoOn(const std::string& path)
+{
+    return runCli({"info", path, "--json"}).json().value("files").toArray().at(0).toObject();
+}
+
+QStringList fieldOf(const QJsonValue& rows, const char* key)
+{
+    QStringList fields;
+    for (const auto& row : rows.toArray()) {
+        fields << row.toObject().value(key).toVariant().toString();
+    }
+    return fields;
 }
 
 } // namespace ckptview::test

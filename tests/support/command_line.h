@@ -1,7 +1,7 @@
 #pragma once
 
 #include <QJsonObject>
-#include <QString>
+#include <QStringList>
 
 #include <string>
 #include <vector>
@@ -19,5 +19,10 @@ struct CommandResult {
 
 /// Runs the built ckptview-cli. `prelude` is a shell command that comes first, such as "ulimit -n 64".
 CommandResult runCli(const std::vector<std::string>& arguments, const std::string& prelude = "true");
+
+/// What `info --json` says of one checkpoint.
+QJsonObject infoOn(const std::string& path);
+/// The value under `key` in each object of a list, as text.
+QStringList fieldOf(const QJsonValue& rows, const char* key);
 
 } // namespace ckptview::test

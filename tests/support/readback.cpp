@@ -4,6 +4,8 @@
 #include "core/layouts/opening.h"
 #include "core/numerics/tensor_reader.h"
 
+#include <fmt/ranges.h>
+
 namespace ckptview::test {
 namespace {
 
@@ -32,6 +34,20 @@ std::string valueBytesOf(const Array& array)
     std::string bytes(array.elements * reader.valueBytes(), '\0');
     reader.read(0, array.elements, reinterpret_cast<std::byte*>(bytes.data()));
     return bytes;
+}
+
+QStringList tensorsIn(const std::string& path)
+{
+    const auto checkpoint = openCheckpoint(path);
+    QStringList lines;
+    for (const auto& tensor : checkpoint->tensors) {
+        const auto& array = *tensor.array;
+        lines << QString::fromStdString(fmt::format(
+                     "{} {} [{}] ", tensor.path, nameOf(array.dtype), fmt::join(array.shape, ",")))
+                + QByteArray::fromStdString(valueBytesOf(array)).toHex();
+    }
+    lines.sort();
+    return lines;
 }
 
 QStringList pathsAbsent(const Checkpoint& checkpoint, Absence why)

@@ -10,6 +10,8 @@ CheckpointPtr openBytes(std::string bytes);
 
 /// An array's values, as TensorReader gives them.
 std::string valueBytesOf(const Array& array);
+/// Each tensor's path, dtype, shape and values, sorted.
+QStringList tensorsIn(const std::string& path);
 /// The paths of the tensors that are absent for this reason, sorted.
 QStringList pathsAbsent(const Checkpoint& checkpoint, Absence why);
 /// The paths of the tensors that have values, sorted.

@@ -2,6 +2,8 @@
 
 #include "tests/support/test_support.h"
 
+#include <QProcess>
+
 #include <filesystem>
 #include <fstream>
 
@@ -27,6 +29,16 @@ std::string ScratchFolder::write(const std::string& name, const std::string& byt
     std::filesystem::create_directories(target.parent_path());
     std::ofstream(target, std::ios::binary) << bytes;
     return target;
+}
+
+void ScratchFolder::arrange(const QString& commands) const
+{
+    QProcess shell;
+    shell.setWorkingDirectory(m_folder.path());
+    shell.start("sh", {"-ec", "F=$0; " + commands, QString::fromStdString(fixture(""))});
+    if (!shell.waitForFinished(-1) || shell.exitCode() != 0) {
+        throw Error(shell.readAllStandardError().toStdString());
+    }
 }
 
 } // namespace ckptview::test

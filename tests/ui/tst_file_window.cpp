@@ -3,6 +3,7 @@
 #include "ui/charts/plane_view.h"
 #include "ui/documents/file_document.h"
 #include "ui/pages/inspector.h"
+#include "ui/pages/overview_page.h"
 #include "ui/single_instance.h"
 #include "ui/widgets/value_grid.h"
 
@@ -17,6 +18,7 @@
 #include <QPushButton>
 #include <QSignalSpy>
 #include <QSvgRenderer>
+#include <QTabWidget>
 
 #include <cmath>
 #include <future>
@@ -55,6 +57,22 @@ private Q_SLOTS:
         QCOMPARE(test::columnOf(driver.find<TableView>("memory"), "bytes").mid(0, 2),
             (QStringList{"52 B", "208 B"}));
         QVERIFY(driver.labels().contains("every value of 4 tensors"));
+    }
+
+    void overviewListsEveryFileOfAFolder()
+    {
+        Driver driver;
+        driver.open({qs(test::fixture("layouts/pipeline"))});
+        auto* files = driver.find<TableView>("parts");
+        auto* tabs = driver.find<OverviewPage>()->findChild<QTabWidget*>();
+        tabs->setCurrentIndex(tabs->count() - 1);
+        QCOMPARE(tabs->tabText(tabs->currentIndex()), "Files: 5");
+        QVERIFY(files->isVisible());
+        QCOMPARE(test::columnOf(files, "file").value(0), "unet/diffusion_pytorch_model.safetensors");
+        const auto variant =
+            test::columnOf(files, "file").indexOf("unet/diffusion_pytorch_model.fp16.safetensors");
+        QCOMPARE(test::columnOf(files, "role").value(variant), "ignored");
+        QVERIFY(test::columnOf(files, "note").value(variant).contains("fp16 variant"));
     }
 
     void filtersSortsAndExportsWhatIsInView()
