@@ -5,6 +5,7 @@ The exit status is 1 if a goal is missed.
 
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -101,6 +102,19 @@ def dd(*paths):
     return Job([["dd", f"if={path}", "of=/dev/null", "bs=256K"] for path in paths])
 
 
+def reads_of(path, job):
+    """The size of each read that the job makes of that file."""
+    calls = "read,readv,pread64,preadv,preadv2"
+    with tempfile.TemporaryDirectory() as folder:
+        # A log for each thread, so that no call's line is split by another's.
+        job.run(("strace", "-ff", f"--trace={calls}", f"--trace-path={path}", f"--output={folder}/log"))
+        text = "".join(log.read_text() for log in Path(folder).iterdir())
+    sizes = [int(size) for size in re.findall(r"= (\d+)$", text, re.MULTILINE)]
+    if not sizes:
+        sys.exit(f"strace saw no read of {path}.")
+    return sizes
+
+
 def seconds_text(seconds):
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
@@ -131,12 +145,48 @@ def bench_info():
     row("`info`, 2 GB .pth", ours, beside, f"{ratio:.0f} × faster", "≥ 50 × faster, < 30 MB", holds)
 
 
-def bench_scaling():
-    many, few = side_by_side(cli("info", data("200000.pth")), cli("info", data("20000.pth")))
+def bench_scaling(what, count, name):
+    many, few = side_by_side(*(cli("info", data(name.format(each))) for each in (count, count // 10)))
     slower, larger = many.seconds / few.seconds, many.peak_mb / few.peak_mb
     result = f"{slower:.1f} × the time, {larger:.1f} × the memory"
+    beside = f"{count // 10:,} {what}: {few}"
+    row(f"`info`, {count:,} {what}", many, beside, result, "≤ 12 ×", max(slower, larger) <= 12)
+
+
+def bench_ranks():
+    folder = data("ranks-256")
+    ours, torch = side_by_side(cli("info", folder), python("index", folder), keep_output=True)
+    call_seconds = statistics.median(map(float, torch.outputs))
+    ratio = ours.seconds / torch.seconds
     row(
-        "`info`, 200,000 tensors", many, f"20,000 tensors: {few}", result, "≤ 12 ×", max(slower, larger) <= 12
+        "`info`, 256 ranks of a 70B model with Adam",
+        ours,
+        f"torch's `read_metadata`: {torch}; the call alone {seconds_text(call_seconds)}",
+        f"{ratio:.2f} × the time; {ours.seconds / call_seconds:.2f} × the call's",
+        "≤ 0.25 ×, ≤ 600 MB",
+        ratio <= 0.25 and ours.peak_mb <= 600,
+    )
+
+
+def bench_reads():
+    path = data("adamw.pth")
+    sizes = reads_of(path, cli("info", path))
+    ours = f"{len(sizes):,} reads, of {sum(sizes) / 1e6:.1f} MB"
+    beside = f"the file: {path.stat().st_size / 1e6:.0f} MB"
+    row("`info`, 400 parameters with AdamW", ours, beside, f"{len(sizes):,} reads", "≤ 50", len(sizes) <= 50)
+
+
+def bench_one_tensor():
+    path = data("adamw.pth")
+    read_bytes = sum(reads_of(path, cli("save-tensor", path, "200.weight", SCRATCH / "out.npy")))
+    share = read_bytes / path.stat().st_size
+    row(
+        "`save-tensor`, 66 kB of that file",
+        f"{read_bytes / 1e6:.2f} MB read",
+        f"the file: {path.stat().st_size / 1e6:.0f} MB",
+        f"{100 * share:.1f} %",
+        "≤ 2 %",
+        share <= 0.02,
     )
 
 
@@ -227,7 +277,7 @@ def bench_stalls():
 
 BENCHMARKS = {
     "info": bench_info,
-    "scaling": bench_scaling,
+    "scaling": lambda: bench_scaling("tensors", 200_000, "{}.pth"),
     "listing": bench_listing,
     "float32": lambda: bench_statistics("float32.pth", "2 GB float32 .pth", 1.5),
     "bfloat16": lambda: bench_statistics("bfloat16.safetensors", "1 GB bfloat16 safetensors", 2.5),
@@ -238,6 +288,11 @@ BENCHMARKS = {
     "convert": bench_convert,
     "start": bench_start,
     "stalls": bench_stalls,
+    "optimizers": lambda: bench_scaling("optimizers", 4000, "optimizers-{}.pth"),
+    "groups": lambda: bench_scaling("groups", 20_000, "groups-{}.pth"),
+    "ranks": bench_ranks,
+    "reads": bench_reads,
+    "one-tensor": bench_one_tensor,
 }
 NEEDS = {"start": "ckptview", "stalls": "stall-bench"}
 
@@ -252,6 +307,8 @@ def main():
     for name in names:
         if name in NEEDS and not (BIN / NEEDS[name]).exists():
             row(name, f"not run: {NEEDS[name]} is not built")
+        elif name in ("reads", "one-tensor") and not shutil.which("strace"):
+            row(name, "not run: strace is not installed")
         else:
             BENCHMARKS[name]()
     shutil.rmtree(SCRATCH, ignore_errors=True)

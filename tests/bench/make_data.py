@@ -1,10 +1,13 @@
 """Writes one of the benchmarks' inputs, which its name selects: make_data.py PATH"""
 
+import io
+import pickle
 import sys
 from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
+from torch.distributed.checkpoint import filesystem, metadata
 
 
 def blocks(count, width):
@@ -35,6 +38,63 @@ def write_run(folder, count):
         )
 
 
+def write_trained(path, count, width, optimizers_of):
+    """`count` matrices after one step of the optimizers that `optimizers_of` makes for them."""
+    model = torch.nn.Sequential(*(torch.nn.Linear(width, width, bias=False) for _ in range(count)))
+    for weight in model.parameters():
+        weight.grad = torch.randn_like(weight)
+    optimizers = optimizers_of(list(model.parameters()))
+    for optimizer in optimizers:
+        optimizer.step()
+    states = [optimizer.state_dict() for optimizer in optimizers]
+    torch.save({"model": model.state_dict(), "optimizers": states, "step": 1}, path)
+
+
+def one_optimizer(weights):
+    return [torch.optim.AdamW(weights)]
+
+
+def optimizer_each(weights):
+    return [torch.optim.AdamW([weight]) for weight in weights]
+
+
+def group_each(weights):
+    return [torch.optim.AdamW([{"params": [weight]} for weight in weights])]
+
+
+def llama_70b_names():
+    layers = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj", "norm1", "norm2"]
+    inner = [f"layers.{block}.{layer}" for block in range(80) for layer in layers]
+    return [f"{module}.weight" for module in ["embed_tokens", *inner, "norm", "lm_head"]]
+
+
+def write_ranks(folder, ranks):
+    """What a job of that many ranks would save of Llama 70B and Adam, had each rank one row of 8 values.
+
+    No machine here can start such a job, so the index is put together from torch's own classes.
+    """
+    keys = [("model", name) for name in llama_70b_names()]
+    keys += [("optim", "state", name, moment) for _, name in keys for moment in ("exp_avg", "exp_avg_sq")]
+    index = metadata.Metadata({}, planner_data={".".join(key): key for key in keys}, storage_data={})
+    for name in index.planner_data:
+        properties = metadata.TensorProperties(torch.float32)
+        index.state_dict_metadata[name] = metadata.TensorStorageMetadata(
+            properties, torch.Size([ranks, 8]), []
+        )
+    folder.mkdir()
+    for rank in range(ranks):
+        row = io.BytesIO()
+        torch.save(torch.rand(1, 8), row)
+        file_name = f"__{rank}_0.distcp"
+        with (folder / file_name).open("wb") as file:
+            for name, tensor in index.state_dict_metadata.items():
+                chunk = metadata.ChunkStorageMetadata(torch.Size([rank, 0]), torch.Size([1, 8]))
+                place = filesystem._StorageInfo(file_name, file.tell(), file.write(row.getvalue()))
+                index.storage_data[metadata.MetadataIndex(name, chunk.offsets, len(tensor.chunks))] = place
+                tensor.chunks.append(chunk)
+    (folder / ".metadata").write_bytes(pickle.dumps(index))
+
+
 WRITERS = {
     "float32.pth": lambda path: torch.save(blocks(10, 2048), path),
     "float32-later.pth": lambda path: torch.save(nudged(blocks(10, 2048)), path),
@@ -47,6 +107,12 @@ WRITERS = {
     "200000.safetensors": lambda path: save_file(experts(200_000), path),
     "run-10": lambda path: write_run(path, 10),
     "run-100": lambda path: write_run(path, 100),
+    "ranks-256": lambda path: write_ranks(path, 256),
+    "adamw.pth": lambda path: write_trained(path, 400, 128, one_optimizer),
+    "optimizers-400.pth": lambda path: write_trained(path, 400, 2, optimizer_each),
+    "optimizers-4000.pth": lambda path: write_trained(path, 4000, 2, optimizer_each),
+    "groups-2000.pth": lambda path: write_trained(path, 2000, 2, group_each),
+    "groups-20000.pth": lambda path: write_trained(path, 20_000, 2, group_each),
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""The same work as a user would do it in Python: with_python.py list|statistics|diff FILE..."""
+"""The same work as a user would do it in Python: with_python.py list|statistics|diff|index FILE..."""
 
+import os
 import sys
+import time
 
 
 def load(path):
@@ -39,5 +41,16 @@ def diff(path_a, path_b):
         print(name, gap.abs().max().item(), (gap.norm() / norm).item(), (a @ b / norm / b.norm()).item())
 
 
+def read_index(folder):
+    """Prints the seconds of the call alone, and leaves without taking the index apart, which is slow."""
+    from torch.distributed.checkpoint import FileSystemReader
+
+    start = time.perf_counter()
+    index = FileSystemReader(folder).read_metadata()
+    print(time.perf_counter() - start, flush=True)
+    os._exit(0 if index.storage_data else 1)
+
+
 if __name__ == "__main__":
-    {"list": list_tensors, "statistics": statistics, "diff": diff}[sys.argv[1]](*sys.argv[2:])
+    works = {"list": list_tensors, "statistics": statistics, "diff": diff, "index": read_index}
+    works[sys.argv[1]](*sys.argv[2:])
