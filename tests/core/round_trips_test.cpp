@@ -50,7 +50,7 @@ private slots:
         QCOMPARE(calls.lists.load(), folders);
         QCOMPARE(calls.opens.load(), parts);
         VERIFY_AT_MOST(calls.stats, 2 + parts);
-        VERIFY_AT_MOST(calls.reads, 8 * parts);
+        VERIFY_AT_MOST(calls.reads, 8ULL * parts);
     }
 
     void aDatasetBesideTheWeightsIsOnlyListed()

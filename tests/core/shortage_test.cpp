@@ -60,8 +60,8 @@ private slots:
         }
         const auto source = madeSurvey("{" + entries.join(',') + "}");
         const ScratchFolder scratch;
-        scratch.arrange("mkdir a b");
         const auto shard = [&](const SurveyPtr& survey, const std::string& folder) {
+            makeFolders(scratch.path(folder));
             Conversion conversion(planConversion(survey, {.maxShardBytes = 8}),
                 scratch.path(folder + "/model.safetensors"), false);
             QCOMPARE(std::ssize(conversion.run().paths), kShards + 1);
@@ -87,17 +87,16 @@ private slots:
     void aShardThatWasReplacedWhileClosedIsNotRead()
     {
         const ScratchFolder scratch;
-        scratch.arrange("for n in $(seq 100); do cp $F/arrays/layers.safetensors $n; done");
         const auto limit = limitDescriptors(96);
         std::vector<FilePtr> files;
         for (int number = 1; number <= 100; ++number) {
-            files.push_back(locationOf(scratch.path(std::to_string(number))).open());
+            files.push_back(locationOf(scratch.write(std::to_string(number), "old")).open());
         }
         QVERIFY(QFile::remove(scratch.path("1").c_str()));
-        scratch.write("1", std::string(files[0]->size() + 1, 'x'));
+        scratch.write("1", "newer");
 
         VERIFY_CONTAINS(errorOf([&] { files[0]->whole(); }), "overwritten");
-        QCOMPARE(files[1]->whole(), contentsOf(fixture("arrays/layers.safetensors")));
+        QCOMPARE(files[1]->whole(), "old");
     }
 
     void havingNoDescriptorIsAShortage()
