@@ -2,6 +2,7 @@
 
 #include "core/numerics/tensor_reader.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace ckptview {
