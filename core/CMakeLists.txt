@@ -9,7 +9,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(ckptview_core STATIC)
 ckptview_add_folders(ckptview_core
     io model conventions numerics formats formats/pickle formats/torch formats/onnx
-    logs layouts analysis analysis/compare convert onnx python report)
+    logs layouts analysis analysis/compare analysis/runs convert onnx python report)
 target_include_directories(ckptview_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(ckptview_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(ckptview_core PUBLIC CKPTVIEW_VERSION="${PROJECT_VERSION}")

@@ -1,9 +1,9 @@
-"""Trains the sample run in resources/sample: a small classifier that learns well and then diverges.
+"""Trains the two sample runs in resources/sample: a small classifier, once well and once to divergence.
 
     python scripts/make_sample.py [FOLDER]
 
-Needs PyTorch 2.3 or later, and no GPU. The fault is a slip in the configuration: the scheduler's
-gamma is 30 where 1/30 was meant, so each milestone raises the learning rate. No value is edited.
+Needs PyTorch 2.3 or later, and no GPU. The runs differ in one setting: the scheduler's gamma is 30 in
+one where 0.3 was meant, so each milestone raises the learning rate. No value is edited.
 """
 
 import math
@@ -57,8 +57,8 @@ def batch(size: int) -> tuple[torch.Tensor, torch.Tensor]:
     return stripes + 0.7 * torch.randn_like(stripes), labels
 
 
-def main() -> None:
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[1] / "resources/sample")
+def train(folder: Path, gamma: float) -> None:
+    CONFIG["scheduler"]["gamma"] = gamma
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(CONFIG["seed"])
     torch.set_num_threads(1)
@@ -77,9 +77,11 @@ def main() -> None:
     scaler = torch.amp.GradScaler("cpu", **CONFIG["scaler"])
 
     steps = CONFIG["steps_per_epoch"]
+    held_out = batch(1024)
+    log = ["step,loss,val_loss,val_accuracy"]
     for epoch in range(1, CONFIG["epochs"] + 1):
         mean_loss = accuracy = 0.0
-        for _ in range(steps):
+        for step in range((epoch - 1) * steps + 1, epoch * steps + 1):
             images, labels = batch(CONFIG["batch_size"])
             with torch.autocast("cpu", torch.float16):
                 logits = model(images)
@@ -90,6 +92,14 @@ def main() -> None:
             scaler.update()
             mean_loss += loss.item() / steps
             accuracy += (logits.argmax(1) == labels).float().mean().item() / steps
+            log.append(f"{step},{loss.item():.6g},,")
+        with torch.no_grad():
+            logits = model.eval()(held_out[0])
+            model.train()
+        val_loss = nn.functional.cross_entropy(logits, held_out[1]).item()
+        val_accuracy = (logits.argmax(1) == held_out[1]).float().mean().item()
+        log.append(f"{epoch * steps},,{val_loss:.6g},{val_accuracy:.6g}")
+        (folder / "metrics.csv").write_text("\n".join(log) + "\n")
         # Saved before the scheduler steps, a checkpoint shows the learning rate that produced it.
         checkpoint = {
             "epoch": epoch,
@@ -107,6 +117,12 @@ def main() -> None:
         print(
             f"epoch {epoch:2}  loss {mean_loss:9.4g}  accuracy {accuracy:.2f}  scale {scaler.get_scale():g}"
         )
+
+
+def main() -> None:
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[1] / "resources/sample")
+    train(folder / "healthy", gamma=0.3)
+    train(folder / "diverged", gamma=30.0)
 
 
 if __name__ == "__main__":

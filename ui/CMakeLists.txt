@@ -1,5 +1,5 @@
 add_library(ckptview_ui STATIC)
-ckptview_add_folders(ckptview_ui . models widgets charts pages documents dialogs)
+ckptview_add_folders(ckptview_ui . theme models widgets charts places pages documents dialogs)
 set_target_properties(ckptview_ui PROPERTIES AUTOMOC ON)
 # The core has members called "slots".
 target_compile_definitions(ckptview_ui PUBLIC QT_NO_KEYWORDS)

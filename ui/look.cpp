@@ -33,8 +33,7 @@ QBoxLayout* boxOf(QBoxLayout::Direction direction, std::initializer_list<LayoutI
 class DimLabel final : public QLabel {
     void paintEvent(QPaintEvent* event) override
     {
-        if (const auto colour = dimTextColour(QApplication::palette());
-            palette().color(QPalette::WindowText) != colour) {
+        if (const auto colour = colours().faint; palette().color(QPalette::WindowText) != colour) {
             QPalette dimmed;
             dimmed.setColor(QPalette::WindowText, colour);
             setPalette(dimmed);
@@ -52,33 +51,6 @@ QLabel* asPlain(QLabel* label, const QString& text)
     label->setMinimumWidth(1);
     label->setText(text);
     return label;
-}
-
-QIcon paintMark(Mark mark)
-{
-    QPixmap pixmap(64, 64);
-    pixmap.fill(Qt::transparent);
-    QPainter painter(&pixmap);
-    painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(Qt::NoPen);
-    painter.setBrush(mark == Mark::Error ? QColor(205, 60, 30)
-            : mark == Mark::Warning      ? QColor(235, 170, 20)
-                                         : QColor(50, 130, 195));
-    if (mark == Mark::Warning) {
-        painter.drawPolygon(QPolygon({{32, 2}, {63, 60}, {1, 60}}));
-    } else if (mark == Mark::Error) {
-        painter.drawPolygon(QPolygon({{32, 0}, {64, 32}, {32, 64}, {0, 32}}));
-    } else {
-        painter.drawEllipse(4, 4, 56, 56);
-    }
-    painter.setPen(QPen(mark == Mark::Warning ? Qt::black : Qt::white, 8, Qt::SolidLine, Qt::RoundCap));
-    if (mark == Mark::Error) {
-        painter.drawLines(QList<QLine>{{32, 16, 32, 34}, {32, 46, 32, 47}});
-    } else {
-        painter.drawLines(mark == Mark::Warning ? QList<QLine>{{32, 24, 32, 39}, {32, 51, 32, 52}}
-                                                : QList<QLine>{{32, 17, 32, 18}, {32, 31, 32, 47}});
-    }
-    return {pixmap};
 }
 
 } // namespace
@@ -122,9 +94,7 @@ QLabel* dimLabel(const QString& text)
 QLabel* headingLabel(const QString& text)
 {
     auto* label = plainLabel(text);
-    auto font = label->font();
-    font.setBold(true);
-    label->setFont(font);
+    label->setFont(fontOf(Type::Heading));
     return label;
 }
 
@@ -168,7 +138,7 @@ QWidget* splitterOf(
     auto* splitter = new QSplitter(orientation);
     splitter->addWidget(first);
     splitter->addWidget(second);
-    splitter->setHandleWidth(8);
+    splitter->setHandleWidth(px(5));
     splitter->setSizes({1000 * firstShare, 1000 * secondShare});
     return splitter;
 }
@@ -179,57 +149,6 @@ QLabel* labelFor(const QString& text, QWidget* buddy)
     label->setBuddy(buddy);
     buddy->setAccessibleName(QString(text).remove('&'));
     return label;
-}
-
-bool isDark(const QPalette& palette)
-{
-    return palette.color(QPalette::Base).lightness() < 128;
-}
-
-QColor dimTextColour(const QPalette& palette)
-{
-    return isDark(palette) ? QColor(170, 172, 178) : QColor(92, 95, 102);
-}
-
-QColor seriesColour(std::size_t index, const QPalette& palette)
-{
-    const std::array colours{isDark(palette) ? QColor(86, 180, 233) : QColor(0, 114, 178),
-        QColor(230, 159, 0), QColor(0, 158, 115), QColor(204, 121, 167), QColor(140, 140, 140)};
-    return colours.at(index % colours.size());
-}
-
-QColor alarmColour(const QPalette& palette)
-{
-    return isDark(palette) ? QColor(255, 125, 90) : QColor(195, 55, 15);
-}
-
-QIcon markIcon(Mark mark)
-{
-    static const auto* const icons =
-        new std::array{QIcon(), paintMark(Mark::Note), paintMark(Mark::Warning), paintMark(Mark::Error)};
-    return icons->at(static_cast<std::size_t>(mark));
-}
-
-void applyTheme(Theme theme)
-{
-    if (theme == Theme::System) {
-        QApplication::setPalette(QPalette());
-        return;
-    }
-    const bool dark = theme == Theme::Dark;
-    QPalette palette(
-        dark ? QColor(56, 58, 62) : QColor(239, 239, 239), dark ? QColor(45, 47, 51) : QColor(239, 239, 239));
-    for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText}) {
-        palette.setColor(role, dark ? QColor(232, 232, 235) : QColor(Qt::black));
-        palette.setColor(QPalette::Disabled, role, QColor(135, 135, 138));
-    }
-    palette.setColor(QPalette::Base, dark ? QColor(30, 31, 34) : QColor(Qt::white));
-    palette.setColor(QPalette::AlternateBase, dark ? QColor(38, 39, 43) : QColor(247, 247, 247));
-    palette.setColor(QPalette::PlaceholderText, QColor(135, 135, 138));
-    palette.setColor(QPalette::Highlight, QColor(42, 110, 175));
-    palette.setColor(QPalette::HighlightedText, Qt::white);
-    QApplication::setStyle("Fusion");
-    QApplication::setPalette(palette);
 }
 
 } // namespace ckptview::ui

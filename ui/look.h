@@ -1,6 +1,8 @@
 #pragma once
 
 #include "core/report/report.h"
+#include "ui/theme/icons.h"
+#include "ui/theme/theme.h"
 
 #include <QBoxLayout>
 #include <QColor>
@@ -62,19 +64,9 @@ QWidget* splitterOf(
 /// A label whose mnemonic leads to `buddy`, and which names it for screen readers.
 QLabel* labelFor(const QString& text, QWidget* buddy);
 
-bool isDark(const QPalette& palette);
-QColor dimTextColour(const QPalette& palette);
-/// Okabe and Ito's colours, which people with colour blindness can tell apart.
-QColor seriesColour(std::size_t index, const QPalette& palette);
-QColor alarmColour(const QPalette& palette);
 inline QColor toColour(Rgb rgb)
 {
     return {rgb.red, rgb.green, rgb.blue};
 }
-/// A shape as well as a colour for each mark.
-QIcon markIcon(Mark mark);
-
-enum class Theme : std::uint8_t { System, Light, Dark };
-void applyTheme(Theme theme);
 
 } // namespace ckptview::ui

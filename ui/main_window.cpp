@@ -1,16 +1,17 @@
 #include "ui/main_window.h"
 
-#include "core/python/loader_code.h"
+#include "core/formats/format_table.h"
 #include "core/io/output_file.h"
+#include "core/io/text.h"
+#include "core/python/loader_code.h"
 #include "core/report/html_report.h"
 #include "ui/charts/chart.h"
 #include "ui/dialogs/convert_dialog.h"
 #include "ui/documents/file_document.h"
 #include "ui/pages/welcome_page.h"
+#include "ui/places/sidebar.h"
 #include "ui/saving.h"
 #include "ui/workspace.h"
-#include "core/formats/format_table.h"
-#include "core/io/text.h"
 
 #include <QActionGroup>
 #include <QApplication>
@@ -21,6 +22,7 @@
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
+#include <QSplitter>
 #include <QStackedWidget>
 #include <QToolBar>
 
@@ -52,13 +54,11 @@ MainWindow::MainWindow(bool keepsPreferences)
     , m_toolBar(new QToolBar("Actions"))
 {
     QApplication::setWindowIcon(QIcon(":/icons/ckptview.svg"));
-    if (m_preferences.theme() != Theme::System) {
-        applyTheme(m_preferences.theme());
-    }
+    applyTheme(m_preferences.theme());
     m_welcome = new WelcomePage;
     m_stack->addWidget(m_welcome);
     m_stack->addWidget(m_workspace);
-    setCentralWidget(m_stack);
+    addSidebar();
     setAcceptDrops(true);
     if (!restoreGeometry(m_preferences.geometry())) {
         resize(1280, 800);
@@ -96,6 +96,33 @@ MainWindow::~MainWindow()
     qApp->disconnect(this);
 }
 
+void MainWindow::addSidebar()
+{
+    m_sidebar = new Sidebar(m_preferences.places());
+    auto* splitter = new QSplitter;
+    splitter->addWidget(m_sidebar);
+    splitter->addWidget(m_stack);
+    splitter->setHandleWidth(1);
+    splitter->setChildrenCollapsible(false);
+    splitter->setStretchFactor(1, 1);
+    splitter->setSizes({px(kSidebarWidth), 1000});
+    setCentralWidget(splitter);
+    m_sidebar->setHidden(m_sidebar->isEmpty() || m_preferences.isSidebarFolded());
+
+    connect(m_welcome, &WelcomePage::placeRequested, m_sidebar, &Sidebar::askForPlace);
+    connect(
+        m_sidebar, &Sidebar::pathChosen, this, [this](const QString& path) { m_workspace->open({path}); });
+    connect(m_sidebar, &Sidebar::ticksChanged, m_workspace, &Workspace::showTicked);
+    connect(m_sidebar, &Sidebar::placesChanged, this,
+        [this](const QStringList& places) { m_preferences.setPlaces(places); });
+    connect(m_workspace, &Workspace::changed, this,
+        [this] { m_sidebar->setStatuses(m_workspace->runStatuses()); });
+    connect(m_workspace, &Workspace::placeFound, this, [this](const QString& path) {
+        m_sidebar->addPlace(path, false);
+        m_sidebar->setVisible(m_sidebar->isVisible() || !m_preferences.isSidebarFolded());
+    });
+}
+
 QAction* MainWindow::addCommand(QMenu* menu, const QString& text, const QKeySequence& keys, Needs needs,
     const std::function<void()>& action)
 {
@@ -113,6 +140,7 @@ void MainWindow::addFileMenu()
     m_toolBar->addAction(addCommand(menu, "&Open…", QKeySequence::Open, Needs::Nothing,
         [this] { m_workspace->open(askForFiles("Open checkpoints")); }));
     addCommand(menu, "Open &folder…", {"Ctrl+Shift+O"}, Needs::Nothing, [this] { askToOpenFolder(false); });
+    addCommand(menu, "Add a &place…", {"Ctrl+Shift+P"}, Needs::Nothing, [this] { m_sidebar->askForPlace(); });
     m_recentMenu = menu->addMenu("Open &recent");
     addCommand(
         menu, "Re&load", QKeySequence::Refresh, Needs::Tab, [this] { m_workspace->current()->reload(); });
@@ -171,6 +199,14 @@ void MainWindow::addViewMenu()
             filter->selectAll();
         }
     });
+    addCommand(menu, "Side&bar", {"Ctrl+B"}, Needs::Nothing, [this] {
+        m_preferences.setSidebarFolded(m_sidebar->isVisible());
+        m_sidebar->setHidden(m_sidebar->isVisible());
+    });
+    addCommand(menu, "&Search the places", {"Ctrl+K"}, Needs::Nothing, [this] {
+        m_sidebar->show();
+        m_sidebar->focusSearch();
+    });
     addCommand(menu, "&Load group rules…", {}, Needs::File, [this] { currentFile()->chooseRules(); });
     for (const auto& [text, keys, step] :
         {std::tuple("&Next tab", "Ctrl+PgDown", 1), std::tuple("&Previous tab", "Ctrl+PgUp", -1)}) {
@@ -217,7 +253,7 @@ void MainWindow::addCompareMenu()
 void MainWindow::addHelpMenu()
 {
     auto* menu = menuBar()->addMenu("&Help");
-    addCommand(menu, "Open the &sample run", {}, Needs::Nothing, [this] { openSample(); });
+    addCommand(menu, "Open the &sample runs", {}, Needs::Nothing, [this] { openSample(); });
     addCommand(menu, "&About ckptview", {}, Needs::Nothing, [this] {
         QMessageBox::about(this, "About ckptview",
             "<b>ckptview " CKPTVIEW_VERSION

@@ -14,6 +14,7 @@ namespace ckptview::ui {
 
 class Chart;
 class FileDocument;
+class Sidebar;
 class WelcomePage;
 class Workspace;
 
@@ -37,6 +38,7 @@ private:
     void addViewMenu();
     void addCompareMenu();
     void addHelpMenu();
+    void addSidebar();
     void updateCommands();
     void showRecentFiles();
 
@@ -62,6 +64,7 @@ private:
     Job m_loaderJob;
     QStackedWidget* m_stack;
     WelcomePage* m_welcome;
+    Sidebar* m_sidebar = nullptr;
     Workspace* m_workspace;
     QToolBar* m_toolBar;
     QMenu* m_recentMenu = nullptr;

@@ -17,6 +17,11 @@ public:
     QStringList recentFiles() const { return m_values.value("recent").toStringList(); }
     void addRecentFile(const QString& path);
     void clearRecentFiles() { set("recent", QStringList()); }
+    QStringList places() const { return m_values.value("places").toStringList(); }
+    void setPlaces(const QStringList& places) { set("places", places); }
+    bool isSidebarFolded() const { return m_values.value("sidebar_folded").toBool(); }
+    void setSidebarFolded(bool isFolded) { set("sidebar_folded", isFolded); }
+
     Theme theme() const;
     void setTheme(Theme theme);
 

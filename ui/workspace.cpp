@@ -1,6 +1,7 @@
 #include "ui/workspace.h"
 
-#include "core/layouts/members.h"
+#include "core/layouts/run_finder.h"
+#include "core/report/runs_report.h"
 #include "ui/documents/compare_document.h"
 #include "ui/documents/file_document.h"
 #include "ui/documents/run_document.h"
@@ -10,6 +11,33 @@
 #include <QDir>
 
 namespace ckptview::ui {
+
+namespace {
+
+/// Only reading a folder tells whether it is one checkpoint, a run or several.
+struct SortedPaths {
+    QStringList runs;
+    QStringList files;
+    bool isSweep = false;
+    bool filesAreOfSeveralRuns = false;
+
+    explicit SortedPaths(const QStringList& paths)
+    {
+        std::vector<std::string> plain;
+        for (const auto& each : paths) {
+            const auto path = absolutePath(toPath(each));
+            const auto kind = kindOfPath(path);
+            (kind == PathKind::Checkpoint ? files : runs) << QDir::cleanPath(fromPath(path));
+            isSweep = isSweep || kind == PathKind::Runs;
+            if (kind == PathKind::Checkpoint) {
+                plain.push_back(path);
+            }
+        }
+        filesAreOfSeveralRuns = plain.size() > 2 && areOfSeveralRuns(plain);
+    }
+};
+
+} // namespace
 
 Workspace::Workspace()
 {
@@ -28,23 +56,17 @@ void Workspace::open(const QStringList& paths)
         return;
     }
     m_folderJobs.remove_if([](const Job& job) { return !job.isRunning(); });
-    // Only reading a folder tells whether it is one checkpoint or a run.
-    m_folderJobs.emplace_back().start(
-        [paths] {
-            std::pair<QStringList, QStringList> runsAndFiles;
-            for (const auto& path : paths) {
-                (isRunFolder(toPath(path)) ? runsAndFiles.first : runsAndFiles.second)
-                    << fromPath(absolutePath(toPath(path)));
+    m_folderJobs.emplace_back().start([paths] { return SortedPaths(paths); },
+        [this](const SortedPaths& sorted) {
+            const auto& files = sorted.files;
+            if (!sorted.runs.isEmpty()) {
+                openRun(sorted.runs, sorted.isSweep || sorted.runs.size() > 1);
             }
-            return runsAndFiles;
-        },
-        [this](const auto& sorted) {
-            const auto& [runs, files] = sorted;
-            for (const auto& folder : runs) {
-                openRun({folder});
+            if (sorted.isSweep) {
+                std::ranges::for_each(sorted.runs, [this](const QString& path) { Q_EMIT placeFound(path); });
             }
             if (files.size() > 2) {
-                openRun(files);
+                openRun(files, sorted.filesAreOfSeveralRuns);
             } else {
                 for (const auto& path : files) {
                     openFile(path);
@@ -53,7 +75,9 @@ void Workspace::open(const QStringList& paths)
             if (files.size() == 2) {
                 compare(files[0], files[1]);
             }
-        });
+        },
+        // The tab then says what is wrong.
+        [this, paths](const Failure&) { openFile(paths.front()); });
 }
 
 void Workspace::openFile(const QString& path)
@@ -69,25 +93,67 @@ void Workspace::openFile(const QString& path)
     Q_EMIT opened(path);
 }
 
-void Workspace::openRun(const QStringList& paths)
+RunDocument* Workspace::openRun(const QStringList& paths, bool isSeveral)
 {
     for (auto* document : documents()) {
-        if (const auto* known = qobject_cast<RunDocument*>(document);
-            known != nullptr && known->paths() == paths) {
-            setCurrentWidget(document);
-            return;
+        if (auto* known = qobject_cast<RunDocument*>(document);
+            known != nullptr && known->paths() == paths && known->isSeveral() == isSeveral) {
+            setCurrentWidget(known);
+            return known;
         }
     }
-    auto* run = new RunDocument(paths);
+    auto* run = new RunDocument(paths, isSeveral);
     connect(run, &RunDocument::fileChosen, this, &Workspace::openFile);
+    connect(run, &RunDocument::runChosen, this, [this](const QString& path) { openRun({path}); });
     connect(run, &RunDocument::pairChosen, this, &Workspace::compare);
     add(run, paths.mid(0, 10).join('\n'));
     if (paths.size() == 1) {
         Q_EMIT opened(paths.front());
     }
+    return run;
 }
 
-void Workspace::compare(const QString& a, const QString& b)
+void Workspace::showTicked(const QStringList& paths)
+{
+    if (paths.size() < 2) {
+        m_tickJob.cancel();
+        return;
+    }
+    m_tickJob.start([paths] { return SortedPaths(paths); },
+        [this](const SortedPaths& sorted) {
+            const auto all = sorted.runs + sorted.files;
+            const bool isSeveral = !sorted.runs.isEmpty() || sorted.filesAreOfSeveralRuns;
+            if (auto* known = qobject_cast<RunDocument*>(m_ticked);
+                known != nullptr && known->isSeveral() && isSeveral) {
+                known->setPaths(all);
+                setTabToolTip(indexOf(known), asTooltip(all.mid(0, 10).join('\n')));
+                setCurrentWidget(known);
+                return;
+            }
+            closeTab(indexOf(m_ticked));
+            if (isSeveral || all.size() > 2) {
+                openRun(all, isSeveral);
+            } else {
+                compare(all[0], all[1]);
+            }
+            m_ticked = current();
+        });
+}
+
+std::map<QString, Mark> Workspace::runStatuses() const
+{
+    std::map<QString, Mark> statuses;
+    for (const auto* document : findChildren<RunDocument*>()) {
+        for (const auto& run : document->runs()) {
+            if (const auto status = statusOf(*run)) {
+                statuses[fromPath(run->layout.folder)] = *status;
+            }
+        }
+    }
+    return statuses;
+}
+
+void Workspace::compare(const QString& a, const QString& b, const QString& tensor)
 {
     // The network that the user chose in a file's own tab is the one to compare.
     const auto sideOf = [this](const QString& path) {
@@ -96,6 +162,7 @@ void Workspace::compare(const QString& a, const QString& b)
             path, file != nullptr && file->survey() ? file->survey()->options : m_options};
     };
     add(new CompareDocument(sideOf(a), sideOf(b)), a + "\n" + b);
+    current()->select(tensor);
 }
 
 void Workspace::showSizes()
@@ -148,7 +215,8 @@ void Workspace::refresh()
             text.prepend(oneLine(fileNameOf(folderOf(toPath(file->path())))) + "/");
         }
         setTabText(indexOf(document), withoutMnemonics(text));
-        setTabIcon(indexOf(document), markIcon(document->failure().isEmpty() ? Mark::None : Mark::Error));
+        setTabIcon(
+            indexOf(document), statusIcon(document->failure().isEmpty() ? document->status() : Mark::Error));
         if (qobject_cast<SizesDocument*>(document) != nullptr) {
             document->reload();
         }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/analysis/survey.h"
+#include "core/io/error.h"
 #include "core/numerics/pool.h"
 #include "core/report/writers.h"
-#include "core/io/error.h"
 
 namespace CLI {
 class App;
@@ -62,6 +62,7 @@ void withProgress(
 // One for each file of commands.
 void addInspectCommands(CLI::App& program);
 void addCompareCommands(CLI::App& program);
+void addRunCommands(CLI::App& program);
 void addPortingCommands(CLI::App& program);
 void addConvertCommands(CLI::App& program);
 void addOnnxCommands(CLI::App& program);

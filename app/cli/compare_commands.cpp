@@ -1,7 +1,6 @@
 #include "app/cli/command.h"
 #include "core/io/error.h"
 #include "core/report/diff_report.h"
-#include "core/report/run_report.h"
 
 #include <CLI/CLI.hpp>
 
@@ -44,32 +43,6 @@ int runDiff(DiffArguments& arguments)
     return diff->hasDifferences() ? kFoundSomething : kDone;
 }
 
-struct RunArguments {
-    std::vector<std::string> paths;
-    Opening opening;
-    bool noCache = false;
-    Output output;
-};
-
-int runRun(const RunArguments& arguments)
-{
-    const RunOptions options{arguments.opening.model, arguments.noCache ? "" : cacheFolder()};
-    const auto run = std::make_shared<Run>(indexRun(arguments.paths, options));
-    Progress progress;
-    withProgress("Reading", progress, [&] { measureRun(*run, options, progress); });
-    auto report = runReport(run);
-    // A row for each module of each checkpoint is too long to read, unless it is asked for.
-    if (arguments.output.table.empty()) {
-        report.tables.resize(1);
-    }
-    if (arguments.output.json) {
-        writeJson(runJson(*run), report.tables, print);
-    } else {
-        arguments.output.print(report, "checkpoints");
-    }
-    return kDone;
-}
-
 } // namespace
 
 void addCompareCommands(CLI::App& program)
@@ -105,16 +78,6 @@ void addCompareCommands(CLI::App& program)
         ->type_name("PATH");
     diffing->output.addTo(diff, true);
     diffing->output.addHtmlTo(diff);
-
-    const auto running = std::make_shared<RunArguments>();
-    auto& run = addCommand(program, "run", "Follow a training run and find where it went wrong",
-        [running] { return runRun(*running); });
-    run.add_option("PATH", running->paths, "A folder of checkpoints, or the checkpoints themselves")
-        ->required();
-    run.add_flag("--no-cache", running->noCache, "Read every checkpoint again, and keep nothing");
-    running->opening.addTo(run);
-    running->output.addTo(run, true);
-    running->output.addHtmlTo(run);
 }
 
 } // namespace ckptview::cli

@@ -154,7 +154,7 @@ int runValues(const InspectArguments& arguments)
 int runCheck(const InspectArguments& arguments)
 {
     const auto survey = arguments.opening.open(arguments.file);
-    Scan scan(survey->checkpoint, {.verifyChecksums = true});
+    Scan scan(survey->checkpoint, checkingOptions(*survey));
     withProgress("Checking", scan.progress(), [&] { scan.run(); });
     const auto results = scan.results();
     const auto findings = std::make_shared<const std::vector<Finding>>(findingsOf(*survey, results.get()));

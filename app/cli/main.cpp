@@ -1,6 +1,6 @@
 #include "app/cli/command.h"
-#include "core/io/process.h"
 #include "core/io/descriptor.h"
+#include "core/io/process.h"
 
 #include <CLI/CLI.hpp>
 
@@ -18,6 +18,7 @@ int main(int argc, char** argv)
         program.require_subcommand(1);
         addInspectCommands(program);
         addCompareCommands(program);
+        addRunCommands(program);
         addPortingCommands(program);
         addConvertCommands(program);
         addOnnxCommands(program);

@@ -24,12 +24,12 @@ constexpr int kFailed = 2;
 void describeArguments(QCommandLineParser& parser)
 {
     parser.setApplicationDescription("Browse machine-learning checkpoints. Two files are compared; more, or "
-                                     "a folder of them, are shown as a run.");
+                                     "a folder of them, are shown as a run, and several runs side by side.");
     parser.addHelpOption();
     parser.addVersionOption();
     parser.addPositionalArgument("FILE", "Checkpoints, shard indexes or folders.", "[FILE...]");
     parser.addOptions({
-        {"page", "Show this page: overview, tensors, training, contents, graph, compare, run or sizes.",
+        {"page", "Show this page: overview, tensors, training, contents, graph, compare, run, runs or sizes.",
             "NAME"},
         {"select", "Select the tensor with this path or name.", "TENSOR"},
         {"inspect", "With --select, show its histogram, heatmap, values or changes.", "VIEW"},

@@ -2,6 +2,7 @@
 
 #include "core/analysis/optimizers.h"
 #include "core/analysis/structure_findings.h"
+#include "core/conventions/words.h"
 #include "core/io/text.h"
 #include "core/model/small_float.h"
 
@@ -61,6 +62,9 @@ constexpr auto kFindingKinds = std::to_array<FindingKind>({
     {"non_finite_other", Severity::Note,
         "It is neither a weight nor optimizer state, so this may be intended.",
         "other tensors hold NaN or infinity"},
+    {"dead_units", Severity::Note,
+        "Their second moment is zero or vanishes, so they get no gradient; a few are usual behind a ReLU.",
+        "weight matrices have dead units"},
     {"unused_storage", Severity::Note,
         "A view is saved with all of its storage; clone the tensors before saving to make the file smaller.",
         "files are mostly unused storage"},
@@ -81,6 +85,17 @@ std::string unreadFilesText(const Checkpoint& checkpoint)
         }
     }
     return names.empty() ? "" : fmt::format(" Not read: {}.", listed(names));
+}
+
+/// Whatever its name, a matrix without a bias at the start of a model is one.
+bool isEmbedding(const Survey& survey, const Slot& slot)
+{
+    constexpr std::uint32_t kLeadingTensors = 3;
+    const auto& names = survey.model().names;
+    return namesAnEmbedding(slot.name)
+        || (survey.facts[slot.parameter].modelIndex < kLeadingTensors
+            && survey.checkpoint->array(slot.parameter).shape.size() == 2
+            && std::ranges::find(names, std::string(beforeLast(slot.name, '.')) + ".bias") == names.end());
 }
 
 class FindingList {
@@ -215,6 +230,14 @@ public:
                 addValues(id, *statistics);
             }
         }
+        for (const auto& [id, rows] : scan.faintRows) {
+            const auto& slot = *m_survey.facts[id].slot;
+            const bool isDoubtful = slot.basis == NameBasis::Order;
+            add(FindingCode::DeadUnits, slot.parameter,
+                fmt::format("{}has {} of {} that {} dead{}", isDoubtful ? "probably " : "", rows,
+                    counted(m_checkpoint.array(id).shape.front(), "row"), rows == 1 ? "is" : "are",
+                    isDoubtful ? fmt::format(" ({})", kWhyProbably) : ""));
+        }
         for (const auto& [id, note] : scan.notes) {
             if (m_checkpoint.array(id).absence() == nullptr) {
                 add(FindingCode::Unreadable, id, "cannot be read: " + note);
@@ -294,6 +317,28 @@ Finding findingAbout(const Survey& survey, FindingCode code, TensorId id, const 
     }
     return {code, fmt::format("{} {}.{}", subject.empty() ? "The tensor" : subject, predicate, doubt),
         tensor.path, id};
+}
+
+Scan::Options checkingOptions(const Survey& survey)
+{
+    Scan::Options options{.verifyChecksums = true};
+    const auto& checkpoint = *survey.checkpoint;
+    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
+        const auto* slot = survey.facts[id].slot;
+        const auto& array = checkpoint.array(id);
+        if (slot == nullptr || slot->parameter == kNoTensor || array.shape.size() < 2 || array.elements == 0
+            || !isFloat(array.dtype)) {
+            continue;
+        }
+        // An embedding's row gets no gradient until its token occurs. One moment a slot is enough.
+        const auto moment = std::ranges::find_if(slot->stateTensors,
+            [&](TensorId each) { return isSecondMoment(checkpoint.tensors[each].key()); });
+        if (moment != slot->stateTensors.end() && *moment == id
+            && array.shape == checkpoint.array(slot->parameter).shape && !isEmbedding(survey, *slot)) {
+            options.watchedRows.insert(id);
+        }
+    }
+    return options;
 }
 
 std::vector<Finding> findingsOf(const Survey& survey, const ScanResults* scan)

@@ -26,6 +26,7 @@ enum class FindingCode : std::uint8_t {
     AllZero,
     OverflowsFloat16,
     NonFiniteOther,
+    DeadUnits,
     UnusedStorage,
     NotRead,
     NotChecked,
@@ -56,6 +57,9 @@ struct Finding {
 
 /// A finding whose sentence has a tensor for its subject.
 Finding findingAbout(const Survey& survey, FindingCode code, TensorId id, const std::string& predicate);
+
+/// The scan that all findings need.
+Scan::Options checkingOptions(const Survey& survey);
 
 /// Most severe first. Without `scan`, or with one that is under way, only what is known so far.
 std::vector<Finding> findingsOf(const Survey& survey, const ScanResults* scan);

@@ -122,6 +122,14 @@ std::string withoutWrappers(std::string_view name)
     return result.append(name);
 }
 
+bool namesAnEmbedding(std::string_view name)
+{
+    return hasWord(name,
+               {"emb", "embs", "embed", "embeds", "embd", "embedding", "embeddings", "embedder", "wte", "wpe",
+                   "shared", "tok", "token", "tokens", "table", "lookup", "codebook", "vocab"})
+        || name.ends_with("relative_attention_bias.weight");
+}
+
 bool isLossName(std::string_view name)
 {
     return hasLossWord(name) && !hasTerm(Term::NotALoss, name);

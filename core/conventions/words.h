@@ -25,6 +25,9 @@ std::string withoutNumbers(std::string_view text);
 /// A tensor's name without the parts that wrappers add. The last part always stays.
 std::string withoutWrappers(std::string_view name);
 
+/// Whether a tensor's name is that of a table from which rows are looked up.
+bool namesAnEmbedding(std::string_view name);
+
 /// A loss that training should bring down, as against its best value so far or its scale.
 bool isLossName(std::string_view name);
 /// Whether a lower value of the metric is better; nothing if its name does not say.

@@ -55,9 +55,4 @@ std::vector<std::string> checkpointsIn(const Listing& folder)
     return members;
 }
 
-bool isRunFolder(const std::string& path)
-{
-    return checkpointsIn(Listing(locationOf(path))).size() > 1;
-}
-
 } // namespace ckptview

@@ -11,7 +11,4 @@ namespace ckptview {
 /// named like the others is kept even if it is empty or damaged.
 std::vector<std::string> checkpointsIn(const Listing& folder);
 
-/// Whether `path` is a folder of several checkpoints rather than of one.
-bool isRunFolder(const std::string& path);
-
 } // namespace ckptview

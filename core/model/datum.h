@@ -2,6 +2,7 @@
 
 #include "core/model/array.h"
 
+#include <cmath>
 #include <concepts>
 #include <string>
 #include <string_view>
@@ -104,6 +105,13 @@ private:
 
 /// Blank if there is no such key.
 const Datum& memberOf(const Datum::Map& map, std::string_view key);
+
+/// A step as an integer, unless it has a fraction.
+inline Datum wholeIfItIs(double number)
+{
+    return std::abs(number) < 1e15 && number == std::floor(number) ? Datum(static_cast<std::int64_t>(number))
+                                                                   : Datum(number);
+}
 
 /// `text`, or a blank if it is empty.
 inline Datum textOrBlank(std::string_view text)

@@ -232,6 +232,13 @@ Difference differenceOf(const TensorReader& a, const TensorReader& b, std::uint6
     return total;
 }
 
+Difference differenceOf(DType typeA, const std::byte* a, DType typeB, const std::byte* b, std::size_t count)
+{
+    Difference total{.bIsRoundedA = false, .aIsRoundedB = false};
+    addChunks(total, {typeA, a}, {typeB, b}, count, {});
+    return total;
+}
+
 std::vector<double> gapsBetween(
     const TensorReader& a, const TensorReader& b, std::uint64_t first, std::uint64_t count)
 {

@@ -37,6 +37,9 @@ struct Difference {
 Difference differenceOf(const TensorReader& a, const TensorReader& b, std::uint64_t first,
     std::uint64_t count, Tolerance tolerance = {});
 
+/// The same for values in memory, of types that TensorReader yields. It does not look for roundings.
+Difference differenceOf(DType typeA, const std::byte* a, DType typeB, const std::byte* b, std::size_t count);
+
 /// b - a for each element of a range: 0 where both are the same NaN or infinity, and the distance
 /// between complex values.
 std::vector<double> gapsBetween(

@@ -7,6 +7,7 @@
 #include "core/numerics/views.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ckptview {
 namespace {
@@ -16,6 +17,7 @@ constexpr std::size_t kNoItem = SIZE_MAX;
 Scan::Scan(CheckpointPtr checkpoint, const Options& options)
     : m_checkpoint(std::move(checkpoint))
     , m_verifyChecksums(options.verifyChecksums)
+    , m_watchedRows(options.watchedRows)
     , m_itemOf(m_checkpoint->tensors.size(), kNoItem)
 {
     m_results.statistics.resize(m_itemOf.size());
@@ -63,17 +65,28 @@ void Scan::work(const Piece& piece)
     auto& result = m_pieces[piece.index];
     result = {};
     try {
-        const auto array = inStorageOrder(m_checkpoint->array(m_items[piece.item].front()));
+        const auto& stored = m_checkpoint->array(m_items[piece.item].front());
+        const bool watchesRows = m_watchedRows.contains(m_items[piece.item].front());
+        const auto array =
+            watchesRows && storageOrderOf(stored).front() != 0 ? stored : inStorageOrder(stored);
         const TensorReader reader(array);
         const auto checksum =
             reader.isVerbatim() ? m_checksumOf.find(array.strided()->source.get()) : m_checksumOf.end();
-        if (checksum == m_checksumOf.end()) {
-            result.statistics = statisticsOf(reader, piece.first, piece.count);
-            return;
+        const bool isSummed = checksum != m_checksumOf.end();
+        if (watchesRows) {
+            result.rows = {stored.elements / stored.shape.front(), piece.first};
         }
         std::uint32_t crc = 0;
-        result.statistics = statisticsOf(reader, piece.first, piece.count,
-            [&](std::span<const std::byte> bytes) { crc = crc32Of(bytes, crc); });
+        result.statistics =
+            statisticsOf(reader, piece.first, piece.count, [&](std::span<const std::byte> bytes) {
+                crc = isSummed ? crc32Of(bytes, crc) : 0;
+                if (watchesRows) {
+                    result.rows.add(reader.valueType(), bytes);
+                }
+            });
+        if (!isSummed) {
+            return;
+        }
         result.checksum = checksum->second;
         result.range = {array.strided()->offsetBytes + piece.first * reader.valueBytes(),
             piece.count * reader.valueBytes(), crc};
@@ -82,12 +95,30 @@ void Scan::work(const Piece& piece)
     }
 }
 
+void Scan::adopt(TensorId id, const Statistics& statistics, const std::string& failure,
+    const std::vector<CheckedRange>& ranges)
+{
+    if (!failure.empty()) {
+        m_results.notes[id] = failure;
+        return;
+    }
+    m_results.statistics[id] = statistics;
+    if (const auto found = ranges.empty()
+            ? m_checksumOf.end()
+            : m_checksumOf.find(m_checkpoint->array(id).strided()->source.get());
+        found != m_checksumOf.end()) {
+        std::ranges::copy(ranges, std::back_inserter(m_checkedRanges[found->second]));
+    }
+}
+
 void Scan::finish(std::span<const Piece> pieces)
 {
+    RowPeaks rows;
     Statistics total;
     std::string failure;
     for (const auto& piece : pieces) {
-        const auto& result = m_pieces[piece.index];
+        auto& result = m_pieces[piece.index];
+        rows.join(std::exchange(result.rows, {}));
         total.add(result.statistics);
         if (failure.empty()) {
             failure = result.failure;
@@ -96,7 +127,11 @@ void Scan::finish(std::span<const Piece> pieces)
             m_checkedRanges[result.checksum].push_back(result.range);
         }
     }
+    const auto faintRows = failure.empty() ? rows.faintRows() : 0;
     const std::scoped_lock lock(m_mutex);
+    if (faintRows > 0) {
+        m_results.faintRows[m_items[pieces.front().item].front()] = faintRows;
+    }
     for (const auto id : m_items[pieces.front().item]) {
         if (failure.empty()) {
             m_results.statistics[id] = total;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/model/checkpoint.h"
+#include "core/numerics/row_peaks.h"
 #include "core/numerics/statistics.h"
 #include "core/numerics/workload.h"
 
@@ -10,11 +11,20 @@
 
 namespace ckptview {
 
+/// The CRC-32 of some bytes of a source.
+struct CheckedRange {
+    std::uint64_t offset = 0;
+    std::uint64_t sizeBytes = 0;
+    std::uint32_t crc = 0;
+};
+
 struct ScanResults {
     /// By tensor. Nothing where it is not read yet, or has a note instead.
     std::vector<std::optional<Statistics>> statistics;
     /// Why a tensor's values could not be read.
     std::map<TensorId, std::string> notes;
+    /// For the tensors of `watchedRows` that have any, how many rows are zero or vanish beside the others.
+    std::map<TensorId, std::uint64_t> faintRows;
     /// Positions in Checkpoint::checksums.
     std::vector<std::size_t> wrongChecksums;
     std::size_t tensorsDone = 0;
@@ -34,9 +44,15 @@ public:
         std::function<bool(TensorId)> wants;
         /// Leaves out the checksums of bytes that only unwanted tensors show.
         bool sparesUnwanted = false;
+        std::unordered_set<TensorId> watchedRows;
     };
 
     Scan(CheckpointPtr checkpoint, const Options& options);
+
+    /// Before run(): takes what another pass found of a tensor that is not wanted here, with the sums of
+    /// its source's bytes, which then need no reading.
+    void adopt(TensorId id, const Statistics& statistics, const std::string& failure,
+        const std::vector<CheckedRange>& ranges);
 
     /// Throws Cancelled or FileChangedError. After a cancel, calling it again does what is left.
     void run();
@@ -46,12 +62,8 @@ public:
     const Progress& progress() const { return m_workload.progress(); }
 
 private:
-    struct CheckedRange {
-        std::uint64_t offset = 0;
-        std::uint64_t sizeBytes = 0;
-        std::uint32_t crc = 0;
-    };
     struct PieceResult {
+        RowPeaks rows;
         Statistics statistics;
         std::string failure;
         std::size_t checksum = 0;
@@ -64,6 +76,7 @@ private:
 
     CheckpointPtr m_checkpoint;
     bool m_verifyChecksums;
+    std::unordered_set<TensorId> m_watchedRows;
     Workload m_workload;
     /// Each item is a tensor and those that are tied to it.
     std::vector<std::vector<TensorId>> m_items;

@@ -1,6 +1,7 @@
 #include "core/report/html_charts.h"
 
 #include "core/io/text.h"
+#include "core/report/svg_plot.h"
 
 #include <fmt/format.h>
 
@@ -9,102 +10,18 @@
 namespace ckptview {
 namespace {
 
-constexpr double kSvgWideWidth = 1100;
-constexpr double kSvgCharacterWidth = 7;
-constexpr std::size_t kSvgLongestLabel = 32;
-
-/// Keeps the end of a long label, which is where names differ.
-std::string shortSvgLabel(std::string_view label)
-{
-    if (label.size() <= kSvgLongestLabel) {
-        return std::string(label);
-    }
-    label.remove_prefix(label.size() - kSvgLongestLabel + 1);
-    while (!label.empty() && (label.front() & 0xc0) == 0x80) {
-        label.remove_prefix(1);
-    }
-    return "…" + std::string(label);
-}
-
-double widestSvgLabel(const std::vector<std::string>& labels)
-{
-    std::size_t longest = 1;
-    for (const auto& label : labels) {
-        longest = std::max(longest, std::min(label.size(), kSvgLongestLabel));
-    }
-    return static_cast<double>(longest) * kSvgCharacterWidth;
-}
-
 std::string svgValueText(double value)
 {
     return std::isnan(value) ? "no value" : cellText(value, Unit::Number);
 }
 
+/// The page's style has the five stops of the scale, for light and for dark.
 std::string svgColour(double position)
 {
-    const auto [red, green, blue] = sequentialColour(position);
-    return fmt::format("#{:02x}{:02x}{:02x}", red, green, blue);
+    const double stop = std::min(std::floor(4 * position), 3.0);
+    return fmt::format(
+        "color-mix(in srgb,var(--h{}),var(--h{}) {:.0f}%)", stop, stop + 1, 100 * (4 * position - stop));
 }
-
-/// A plot area of equal columns, one for each label, with the drawing that both charts share.
-struct SvgPlot {
-    double width;
-    double left;
-    double top;
-    double right;
-    double bottom;
-    std::size_t columns;
-    std::string out;
-
-    double columnWidth() const
-    {
-        return (right - left) / static_cast<double>(std::max<std::size_t>(columns, 1));
-    }
-    double middleOf(std::size_t column) const
-    {
-        return left + (static_cast<double>(column) + 0.5) * columnWidth();
-    }
-    double yOf(double position) const { return std::lerp(bottom, top, position); }
-
-    void text(
-        double x, double y, std::string_view anchor, std::string_view words, std::string_view style = "axis")
-    {
-        out += fmt::format(R"(<text class="{}" x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)", style, x,
-            y, anchor, htmlEscaped(words));
-    }
-
-    void line(std::string_view style, double x1, double y1, double x2, double y2)
-    {
-        out += fmt::format(R"(<path class="{}" d="M{:.1f} {:.1f}L{:.1f} {:.1f}"/>)", style, x1, y1, x2, y2);
-    }
-
-    /// As many as fit.
-    void labelColumns(const std::vector<std::string>& labels)
-    {
-        const double room = widestSvgLabel(labels) + 12;
-        for (double taken = -room; const auto& label : labels) {
-            const double x = std::clamp(
-                middleOf(static_cast<std::size_t>(&label - labels.data())), room / 2, width - room / 2 + 6);
-            if (x - taken >= room) {
-                text(x, bottom + 18, "middle", shortSvgLabel(label));
-                taken = x;
-            }
-        }
-    }
-
-    void mark(double x, std::string_view words)
-    {
-        const bool isOnRight = x > (left + right) / 2;
-        line("mark", x, top - 18, x, bottom);
-        text(x + (isOnRight ? -6 : 6), top - 8, isOnRight ? "end" : "start", words, "marked");
-    }
-
-    std::string finish(std::string_view title, double height) const
-    {
-        return fmt::format(R"(<svg role="img" aria-label="{}" viewBox="0 0 {:.0f} {:.0f}">{}</svg>)",
-            htmlEscaped(title), width, height, out);
-    }
-};
 
 void addSvgLegend(SvgPlot& plot, const Scale& scale)
 {
@@ -112,14 +29,14 @@ void addSvgLegend(SvgPlot& plot, const Scale& scale)
     constexpr double kStepWidth = 6;
     const double y = plot.bottom + 34;
     for (int step = 0; step < kSteps; ++step) {
-        plot.out += fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{}" height="10" fill="{}"/>)",
+        plot.out += fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{}" height="10" style="fill:{}"/>)",
             plot.left + step * kStepWidth, y, kStepWidth, svgColour((step + 0.5) / kSteps));
     }
     for (const double tick : scale.ticks(4)) {
         plot.text(
             plot.left + scale.positionOf(tick) * kSteps * kStepWidth, y + 24, "middle", scale.labelOf(tick));
     }
-    plot.text(plot.left + kSteps * kStepWidth + 24, y + 10, "start", "grey: no value");
+    plot.text(plot.left + kSteps * kStepWidth + 24, y + 10, "start", "pale grey: zero; dark grey: no value");
 }
 
 } // namespace
@@ -143,19 +60,8 @@ std::string toSvg(const LineChart& chart, bool isWide)
 {
     const double width = isWide ? kSvgWideWidth : kSvgWideWidth / 2;
     const Scale scale(chart.values, chart.isLogarithmic);
-    const auto ticks = scale.ticks(4);
-    std::vector<std::string> tickLabels;
-    tickLabels.reserve(ticks.size());
-    for (const double tick : ticks) {
-        tickLabels.push_back(scale.labelOf(tick));
-    }
-    SvgPlot plot{
-        width, std::max(widestSvgLabel(tickLabels), 42.0) + 12, 26, width - 10, 200, chart.values.size()};
-    for (std::size_t i = 0; i < ticks.size(); ++i) {
-        const double y = plot.yOf(scale.positionOf(ticks[i]));
-        plot.line("grid", plot.left, y, plot.right, y);
-        plot.text(plot.left - 8, y + 4, "end", tickLabels[i]);
-    }
+    SvgPlot plot{width, 0, 26, width - 10, 200, chart.values.size()};
+    plot.addValueAxis(scale);
     plot.labelColumns(chart.labels);
 
     std::string path;
@@ -204,10 +110,12 @@ std::string toSvg(const HeatChart& chart)
         }
         for (std::size_t column = 0; column < plot.columns; ++column) {
             const double value = chart.cells[row * plot.columns + column];
-            plot.out +=
-                fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.2f}" height="{:.2f}" fill="{}">)",
-                    plot.middleOf(column) - plot.columnWidth() / 2, y, plot.columnWidth() + 0.1,
-                    rowHeight + 0.1, std::isnan(value) ? "#8884" : svgColour(scale.positionOf(value)));
+            plot.out += fmt::format(
+                R"(<rect x="{:.1f}" y="{:.1f}" width="{:.2f}" height="{:.2f}" style="fill:{}">)",
+                plot.middleOf(column) - plot.columnWidth() / 2, y, plot.columnWidth() + 0.1, rowHeight + 0.1,
+                std::isnan(value) ? "#8887"
+                    : value == 0  ? "#8882"
+                                  : svgColour(scale.positionOf(value)));
             if (chart.cells.size() <= kMostTooltips) {
                 plot.out += fmt::format("<title>{}, {}: {}</title>", htmlEscaped(chart.rowLabels[row]),
                     htmlEscaped(chart.columnLabels[column]), svgValueText(value));

@@ -10,5 +10,6 @@ std::string htmlEscaped(std::string_view text);
 /// One inline <svg> element each. Their classes are styled by the page, for light and dark.
 std::string toSvg(const LineChart& chart, bool isWide);
 std::string toSvg(const HeatChart& chart);
+std::string toSvg(const CurveChart& chart);
 
 } // namespace ckptview

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 namespace ckptview {
 namespace {
 
@@ -18,9 +20,13 @@ constexpr std::string_view kHtmlHead = R"html(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
 :root { color-scheme: light dark; --page: #fff; --ink: #1d2228; --soft: #59636e; --rule: #d9dee4;
-  --panel: #f4f6f8; --accent: #2166ac; --bar: #bcd6f0; --warning: #9a6700; --error: #c4262e; }
+  --panel: #f4f6f8; --accent: #2166ac; --bar: #bcd6f0; --warning: #9a6700; --error: #c4262e;
+  --s0: #3558d6; --s1: #d9620f; --s2: #0b8f6c; --s3: #a8449a; --s4: #3fa5db; --s5: #94901f; --s6: #6b7482;
+  --h0: #f0f5fb; --h1: #bbd9ee; --h2: #6ba9de; --h3: #3563c4; --h4: #1b2670; }
 @media (prefers-color-scheme: dark) { :root { --page: #171b20; --ink: #e4e8ec; --soft: #9ba6b2;
-  --rule: #363e48; --panel: #21272e; --accent: #6cb0f0; --bar: #29507a; --warning: #e3b341; --error: #ff8078; } }
+  --rule: #363e48; --panel: #21272e; --accent: #6cb0f0; --bar: #29507a; --warning: #e3b341; --error: #ff8078;
+  --s0: #7f9cff; --s1: #f59a52; --s2: #35c29b; --s3: #d981cc; --s4: #74c8f2; --s5: #c4c04e; --s6: #9aa3b2;
+  --h0: #1f2748; --h1: #283c80; --h2: #3164b6; --h3: #4ba3d0; --h4: #c4eedd; } }
 body { max-width: 1160px; margin: 0 auto; padding: 20px 28px; background: var(--page); color: var(--ink);
   font: 14px/1.45 system-ui, sans-serif; overflow-wrap: break-word; }
 h1 { font-size: 22px; }
@@ -52,6 +58,10 @@ rect { shape-rendering: crispEdges; }
 .grid { stroke: var(--rule); }
 .curve { fill: none; stroke: var(--accent); stroke-width: 2; }
 .point { fill: var(--accent); }
+.s0 { --accent: var(--s0); } .s1 { --accent: var(--s1); } .s2 { --accent: var(--s2); }
+.s3 { --accent: var(--s3); } .s4 { --accent: var(--s4); } .s5 { --accent: var(--s5); }
+.s6 { --accent: var(--s6); } .dashed { stroke-dasharray: 6 3; }
+.event-1 { --error: var(--soft); } .event-2 { --error: var(--warning); }
 .hollow { fill: var(--page); stroke: var(--accent); }
 .mark { stroke: var(--error); stroke-width: 2; stroke-dasharray: 5 3; }
 .marked { fill: var(--error); font-weight: 600; }
@@ -66,7 +76,7 @@ void appendHtmlCell(std::string& out, const Column& column, std::size_t row)
 {
     constexpr std::size_t kLongestUnwrappedBytes = 48;
     constexpr std::size_t kLongestBytes = 2000;
-    auto text = column.textAt(row);
+    auto text = column.badgedTextAt(row);
     if (text.size() > kLongestBytes) {
         text.replace(kLongestBytes, std::string::npos, "…");
     }
@@ -142,6 +152,24 @@ void appendHtmlFigure(std::string& out, const std::string& svg, bool isLogarithm
     out += "</details></figure>\n";
 }
 
+/// A long curve's numbers are left to CSV.
+void appendHtmlCurves(std::string& out, const std::vector<CurveChart>& charts)
+{
+    constexpr std::size_t kMostCharts = 40;
+    out += R"(<div class="curves">)";
+    for (const auto& chart : std::span(charts).first(std::min(charts.size(), kMostCharts))) {
+        throwIfCancelled();
+        out += fmt::format("<figure><figcaption><h2>{}</h2>{}</figcaption>{}</figure>\n",
+            htmlEscaped(chart.title),
+            chart.isLogarithmic ? R"( <span class="aside">logarithmic scale</span>)" : "", toSvg(chart));
+    }
+    out += "</div>\n";
+    if (charts.size() > kMostCharts) {
+        out += fmt::format(R"(<p class="aside">These are the first {} of {}; CSV has them all.</p>)",
+            kMostCharts, counted(charts.size(), "metric"));
+    }
+}
+
 } // namespace
 
 std::string toHtml(const Report& report)
@@ -161,6 +189,7 @@ std::string toHtml(const Report& report)
         out += "</p>\n";
     }
 
+    appendHtmlCurves(out, report.curveCharts);
     for (const auto& chart : report.heatCharts) {
         if (!chart.cells.empty()) {
             appendHtmlFigure(out, toSvg(chart), chart.isLogarithmic, tableOf(chart));

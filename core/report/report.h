@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/report/curve_chart.h"
 #include "core/report/table.h"
 
 namespace ckptview {
@@ -25,6 +26,8 @@ struct HeatChart {
     /// A column.
     std::optional<std::size_t> marked;
     std::string markText;
+    /// For each row, the module that it is or is a tensor of; empty where rows do not open.
+    std::vector<std::string> rowModules;
 };
 
 struct Fact {
@@ -42,6 +45,7 @@ struct Report {
     std::vector<Table> tables;
     std::vector<HeatChart> heatCharts;
     std::vector<LineChart> lineCharts;
+    std::vector<CurveChart> curveCharts;
 };
 
 /// The numbers behind a chart.

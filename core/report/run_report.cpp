@@ -1,77 +1,67 @@
 #include "core/report/run_report.h"
 
+#include "core/analysis/runs/run_logs.h"
+#include "core/conventions/words.h"
 #include "core/io/text.h"
+#include "core/report/run_charts.h"
+#include "core/report/run_heat.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
-#include <set>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <utility>
 
 namespace ckptview {
+
 namespace {
 
-/// Steps or epochs if they tell the checkpoints apart, else the names.
-std::vector<std::string> pointLabels(const Run& run)
+constexpr std::string_view kMetricKey = "metrics/";
+
+Mark markOfPoint(const RunPoint& point)
 {
-    for (const auto counter : {&RunPoint::epoch, &RunPoint::step}) {
-        std::vector<std::string> labels;
-        for (const auto& point : run.points) {
-            labels.push_back((point.*counter).isBlank() ? fileNameOf(point.file)
-                                                        : (counter == &RunPoint::epoch ? "epoch " : "step ")
-                        + cellText(point.*counter, Unit::Count));
-        }
-        const bool isWhole = std::ranges::all_of(
-            run.points, [&](const RunPoint& point) { return (point.*counter).get<Real>() == nullptr; });
-        const bool isSaved = std::ranges::any_of(
-            run.points, [&](const RunPoint& point) { return !(point.*counter).isBlank(); });
-        if (isWhole && isSaved && std::set(labels.begin(), labels.end()).size() == labels.size()) {
-            return labels;
-        }
-    }
-    std::vector<std::string> labels;
-    for (const auto& point : run.points) {
-        labels.push_back(fileNameOf(point.file));
-    }
-    return labels;
+    return point.isBeingWritten                          ? Mark::Note
+        : point.problems().size() > point.suspect.size() ? Mark::Error
+        : point.suspect.empty()                          ? Mark::None
+                                                         : Mark::Warning;
 }
 
-double measureOf(const WeightSums& sums, RunMeasure measure)
+/// Losses and other judged metrics first, and of a run that logs hundreds only so many.
+void addMetricColumns(Table& table, const Run& run, std::size_t mostShown)
 {
-    return measure == RunMeasure::Norm     ? sums.l2()
-        : measure == RunMeasure::NonFinite ? static_cast<double>(sums.nonFinite)
-                                           : sums.relativeChange().value_or(NAN);
-}
-
-Table runModuleTable(const Run& run)
-{
-    std::vector<Datum::List> rows;
-    for (const auto& point : run.points) {
-        for (const auto& module : point.measures ? point.measures->modules : std::vector<WeightSums>()) {
-            rows.push_back(
-                {point.file, module.module, module.l2(), module.relativeChange(), module.nonFinite});
+    constexpr std::size_t kMostColumns = 200;
+    auto names = metricNamesOf(run);
+    std::ranges::stable_partition(
+        names, [](const std::string& name) { return isLowerBetter(name).has_value(); });
+    names.resize(std::min(names.size(), kMostColumns));
+    for (std::size_t shown = 0; const auto& name : names) {
+        auto values = std::make_shared<Datum::List>();
+        for (std::size_t at = 0; const double value : valuesOf(run, name)) {
+            const auto& saved = run.points[at++].metrics;
+            const bool isKnown = !std::isnan(value)
+                || std::ranges::find(saved, name, &std::pair<std::string, double>::first) != saved.end();
+            values->push_back(isKnown ? Datum(value) : Datum(Blank::NotApplicable));
+        }
+        if (!std::ranges::all_of(*values, &Datum::isBlank)) {
+            table.add(
+                std::string(kMetricKey) + name, name, Unit::Number,
+                [values](std::size_t row) { return (*values)[row]; },
+                shown++ < mostShown && !namesALearningRate(name) ? Shown::Everywhere : Shown::Nowhere);
         }
     }
-    return tableOf("modules", "Modules",
-        {{"file", "Checkpoint"}, {"module", "Module"}, {"weight_l2", "Norm", Unit::Number},
-            {"rel_change", "Relative change", Unit::Change}, {"non_finite", "NaN, Inf", Unit::Count}},
-        std::move(rows));
 }
 
-} // namespace
-
-Table runTable(const RunPtr& run)
+Table pointTable(const RunPtr& run)
 {
-    Table table{"checkpoints", "Checkpoints", run->points.size(), {}, "No checkpoint yet.", nullptr,
-        [run](std::size_t row) {
-            const auto& point = run->points[row];
-            return point.isBeingWritten                          ? Mark::Note
-                : point.problems().size() > point.suspect.size() ? Mark::Error
-                : point.suspect.empty()                          ? Mark::None
-                                                                 : Mark::Warning;
-        }};
+    Table table{"checkpoints", "Checkpoints", run->points.size(), {},
+        run->isIndexed ? "No checkpoint yet." : "The checkpoints are being listed.", nullptr,
+        [run](std::size_t row) { return markOfPoint(run->points[row]); }};
     const auto add = [&](const char* key, const char* title, Unit unit,
-                         const std::function<Datum(const RunPoint&)>& cell, Shown shown = Shown::Everywhere) {
-        table.add(key, title, unit, [run, cell](std::size_t row) { return cell(run->points[row]); }, shown);
+                         const std::function<Datum(const RunPoint&)>& cell) {
+        table.add(key, title, unit, [run, cell](std::size_t row) { return cell(run->points[row]); });
     };
     const auto saved = [](const Datum& value) {
         return value.isBlank() ? Datum(Blank::NotApplicable) : value;
@@ -85,6 +75,12 @@ Table runTable(const RunPtr& run)
     };
     add("file", "Checkpoint", Unit::Text, [](const RunPoint& point) { return point.file; });
     add("epoch", "Epoch", Unit::Count, [saved](const RunPoint& point) { return saved(point.epoch); });
+    table.columns.back().display = [run](std::size_t row) {
+        const auto& epoch = run->points[row].epoch;
+        return epoch.number() == -1 ? "finished"
+            : epoch.isBlank()       ? ""
+                              : cellText(epoch, epoch.get<Real>() != nullptr ? Unit::Number : Unit::Count);
+    };
     add("step", "Step", Unit::Count, [saved](const RunPoint& point) { return saved(point.step); });
     add("lr", "Learning rate", Unit::Number, [](const RunPoint& point) { return point.learningRate; });
     add("loss_scale", "Loss scale", Unit::Number, [](const RunPoint& point) { return point.lossScale; });
@@ -94,120 +90,268 @@ Table runTable(const RunPtr& run)
         measured([](const WeightSums& sums) { return Datum(sums.relativeChange()); }, true));
     add("non_finite", "NaN, Inf", Unit::Count,
         measured([](const WeightSums& sums) { return Datum(sums.nonFinite); }, false));
-    add("", "Findings", Unit::Text, [](const RunPoint& point) {
-        return point.isBeingWritten     ? "Still being written; it will be tried again."
-            : !point.problems().empty() ? joined(point.problems(), " ")
-            : point.measures            ? "none"
-                                        : "not checked yet";
-    });
-    add("suspect", "", Unit::Text, [](const RunPoint& point) { return point.suspect; }, Shown::Nowhere);
-    add(
-        "errors", "", Unit::Text,
-        [](const RunPoint& point) { return point.measures ? Datum(point.measures->errors) : Datum(); },
-        Shown::Nowhere);
-    add(
-        "error", "", Unit::Text, [](const RunPoint& point) { return textOrBlank(point.error); },
-        Shown::Nowhere);
-    add(
-        "metrics", "", Unit::Text,
-        [](const RunPoint& point) { return Datum::Map(point.metrics.begin(), point.metrics.end()); },
-        Shown::Nowhere);
     return table;
 }
 
-HeatChart runHeatChart(const Run& run, RunMeasure measure)
+void addFindingsColumn(Table& table, const RunPtr& run, const char* key)
 {
-    HeatChart chart{measure == RunMeasure::Norm ? "Weight norm"
-            : measure == RunMeasure::NonFinite  ? "NaN and infinite values"
-                                                : "Relative change from the checkpoint before",
-        {}, pointLabels(run), {}, true, run.firstBad(), "first trouble"};
-    std::unordered_map<std::string, std::size_t> rowOf;
-    const auto columns = run.points.size();
-    for (std::size_t column = 0; column < columns; ++column) {
-        const auto& measures = run.points[column].measures;
-        for (const auto& module : measures ? measures->modules : std::vector<WeightSums>()) {
-            const auto [found, isNew] = rowOf.emplace(module.module, chart.rowLabels.size());
-            if (isNew) {
-                chart.rowLabels.push_back(module.module);
-            }
-            chart.cells.resize(chart.rowLabels.size() * columns, NAN);
-            chart.cells[found->second * columns + column] = measureOf(module, measure);
-        }
-    }
-    return chart;
-}
-
-std::vector<LineChart> runCurves(const Run& run)
-{
-    const auto labels = pointLabels(run);
-    std::vector<LineChart> charts;
-    const auto add = [&](const std::string& title, const std::function<double(const RunPoint&)>& valueOf,
-                         bool mayBeFlat = true) {
-        LineChart chart{title, labels, {}, false, run.firstBad(), "first trouble"};
-        std::vector<double> finite;
-        for (const auto& point : run.points) {
-            if (std::isfinite(chart.values.emplace_back(valueOf(point)))) {
-                finite.push_back(chart.values.back());
-            }
-        }
-        if (finite.empty()) {
-            return;
-        }
-        const auto [least, most] = std::ranges::minmax(finite);
-        if (least == most && !mayBeFlat) {
-            return;
-        }
-        chart.isLogarithmic = least > 0 && most > 50 * least;
-        charts.push_back(std::move(chart));
-    };
-    std::vector<std::string> keys;
-    for (const auto& point : run.points) {
-        for (const auto& [key, value] : point.metrics) {
-            if (std::ranges::find(keys, key) == keys.end()) {
-                keys.push_back(key);
-            }
-        }
-    }
-    const auto addMetrics = [&](bool losses) {
-        for (const auto& key : keys) {
-            if (containsFolded(key, "loss") != losses) {
-                continue;
-            }
-            add(
-                key,
-                [&](const RunPoint& point) {
-                    const auto found =
-                        std::ranges::find(point.metrics, key, &std::pair<std::string, double>::first);
-                    return found == point.metrics.end() ? NAN : found->second;
-                },
-                losses);
-        }
-    };
-    addMetrics(true);
-    add("Weight norm", [](const RunPoint& point) {
-        return point.measures && point.hasModel ? point.measures->whole.l2() : NAN;
+    table.add(key, "Findings", Unit::Text, [run](std::size_t row) {
+        const auto& point = run->points[row];
+        return point.isBeingWritten     ? "Still being written; it will be tried again."
+            : !point.problems().empty() ? joined(point.problems(), " ")
+            : point.sameAs              ? "a copy of " + fileNameOf(run->points[*point.sameAs].file)
+            : point.measures            ? "none"
+                                        : "not checked yet";
     });
-    add("Loss scale", [](const RunPoint& point) { return point.lossScale.value_or(NAN); });
-    add("Learning rate", [](const RunPoint& point) { return point.learningRate.value_or(NAN); });
-    addMetrics(false);
-    return charts;
 }
 
-Report runReport(const RunPtr& run)
+Datum stepOfEvent(const Run& run, const RunEvent& event)
 {
-    return {run->folder.empty() ? fmt::format("A run of {}", counted(run->points.size(), "checkpoint"))
-                                : run->folder,
-        {}, {verdictOf(*run)}, {runTable(run), runModuleTable(*run)},
-        {runHeatChart(*run, RunMeasure::RelativeChange)}, runCurves(*run)};
+    if (event.loggedAt && (event.loggedAxis == StepAxis::Step || !event.point)) {
+        return wholeIfItIs(*event.loggedAt);
+    }
+    const auto step = event.point ? run.points[*event.point].atStep : std::nullopt;
+    return step ? wholeIfItIs(*step) : Datum(Blank::NotApplicable);
 }
 
-Datum::Map runJson(const Run& run)
+Datum fileAt(const Run& run, std::optional<std::size_t> point)
 {
-    const auto fileAt = [&](std::optional<std::size_t> index) {
-        return index ? Datum(run.points[*index].file) : Datum();
+    return point ? Datum(run.points[*point].file) : Datum(Blank::NotApplicable);
+}
+
+} // namespace
+
+Table runTable(const RunPtr& run)
+{
+    constexpr std::size_t kMostMetricsInText = 6;
+    auto table = pointTable(run);
+    const auto add = [&](const char* key, const std::function<Datum(const RunPoint&)>& cell) {
+        table.add(
+            key, "", Unit::Text, [run, cell](std::size_t row) { return cell(run->points[row]); },
+            Shown::Nowhere);
     };
-    return {{"last_good", fileAt(run.lastGood())}, {"first_bad", fileAt(run.firstBad())},
-        {"verdict", verdictOf(run)}};
+    add("suspect", [](const RunPoint& point) { return point.suspect; });
+    add("errors",
+        [](const RunPoint& point) { return point.measures ? Datum(point.measures->errors) : Datum(); });
+    add("error", [](const RunPoint& point) { return textOrBlank(point.error); });
+    add("metrics",
+        [](const RunPoint& point) { return Datum::Map(point.metrics.begin(), point.metrics.end()); });
+    add("same_as", [run](const RunPoint& point) { return fileAt(*run, point.sameAs); });
+    addMetricColumns(table, *run, kMostMetricsInText);
+    addFindingsColumn(table, run, "");
+    return table;
+}
+
+Table withoutMetricColumns(Table table)
+{
+    std::erase_if(table.columns, [](const Column& column) { return column.key.starts_with(kMetricKey); });
+    return table;
+}
+
+Table timelineTable(const RunPtr& run, const std::optional<Best>& best)
+{
+    constexpr std::size_t kMostMetricsShown = 8;
+    auto table = pointTable(run);
+    table.name = "timeline";
+    const auto badges = std::make_shared<std::vector<std::vector<std::string>>>(run->points.size());
+    for (const auto& point : run->points) {
+        if (point.sameAs) {
+            (*badges)[*point.sameAs].push_back(fileNameOf(point.file));
+        }
+    }
+    table.columns.front().badges = [badges, best](std::size_t row) {
+        auto all = (*badges)[row];
+        if (best && best->point == row) {
+            all.push_back("best " + best->goal.metric);
+        }
+        return all;
+    };
+    table.add(
+        "copies", "Copies", Unit::Text,
+        [badges](std::size_t row) { return textOrBlank(joined((*badges)[row], " ")); }, Shown::Nowhere);
+    const auto metricsAt = table.columns.size();
+    addMetricColumns(table, *run, kMostMetricsShown);
+    std::rotate(table.columns.begin() + 3, table.columns.begin() + static_cast<std::ptrdiff_t>(metricsAt),
+        table.columns.end());
+    addFindingsColumn(table, run, "findings");
+    for (auto& column : table.columns) {
+        bool isEmpty = table.rows > 0;
+        for (std::size_t row = 0; row < table.rows && isEmpty; ++row) {
+            isEmpty = column.cell(row) == Datum(Blank::NotApplicable)
+                && *column.cell(row).get<Blank>() == Blank::NotApplicable;
+        }
+        column.shown = isEmpty ? Shown::Nowhere : column.shown;
+    }
+    const auto steps = heatColumnsOf(*run);
+    return withRows(table, {steps.begin(), steps.end()});
+}
+
+Table eventTable(const RunSetPtr& set)
+{
+    std::vector<Datum::List> rows;
+    std::vector<Mark> marks;
+    for (std::size_t at = 0; at < set->runs.size(); ++at) {
+        const auto& run = *set->runs[at];
+        for (const auto& event : run.events) {
+            rows.push_back({titleOf(event.code), set->names[at], nameOf(event.severity), nameOf(event.code),
+                fileAt(run, event.point), stepOfEvent(run, event), joined(event.tensors, " "),
+                event.message()});
+            marks.push_back(markOf(event.severity));
+        }
+    }
+    auto table = tableOf("events", "What happened",
+        {{"", "Event"}, {"run", "Run", Unit::Text, set->runs.size() > 1 ? Shown::Everywhere : Shown::Nowhere},
+            {"severity", "Severity"}, {"code", "Code", Unit::Text, Shown::Nowhere},
+            {"file", "Checkpoint", Unit::Text, Shown::Nowhere}, {"step", "Step", Unit::Count},
+            {"tensors", "Tensors", Unit::Text, Shown::Nowhere}, {"message", "Evidence and advice"}},
+        std::move(rows));
+    table.mark = [marks](std::size_t row) { return marks[row]; };
+    return table;
+}
+
+Table logTable(const RunSetPtr& set)
+{
+    std::vector<Datum::List> rows;
+    std::vector<Mark> marks;
+    for (const auto& run : set->runs) {
+        auto paths = run->logs ? run->logs->paths : std::vector<std::string>();
+        const auto logCount = paths.size();
+        paths.insert(paths.end(), run->layout.settings.begin(), run->layout.settings.end());
+        for (std::size_t i = 0; i < paths.size(); ++i) {
+            std::vector<std::string> notes;
+            auto mark = Mark::None;
+            for (const auto& problem : i < logCount ? run->log().problems : run->settingsProblems) {
+                if (problem.source == paths[i]) {
+                    notes.push_back(problem.line == 0
+                            ? problem.cause
+                            : fmt::format("line {}: {}", problem.line, problem.cause));
+                    mark = std::max(
+                        mark, problem.level == LogProblem::Level::Fault ? Mark::Warning : Mark::Note);
+                }
+            }
+            rows.push_back({paths[i], i < logCount ? "log" : "settings",
+                notes.empty() ? "read whole" : joined(notes, "; ")});
+            marks.push_back(mark);
+        }
+    }
+    auto table = tableOf("logs", "Logs and settings files",
+        {{"file", "File"}, {"kind", "Kind"}, {"note", "Note"}}, std::move(rows));
+    table.mark = [marks](std::size_t row) { return marks[row]; };
+    table.emptyText = "No log or settings file lies in the run's folder.";
+    return table;
+}
+
+Table curveTable(const RunPtr& run)
+{
+    std::vector<std::size_t> starts;
+    Table table{"curves", "Logged values"};
+    for (const auto& curve : run->log().curves) {
+        starts.push_back(std::exchange(table.rows, table.rows + curve.steps.size()));
+    }
+    const auto at = [run, starts](std::size_t row) {
+        const auto start = std::prev(std::ranges::upper_bound(starts, row));
+        return std::pair(&run->log().curves[static_cast<std::size_t>(start - starts.begin())], row - *start);
+    };
+    table.add("name", "Name", Unit::Text, [at](std::size_t row) { return at(row).first->name; });
+    table.add("step", "Step", Unit::Count,
+        [at](std::size_t row) { return wholeIfItIs(at(row).first->steps[at(row).second]); });
+    table.add("value", "Value", Unit::Number,
+        [at](std::size_t row) { return at(row).first->values[at(row).second]; });
+    return table;
+}
+
+Table runModuleTable(const Run& run)
+{
+    std::vector<Datum::List> rows;
+    for (const auto& point : run.points) {
+        if (!point.measures) {
+            continue;
+        }
+        for (const auto& [module, sums] :
+            sumsByModule(point.measures->tensors, heatMapDepth(point.measures->tensors))) {
+            rows.push_back({point.file, module, sums.l2(), sums.relativeChange(), sums.nonFinite});
+        }
+    }
+    return tableOf("modules", "Modules",
+        {{"file", "Checkpoint"}, {"module", "Module"}, {"weight_l2", "Norm", Unit::Number},
+            {"rel_change", "Relative change", Unit::Change}, {"non_finite", "NaN, Inf", Unit::Count}},
+        std::move(rows));
+}
+
+std::string bestText(const Run& run, const Best& best)
+{
+    return fmt::format("Best by {}: {}, with {}.", best.goal.metric, fileNameOf(run.points[best.point].file),
+        cellText(best.value, Unit::Number));
+}
+
+std::vector<std::string> logFaultsOf(const Run& run)
+{
+    std::vector<std::string> faults;
+    for (const auto* problems : {&run.log().problems, &run.settingsProblems}) {
+        for (const auto& problem : *problems) {
+            if (problem.level == LogProblem::Level::Fault) {
+                faults.push_back(problem.message() + ".");
+            }
+        }
+    }
+    return faults;
+}
+
+Report runReport(const RunSetPtr& set, bool isWhole)
+{
+    const auto& run = set->runs.front();
+    const auto& best = set->bests.front();
+    Report report{run->folder.empty() ? fmt::format("A run of {}", counted(run->points.size(), "checkpoint"))
+                                      : run->folder,
+        {}, {verdictOf(*run)}, {timelineTable(run, best), eventTable(set)}};
+    if (best) {
+        report.paragraphs.push_back(bestText(*run, *best));
+    }
+    for (const auto& fault : logFaultsOf(*run)) {
+        report.paragraphs.push_back("Warning: " + fault);
+    }
+    if (!isWhole) {
+        return report;
+    }
+    constexpr std::size_t kMostTensorRows = 400;
+    report.curveCharts = curveChartsOf(*set);
+    report.heatCharts = {runHeatChart(*run, RunMeasure::RelativeChange)};
+    if (auto open = runHeatChart(*run, RunMeasure::RelativeChange, {.isAll = true});
+        open.rowLabels.size() <= kMostTensorRows) {
+        open.title += ", by tensor";
+        report.heatCharts.push_back(std::move(open));
+    }
+    report.tables.insert(report.tables.end(), {runModuleTable(*run), logTable(set)});
+    return report;
+}
+
+Datum::Map runJson(const Run& run, const std::optional<Best>& best)
+{
+    Datum::List events;
+    for (const auto& event : run.events) {
+        events.emplace_back(Datum::Map{{"code", nameOf(event.code)}, {"severity", nameOf(event.severity)},
+            {"file", fileAt(run, event.point)}, {"step", stepOfEvent(run, event)}, {"tensors", event.tensors},
+            {"message", event.message()}});
+    }
+    Datum::List curves;
+    for (const auto& curve : run.log().curves) {
+        Datum::List steps;
+        std::ranges::transform(curve.steps, std::back_inserter(steps), wholeIfItIs);
+        Datum::Map json{{"name", curve.name}, {"source", curve.source},
+            {"axis", std::to_array({"step", "epoch", "row"}).at(static_cast<std::size_t>(curve.axis))}};
+        json.emplace_back("steps", std::move(steps));
+        json.emplace_back("values", curve.values);
+        curves.emplace_back(std::move(json));
+    }
+    Datum::Map json{{"last_good", fileAt(run, run.lastGood())}, {"first_bad", fileAt(run, run.firstBad())},
+        {"verdict", verdictOf(run)},
+        {"best",
+            best ? Datum(Datum::Map{{"metric", best->goal.metric}, {"file", run.points[best->point].file},
+                       {"value", best->value}})
+                 : Datum()},
+        {"events", std::move(events)}, {"warnings", logFaultsOf(run)}};
+    json.emplace_back("curves", std::move(curves));
+    return json;
 }
 
 } // namespace ckptview

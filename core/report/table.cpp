@@ -14,6 +14,15 @@ std::string Column::textAt(std::size_t node) const
     return display ? display(node) : cellText(cell(node), unit);
 }
 
+std::string Column::badgedTextAt(std::size_t node) const
+{
+    auto text = textAt(node);
+    for (const auto& badge : badges ? badges(node) : std::vector<std::string>()) {
+        text += " [" + badge + "]";
+    }
+    return text;
+}
+
 Table tableOf(
     std::string name, std::string title, const std::vector<Heading>& headings, std::vector<Datum::List> rows)
 {
@@ -39,11 +48,14 @@ Table withRows(const Table& table, std::vector<NodeId> rows)
         }
     };
     redirect(result.mark);
+    redirect(result.style);
     for (auto& column : result.columns) {
         redirect(column.cell);
         redirect(column.tooltip);
         redirect(column.display);
         redirect(column.sortKey);
+        redirect(column.badges);
+        redirect(column.mark);
     }
     return result;
 }

@@ -20,6 +20,8 @@ enum class Unit : std::uint8_t {
 /// Where a column is shown. JSON and CSV have every column that has a key.
 enum class Shown : std::uint8_t { Everywhere, WindowOnly, Nowhere };
 
+enum class Mark : std::uint8_t { None, Note, Warning, Error };
+
 /// One definition drives the window, CSV, JSON, text and HTML, so they cannot disagree.
 struct Column {
     std::string key;
@@ -35,11 +37,15 @@ struct Column {
     std::function<Datum(std::size_t)> sortKey;
     /// In JSON, the object that holds this key; it is null where all its cells are blank.
     std::string section;
+    /// Short words that stand beside the cell for people.
+    std::function<std::vector<std::string>(std::size_t)> badges;
+    /// An icon of status in the cell; Mark::None is "checked, and nothing found".
+    std::function<std::optional<Mark>(std::size_t)> mark;
 
     std::string textAt(std::size_t node) const;
+    /// With the badges in brackets, for where they cannot be drawn.
+    std::string badgedTextAt(std::size_t node) const;
 };
-
-enum class Mark : std::uint8_t { None, Note, Warning, Error };
 
 /// A view of an immutable result, which its getters keep alive.
 struct Table {
@@ -53,6 +59,8 @@ struct Table {
     /// Only the window shows a tree; the writers list the leaves.
     std::shared_ptr<const Outline> outline;
     std::function<Mark(std::size_t)> mark;
+    /// Where the rows are the series of a chart, the style that each is drawn in.
+    std::function<std::size_t(std::size_t)> style;
 
     Column& add(std::string key, std::string heading, Unit unit, std::function<Datum(std::size_t)> cell,
         Shown shown = Shown::Everywhere)

@@ -103,6 +103,9 @@ void saveCsvFolder(const std::string& folder, const Report& report)
     for (const auto& table : report.tables) {
         saveCsv(joinPath(folder, table.name + ".csv"), table);
     }
+    if (!report.curveCharts.empty()) {
+        saveCsv(joinPath(folder, "metrics.csv"), tableOf(report.curveCharts, "metrics", "Metrics"));
+    }
 }
 
 void writeJson(const Datum::Map& fields, const std::vector<Table>& tables, const Sink& sink)
@@ -132,7 +135,7 @@ void writeText(const Table& table, const Sink& sink)
     std::vector<const Column*> columns;
     std::vector<std::size_t> widths;
     const auto textOf = [&](const Column& column, std::size_t line) {
-        const auto text = line == 0 ? column.title : column.textAt(line - 1);
+        const auto text = line == 0 ? column.title : column.badgedTextAt(line - 1);
         return text.size() > kLongestCellBytes ? printable(text.substr(0, kLongestCellBytes)) + "…"
                                                : printable(text);
     };

@@ -1,4 +1,4 @@
-#include "core/analysis/compare/run.h"
+#include "core/analysis/runs/run.h"
 #include "core/formats/json.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
@@ -54,7 +54,7 @@ private slots:
         QCOMPARE(test::spaced(run.points, &RunPoint::file), "warm.pt middle.pt last.pt");
         const JsonDocument figures(test::contentsOf(pathOf("figures.json")));
         for (const auto& point : run.points) {
-            const auto whole = point.measures.value_or(RunMeasures()).whole;
+            const auto whole = point.measures->whole;
             QCOMPARE(whole.l2(), figures.root()[point.file]["weight_l2"].number().value_or(-1));
             QCOMPARE(whole.relativeChange().value_or(-1),
                 figures.root()[point.file]["rel_change"].number().value_or(-1));
@@ -116,7 +116,7 @@ private slots:
     void aChangeIsMeasuredAgainWhenTheCheckpointBeforeGoes()
     {
         const auto changeOfLast = [](const Run& run) {
-            return run.points.back().measures.value_or(RunMeasures()).whole.relativeChange();
+            return run.points.back().measures->whole.relativeChange();
         };
         const QTemporaryDir cache;
         const RunOptions options{.cacheFolder = cache.path().toStdString()};

@@ -97,7 +97,7 @@ private Q_SLOTS:
     void theSampleRunShowsItsDivergence()
     {
         Driver driver;
-        driver.open({Driver::sample()});
+        driver.open({Driver::sample("diverged")});
         // The sample's script raises the learning rate after epoch 9.
         QVERIFY(
             driver.find<QLabel>("verdict")->text().contains("Last checkpoint without findings: epoch_9.pth"));
@@ -136,13 +136,13 @@ private Q_SLOTS:
         const auto* document = qobject_cast<RunDocument*>(driver.window.workspace().current());
         const auto half = driver.write("step_3.safetensors", {{"w", {2}, {30, 40}}});
         QVERIFY(QFile::resize(half, QFileInfo(half).size() - 4));
-        QTRY_COMPARE_WITH_TIMEOUT(document->run()->points.size(), 3U, 20'000);
+        QTRY_COMPARE_WITH_TIMEOUT(document->runs().front()->points.size(), 3U, 20'000);
         driver.settle();
-        QVERIFY(document->run()->points[2].isBeingWritten);
-        QVERIFY(!document->run()->firstBad());
+        QVERIFY(document->runs().front()->points[2].isBeingWritten);
+        QVERIFY(!document->runs().front()->firstBad());
 
         driver.write("step_3.safetensors", {{"w", {2}, {30, 40}}});
-        QTRY_COMPARE_WITH_TIMEOUT(test::columnOf(driver.find<TableView>("checkpoints"), "weight_l2"),
+        QTRY_COMPARE_WITH_TIMEOUT(test::columnOf(driver.find<TableView>("timeline"), "weight_l2"),
             (QStringList{"5", "5", "50"}), 20'000);
         QVERIFY(driver.find<QLabel>("verdict")->text().contains("First trouble at step_3.safetensors"));
     }

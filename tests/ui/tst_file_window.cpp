@@ -259,7 +259,7 @@ private Q_SLOTS:
     void showsTheTrainingStateAndEveryPageOfTheSample()
     {
         Driver driver;
-        driver.open({Driver::sample("epoch_3.pth")}, "training");
+        driver.open({Driver::sample("diverged/epoch_3.pth")}, "training");
         QCOMPARE(test::columnOf(driver.find<TableView>("param_groups"), "group_1").value(0), "AdamW");
         QCOMPARE(
             test::columnOf(driver.find<TableView>("optimizer_slots"), "name").value(0), "stem.conv.weight");

@@ -32,7 +32,7 @@ void Chart::paintAll(QPainter& painter)
 {
     painter.setFont(font());
     painter.fillRect(rect(), palette().base());
-    painter.setPen(dimTextColour(palette()));
+    painter.setPen(colours().faint);
     if (m_message.isEmpty()) {
         draw(painter);
     } else {
@@ -46,9 +46,7 @@ void Chart::paintEvent(QPaintEvent* /*event*/)
     paintAll(painter);
     painter.setRenderHint(QPainter::Antialiasing, false);
     painter.setBrush(Qt::NoBrush);
-    painter.setPen(hasFocus()   ? palette().color(QPalette::Highlight)
-            : isDark(palette()) ? palette().color(QPalette::Dark)
-                                : palette().color(QPalette::Mid));
+    painter.setPen(hasFocus() ? colours().accent : colours().divider);
     painter.drawRect(rect().adjusted(0, 0, -1, -1));
 }
 
@@ -125,13 +123,13 @@ QRectF Chart::drawValueAxis(QPainter& painter, QRectF frame, const Scale& scale)
         labelWidth = std::max(labelWidth, fontMetrics().horizontalAdvance(qs(scale.labelOf(tick))));
     }
     const auto plot = frame.adjusted(labelWidth + 6, 0, 0, 0);
-    auto grid = dimTextColour(palette());
+    auto grid = colours().faint;
     grid.setAlpha(45);
     for (const double tick : ticks) {
         const double y = plot.bottom() - scale.positionOf(tick) * plot.height();
         painter.setPen(grid);
         painter.drawLine(QLineF(plot.left(), y, plot.right(), y));
-        painter.setPen(dimTextColour(palette()));
+        painter.setPen(colours().faint);
         drawLabel(painter,
             {frame.left(), y - em() / 2.0, static_cast<double>(labelWidth), static_cast<double>(em())},
             Qt::AlignRight, qs(scale.labelOf(tick)));
@@ -142,7 +140,7 @@ QRectF Chart::drawValueAxis(QPainter& painter, QRectF frame, const Scale& scale)
 void Chart::drawBottomLabels(
     QPainter& painter, const QRectF& plot, const std::vector<std::pair<double, QString>>& labels) const
 {
-    painter.setPen(dimTextColour(palette()));
+    painter.setPen(colours().faint);
     painter.drawLine(QLineF(plot.bottomLeft(), plot.bottomRight()));
     double taken = -em();
     for (const auto& [x, text] : labels) {
@@ -160,7 +158,7 @@ void Chart::drawBottomLabels(
 
 void Chart::drawMark(QPainter& painter, const QRectF& plot, double x, const QString& text) const
 {
-    painter.setPen(QPen(alarmColour(palette()), 1.5, Qt::DashLine));
+    painter.setPen(QPen(colours().error.ink, 1.5, Qt::DashLine));
     painter.drawLine(QLineF(x, plot.top(), x, plot.bottom()));
     const double textWidth = fontMetrics().horizontalAdvance(text);
     drawLabel(painter,
@@ -179,7 +177,7 @@ QRectF Chart::drawRamp(QPainter& painter, QRectF frame, const Scale& scale, Rgb 
         gradient.setColorAt(stop / 4.0, toColour(colourAt(stop / 4.0)));
     }
     painter.fillRect(ramp, gradient);
-    painter.setPen(dimTextColour(palette()));
+    painter.setPen(colours().faint);
     for (const double tick : ticks) {
         painter.drawText(
             QRectF(ramp.right() + 4, ramp.bottom() - scale.positionOf(tick) * ramp.height() - em() / 2.0,

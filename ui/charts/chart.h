@@ -77,11 +77,10 @@ protected:
     }
     std::optional<std::size_t> columnAt(QPointF point) const;
     const QRectF& plot() const { return m_plot; }
+    void mousePressEvent(QMouseEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
 
 private:
-    void mousePressEvent(QMouseEvent* event) final;
-    void keyPressEvent(QKeyEvent* event) final;
-
     QRectF m_plot;
     std::size_t m_columns = 0;
     std::optional<std::size_t> m_cursor;

@@ -59,14 +59,14 @@ void HistogramView::draw(QPainter& painter)
             x += binWidth;
         }
         outline << m_plot.bottomRight();
-        painter.setPen(side == 0 ? QPen(Qt::NoPen) : QPen(seriesColour(side, palette()), 2));
-        painter.setBrush(seriesColour(side, palette()));
+        painter.setPen(side == 0 ? QPen(Qt::NoPen) : QPen(colours().seriesAt(side), 2));
+        painter.setBrush(colours().seriesAt(side));
         if (side == 0) {
             painter.drawPolygon(outline);
         } else {
             painter.drawPolyline(outline);
         }
-        painter.setPen(seriesColour(side, palette()));
+        painter.setPen(colours().seriesAt(side));
         if (m_histograms.size() > 1) {
             drawLabel(painter,
                 {m_plot.left() + 5 * line * static_cast<double>(side), 0.3 * line, 5 * line, line},

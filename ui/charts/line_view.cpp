@@ -37,8 +37,8 @@ void LineView::draw(QPainter& painter)
     }
 
     painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(QPen(seriesColour(0, palette()), 1.8));
-    painter.setBrush(seriesColour(0, palette()));
+    painter.setPen(QPen(colours().seriesAt(0), 1.8));
+    painter.setBrush(colours().seriesAt(0));
     std::optional<QPointF> previous;
     for (std::size_t column = 0; column < m_chart.values.size(); ++column) {
         if (!std::isfinite(m_chart.values[column])) {

@@ -141,7 +141,7 @@ void PlaneView::draw(QPainter& painter)
     drawTileGaps(painter);
 
     const QSizeF cell(m_plot.width() / asReal(reduced.columns), m_plot.height() / asReal(reduced.rows));
-    painter.setPen(dimTextColour(palette()));
+    painter.setPen(colours().faint);
     drawLabel(painter, {6, m_plot.top(), labelWidth, line}, Qt::AlignRight, qs(withCommas(window.row)));
     if (window.rows > 1) {
         drawLabel(painter, {6, m_plot.bottom() - line, labelWidth, line}, Qt::AlignRight, lastRow);

@@ -50,13 +50,13 @@ void ShareBar::draw(QPainter& painter)
     for (std::size_t index = 0; index < m_shares.size(); ++index) {
         const double length = m_shares[index] * bar.width();
         painter.fillRect(QRectF(left, bar.top(), std::max(length - 1, 1.0), bar.height()),
-            seriesColour(m_colours[index], palette()));
+            colours().seriesAt(m_colours[index]));
         left += length;
         const auto& text = m_legend[static_cast<qsizetype>(index)];
         const double textWidth =
             std::min<double>(fontMetrics().horizontalAdvance(text), bar.right() - legendLeft - line);
         painter.fillRect(QRectF(legendLeft, bar.bottom() + 0.55 * line, 0.7 * line, 0.7 * line),
-            seriesColour(m_colours[index], palette()));
+            colours().seriesAt(m_colours[index]));
         drawLabel(
             painter, {legendLeft + line, bar.bottom() + 0.4 * line, textWidth, line}, Qt::AlignLeft, text);
         legendLeft += textWidth + 2.5 * line;

@@ -369,11 +369,11 @@ void ConvertDialog::setBusy(bool isBusy)
 
 void ConvertDialog::say(const QString& text, bool isAlarm)
 {
-    auto colours = palette();
+    auto inks = palette();
     if (isAlarm) {
-        colours.setColor(QPalette::WindowText, alarmColour(colours));
+        inks.setColor(QPalette::WindowText, colours().error.ink);
     }
-    m_message->setPalette(colours);
+    m_message->setPalette(inks);
     m_message->setText(text);
 }
 

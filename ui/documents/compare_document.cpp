@@ -1,5 +1,6 @@
 #include "ui/documents/compare_document.h"
 
+#include "core/analysis/runs/run_set.h"
 #include "core/formats/registry.h"
 #include "core/layouts/opening.h"
 #include "core/report/diff_report.h"
@@ -23,10 +24,11 @@ QString CompareDocument::title() const
 {
     const std::array paths{toPath(m_sides[0].path), toPath(m_sides[1].path)};
     const bool isSameName = fileNameOf(paths[0]) == fileNameOf(paths[1]);
-    const auto nameOf = [&](const std::string& path) {
-        return oneLine(fileNameOf(isSameName ? folderOf(path) : path));
+    const auto folders = namesOfRuns({folderOf(paths[0]), folderOf(paths[1])});
+    const auto nameOf = [&](std::size_t side) {
+        return oneLine(isSameName ? folders.at(side) : fileNameOf(paths.at(side)));
     };
-    return nameOf(paths[0]) + " → " + nameOf(paths[1]);
+    return nameOf(0) + " → " + nameOf(1);
 }
 
 void CompareDocument::reload()
@@ -91,6 +93,9 @@ void CompareDocument::startReading()
             m_resultsJob.cancel();
             showIdle("All values compared");
             m_page->present(std::move(prepared));
+            if (!m_wanted.isEmpty()) {
+                m_page->select(std::exchange(m_wanted, {}));
+            }
         },
         [this](const Failure& failure) { showWorkFailure(failure); });
 }
@@ -119,6 +124,8 @@ void CompareDocument::select(const QString& tensor)
 {
     if (m_page) {
         m_page->select(tensor);
+    } else {
+        m_wanted = tensor;
     }
 }
 

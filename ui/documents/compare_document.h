@@ -37,6 +37,8 @@ private:
     std::array<SurveyPtr, 2> m_surveys;
     DiffOptions m_options;
     QString m_mapping;
+    /// The tensor to select once there is a page.
+    QString m_wanted;
     std::shared_ptr<Comparison> m_comparison;
     Job m_loadJob;
     Job m_readJob{Priority::Scan};

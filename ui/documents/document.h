@@ -29,6 +29,8 @@ public:
     virtual bool showPage(const QString& name) = 0;
     /// Selects a tensor by its path or name, once it is loaded.
     virtual void select(const QString& /*tensor*/) { }
+    /// The worst that was found in it, once it is checked.
+    virtual std::optional<Mark> status() const { return std::nullopt; }
     /// Why it could not be opened, or "".
     const QString& failure() const { return m_failure; }
 

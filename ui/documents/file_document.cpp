@@ -53,8 +53,7 @@ void FileDocument::reload()
     m_loadJob.start(
         [path = toPath(m_path), options = m_options] {
             const auto survey = surveyOf(openCheckpoint(path), options);
-            const auto scan =
-                std::make_shared<Scan>(survey->checkpoint, Scan::Options{.verifyChecksums = true});
+            const auto scan = std::make_shared<Scan>(survey->checkpoint, checkingOptions(*survey));
             return std::tuple(survey, scan, scan->results());
         },
         [this](const auto& loaded) {

@@ -1,76 +1,156 @@
 #include "ui/documents/run_document.h"
 
 #include "core/io/text.h"
-#include "core/report/run_report.h"
+#include "core/report/runs_report.h"
 #include "ui/look.h"
 #include "ui/pages/run_page.h"
+#include "ui/pages/runs_page.h"
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <chrono>
+#include <memory>
+#include <utility>
 
 namespace ckptview::ui {
+
 namespace {
 
 RunOptions liveRunOptions()
 {
-    return {.cacheFolder = cacheFolder(), .isLive = true};
+    return {.cacheFolder = cacheFolder(), .isLive = true, .leastCachedBytes = kWorthCachingBytes};
 }
 
-bool isSameVersion(const RunPoint& a, const RunPoint& b)
+std::string pulseOfAll(const std::vector<RunPtr>& runs)
 {
-    return a.path == b.path && a.fingerprint == b.fingerprint && a.isBeingWritten == b.isBeingWritten;
+    std::string pulse;
+    for (const auto& run : runs) {
+        pulse += pulseOf(*run);
+    }
+    return pulse;
+}
+
+/// The curves of new runs are posted before any checkpoint is opened.
+std::vector<RunPtr> indexRuns(const std::vector<RunLayout>& layouts, const std::vector<RunPtr>& earlier,
+    const std::function<void(std::vector<RunPtr>)>& sketched)
+{
+    std::vector<RunPtr> runs(layouts.size());
+    std::atomic<bool> isAnyNew = false;
+    forEach(runs.size(), [&](std::size_t at) {
+        const auto known = std::ranges::find(earlier, layouts[at].base, &Run::folder);
+        isAnyNew = isAnyNew || known == earlier.end();
+        runs[at] = known != earlier.end()
+            ? *known
+            : std::make_shared<const Run>(sketchRun(layouts[at], liveRunOptions()));
+    });
+    if (isAnyNew) {
+        sketched(runs);
+    }
+    for (std::size_t at = 0; at < runs.size(); ++at) {
+        if (auto run = indexRun(layouts[at], liveRunOptions(), runs[at].get());
+            !isSameVersion(run, *runs[at])) {
+            runs[at] = std::make_shared<const Run>(std::move(run));
+        }
+    }
+    return runs;
 }
 
 } // namespace
 
-RunDocument::RunDocument(QStringList paths)
+RunDocument::RunDocument(QStringList paths, bool isSeveral)
     : m_paths(std::move(paths))
+    , m_isSeveral(isSeveral)
 {
     m_poller.setInterval(2000);
-    connect(&m_poller, &QTimer::timeout, this, [this] {
-        if (m_run && !m_indexJob.isRunning() && !m_measureJob.isRunning()) {
-            lookForChanges();
-        }
-    });
+    connect(&m_poller, &QTimer::timeout, this, &RunDocument::poll);
     m_poller.start();
     reload();
 }
 
+RunDocument::~RunDocument()
+{
+    releaseInBackground(std::make_shared<const std::vector<RunPtr>>(std::move(m_runs)));
+}
+
 QString RunDocument::title() const
 {
-    return m_paths.size() == 1 ? "Run: " + oneLine(fileNameOf(toPath(m_paths.front())))
-                               : QString("Run of %1 files").arg(m_paths.size());
+    const auto first = toPath(m_paths.front());
+    const auto name = oneLine(fileNameOf(isCheckpointHolder(fileNameOf(first)) ? folderOf(first) : first));
+    if (m_isSeveral) {
+        return (m_runs.empty() ? "Runs" : qs(counted(m_runs.size(), "run")))
+            + (m_paths.size() == 1 ? ": " + name : "");
+    }
+    return m_paths.size() == 1 ? "Run: " + name : QString("Run of %1 files").arg(m_paths.size());
+}
+
+std::optional<Mark> RunDocument::status() const
+{
+    auto worst = Mark::None;
+    for (const auto& run : m_runs) {
+        worst = std::max(worst, statusOf(*run).value_or(Mark::Note));
+    }
+    return m_runs.empty() || worst == Mark::Note ? std::nullopt : std::optional(worst);
 }
 
 void RunDocument::reload()
 {
-    m_measureJob.cancel();
-    m_run.reset();
-    m_isUnfinished = false;
-    showLoading("Reading the checkpoints' indexes…", m_indexJob);
-    lookForChanges();
+    m_prepareJob.cancel();
+    m_runs.clear();
+    showLoading("Looking for checkpoints and logs…", m_indexJob);
+    setPaths(m_paths);
 }
 
-void RunDocument::lookForChanges()
+void RunDocument::setPaths(const QStringList& paths)
 {
+    m_paths = paths;
+    m_measureJob.cancel();
+    m_isUnfinished = false;
+    index();
+}
+
+void RunDocument::poll()
+{
+    // A full look finds what the pulse does not: a new run, or an old checkpoint that was written over.
+    constexpr int kPollsBetweenFullLooks = 30;
+    if (m_runs.empty() || m_indexJob.isRunning() || m_measureJob.isRunning()) {
+        return;
+    }
+    m_indexJob.start([runs = m_runs] { return pulseOfAll(runs); },
+        [this](const std::string& pulse) {
+            if (std::exchange(m_pulse, pulse) != pulse || ++m_quietPolls == kPollsBetweenFullLooks) {
+                index();
+            }
+        });
+}
+
+void RunDocument::index()
+{
+    m_quietPolls = 0;
     std::vector<std::string> paths;
     std::ranges::transform(m_paths, std::back_inserter(paths), toPath);
     m_indexJob.start(
-        [paths, earlier = m_run] {
-            return std::make_shared<const Run>(indexRun(paths, liveRunOptions(), earlier.get()));
+        [this, paths, isSeveral = m_isSeveral, earlier = m_runs](const Job::Post& post) {
+            return indexRuns(isSeveral ? layoutsOfRuns(paths) : std::vector{layoutOfRun(paths)}, earlier,
+                [&](std::vector<RunPtr> sketches) {
+                    post([this, runs = std::move(sketches)] { adopt(runs); });
+                });
         },
-        [this](RunPtr run) {
-            if (m_run && std::ranges::equal(m_run->points, run->points, isSameVersion)) {
-                return;
+        [this](std::vector<RunPtr> runs) {
+            const bool isNew = runs != m_runs;
+            if (isNew) {
+                adopt(std::move(runs));
             }
-            present(std::move(run));
-            if (!m_isUnfinished) {
+            if (!m_isUnfinished && (isNew || !std::ranges::all_of(m_runs, &Run::isMeasured))) {
                 startMeasuring();
             }
         },
         [this](const Failure& failure) {
-            if (m_run) {
+            if (m_page) {
                 showIdle(oneLine(failure.message.toStdString()));
             } else {
+                m_prepareJob.cancel();
+                m_runs.clear();
                 showFailure(failure);
             }
         });
@@ -80,52 +160,96 @@ void RunDocument::startMeasuring()
 {
     m_indexJob.cancel();
     m_isUnfinished = true;
-    const auto progress = std::make_shared<Progress>();
+    const auto progress = std::make_shared<std::array<Progress, 2>>();
+    (*progress)[0].total = m_runs.size();
     showWork(
-        "Reading values", m_measureJob, [progress] { return progress->fraction(); },
+        "Reading values", m_measureJob,
+        [progress] {
+            return (*progress)[0].fraction()
+                + (*progress)[1].fraction() / static_cast<double>((*progress)[0].total);
+        },
         [this] { startMeasuring(); });
     m_measureJob.start(
-        [this, start = m_run, progress](const Job::Post& post) {
-            auto run = *start;
-            // Cached measures arrive far faster than they are worth drawing.
-            auto lastPost = std::chrono::steady_clock::now();
-            measureRun(run, liveRunOptions(), *progress, [&] {
-                if (std::chrono::steady_clock::now() - lastPost < std::chrono::milliseconds(200)) {
-                    return;
+        [this, runs = m_runs, progress](const Job::Post& post) mutable {
+            using Clock = std::chrono::steady_clock;
+            auto lastPost = Clock::now();
+            for (auto& shown : runs) {
+                if (!shown->isMeasured()) {
+                    auto run = *shown;
+                    const auto share = [&] {
+                        shown = std::make_shared<const Run>(run);
+                        // Small runs are measured far faster than they are worth drawing.
+                        if (Clock::now() - lastPost > std::chrono::milliseconds(500)) {
+                            lastPost = Clock::now();
+                            post([this, runs] { adopt(runs); });
+                        }
+                    };
+                    measureRun(run, liveRunOptions(), (*progress)[1], share);
+                    share();
                 }
-                lastPost = std::chrono::steady_clock::now();
-                post([this, soFar = std::make_shared<const Run>(run)] { present(soFar); });
-            });
-            return std::make_shared<const Run>(std::move(run));
+                (*progress)[1].done = 0;
+                ++(*progress)[0].done;
+            }
+            return runs;
         },
-        [this](RunPtr run) {
+        [this](std::vector<RunPtr> runs) {
             m_isUnfinished = false;
-            present(std::move(run));
-            showIdle(m_run->folder.empty() ? "All values read" : "Watching for new checkpoints");
+            adopt(std::move(runs));
+            showIdle(m_runs.front()->folder.empty() ? "All values read" : "Watching for new checkpoints");
         },
         [this](const Failure& failure) { showWorkFailure(failure); });
 }
 
-void RunDocument::present(RunPtr run)
+void RunDocument::adopt(std::vector<RunPtr> runs)
 {
-    m_run = std::move(run);
-    if (!m_page) {
-        m_page = new RunPage;
-        connect(m_page, &RunPage::fileChosen, this, &RunDocument::fileChosen);
-        connect(m_page, &RunPage::pairChosen, this, &RunDocument::pairChosen);
+    releaseInBackground(std::make_shared<const std::vector<RunPtr>>(std::exchange(m_runs, std::move(runs))));
+    prepare();
+}
+
+void RunDocument::prepare()
+{
+    m_hasUnshown = m_prepareJob.isRunning();
+    if (m_hasUnshown) {
+        return;
     }
-    m_page->present(m_run);
-    showBody(m_page,
-        qs(counted(m_run->points.size(), "checkpoint"))
-            + (m_run->folder.empty() ? "" : " in " + oneLine(m_run->folder)));
+    m_prepareJob.start([runs = m_runs, goal = m_goal,
+                           isSeveral = m_isSeveral] { return PreparedRuns::of(runs, goal, isSeveral); },
+        [this](PreparedRuns prepared) {
+            if (!m_page) {
+                m_page = m_isSeveral ? static_cast<TimelinePage*>(new RunsPage) : new RunPage;
+                connect(m_page, &TimelinePage::fileChosen, this, &RunDocument::fileChosen);
+                connect(m_page, &TimelinePage::runChosen, this, &RunDocument::runChosen);
+                connect(m_page, &TimelinePage::pairChosen, this, &RunDocument::pairChosen);
+                connect(m_page, &TimelinePage::goalChosen, this, [this](const QString& goal) {
+                    m_goal = goal.isEmpty() ? std::nullopt : std::optional(parseGoal(goal.toStdString()));
+                    prepare();
+                });
+            }
+            std::size_t checkpoints = 0;
+            for (const auto& run : prepared.set->runs) {
+                checkpoints += run->stepCount();
+            }
+            const auto status = (m_isSeveral ? counted(prepared.set->runs.size(), "run") + ", " : "")
+                + counted(checkpoints, "checkpoint");
+            m_page->present(std::move(prepared));
+            showBody(m_page, qs(status) + (m_paths.size() == 1 ? " in " + m_paths.front() : ""));
+            if (m_hasUnshown) {
+                prepare();
+            }
+        },
+        [this](const Failure& failure) { showWorkFailure(failure); });
 }
 
 std::function<Report()> RunDocument::reporter() const
 {
-    if (!m_run) {
-        return {};
+    return m_page ? m_page->reporter() : nullptr;
+}
+
+void RunDocument::select(const QString& tensor)
+{
+    if (auto* page = qobject_cast<RunPage*>(m_page)) {
+        page->showTensor(tensor);
     }
-    return [run = m_run] { return runReport(run); };
 }
 
 } // namespace ckptview::ui

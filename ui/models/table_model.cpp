@@ -4,6 +4,7 @@
 #include "ui/look.h"
 
 #include <QApplication>
+#include <QPainter>
 
 namespace ckptview::ui {
 namespace {
@@ -11,6 +12,20 @@ namespace {
 std::string shownText(const Table& table, std::size_t column, NodeId node)
 {
     return column == 0 && table.outline ? table.outline->labelOf(node) : table.columns[column].textAt(node);
+}
+
+QIcon swatchIcon(std::size_t style)
+{
+    const int side = px(kIconSize + 2);
+    QPixmap pixmap(2 * side, 2 * side);
+    pixmap.setDevicePixelRatio(2);
+    pixmap.fill(Qt::transparent);
+    QPainter painter(&pixmap);
+    paintSwatch(painter, QRectF(0, 0, side, side), style);
+    painter.end();
+    QIcon icon(pixmap);
+    icon.addPixmap(pixmap, QIcon::Selected);
+    return icon;
 }
 
 int alignmentOf(const Column& column)
@@ -32,7 +47,9 @@ std::shared_ptr<const ArrangedTable> ArrangedTable::of(Table table, const Arrang
             continue;
         }
         const auto consider = [&](std::size_t node) {
-            auto text = shownText(table, index, static_cast<NodeId>(node));
+            auto text = column.badges ? column.badgedTextAt(node)
+                                      : shownText(table, index, static_cast<NodeId>(node));
+            text += column.mark || (index == 0 && table.style && !table.mark) ? "nnn" : "";
             // Three characters are about one level of indentation.
             for (auto each = static_cast<NodeId>(node); index == 0 && table.outline && each != kTopNode;
                 each = table.outline->parentOf(each)) {
@@ -127,12 +144,20 @@ QVariant TableModel::data(const QModelIndex& index, int role) const
     switch (role) {
     case Qt::DisplayRole: return oneLine(shownText(table, section, node));
     case Qt::TextAlignmentRole: return alignmentOf(column);
+    case kBadgesRole: {
+        QStringList badges;
+        for (const auto& badge : column.badges ? column.badges(node) : std::vector<std::string>()) {
+            badges << oneLine(badge);
+        }
+        return badges;
+    }
     case Qt::DecorationRole:
+        if (column.mark || (section == 0 && table.style)) {
+            return column.mark ? statusIcon(column.mark(node)) : swatchIcon(table.style(node));
+        }
         return section == 0 && table.mark && table.mark(node) != Mark::None ? markIcon(table.mark(node))
                                                                             : QVariant();
-    case Qt::ForegroundRole:
-        return section > 0 && column.cell(node).isBlank() ? dimTextColour(QApplication::palette())
-                                                          : QVariant();
+    case Qt::ForegroundRole: return section > 0 && column.cell(node).isBlank() ? colours().faint : QVariant();
     case Qt::ToolTipRole: {
         const auto value = column.cell(node);
         const auto own = column.tooltip ? column.tooltip(node) : "";

@@ -22,6 +22,7 @@ class TableModel final : public QAbstractItemModel {
 public:
     /// How much of its bar a Share or Change cell fills.
     static constexpr int kBarRole = Qt::UserRole;
+    static constexpr int kBadgesRole = Qt::UserRole + 1;
 
     using QAbstractItemModel::QAbstractItemModel;
 

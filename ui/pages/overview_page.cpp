@@ -125,9 +125,7 @@ void OverviewPage::showFacts()
             return label;
         };
         auto* value = headingLabel(oneLine(fact.value));
-        auto font = value->font();
-        font.setPointSizeF(font.pointSizeF() * 1.45);
-        value->setFont(font);
+        value->setFont(fontOf(Type::Figure));
         auto* column =
             columnOf({fit(dimLabel(qs(fact.label))), fit(value), fit(dimLabel(oneLine(fact.detail)))});
         column->setSpacing(0);

@@ -1,52 +1,43 @@
 #pragma once
 
-#include "core/analysis/compare/run.h"
+#include "ui/pages/timeline_page.h"
 
-#include <QWidget>
-
-class QComboBox;
-class QGridLayout;
-class QLabel;
-class QPushButton;
+#include <functional>
+#include <optional>
+#include <vector>
 
 namespace ckptview::ui {
 
-class ColumnChart;
+class CurveView;
 class HeatView;
-class LineView;
-class TableView;
 
-class RunPage final : public QWidget {
+/// One run: its checkpoints, and how its modules and tensors move along it.
+class RunPage final : public TimelinePage {
     Q_OBJECT
 
 public:
     RunPage();
-    void present(RunPtr run);
 
-Q_SIGNALS:
-    void fileChosen(const QString& path);
-    void pairChosen(const QString& a, const QString& b);
+    std::function<Report()> reporter() const override;
+    void showTensor(const QString& name);
 
 private:
+    void presentOwn(const RunSetPtr& before) override;
+    void showPicked(std::optional<std::size_t> point) override;
     void showHeatMap();
-    void showCurves();
-    void connectChart(ColumnChart* chart);
-    void pick(std::optional<std::size_t> point);
-    void open(std::size_t point);
-    void compare(std::size_t a, std::size_t b);
+    /// Past the end for a row or column that is gone.
+    std::size_t pointAt(std::size_t column) const
+    {
+        return column < m_columns.size() ? m_columns[column] : SIZE_MAX;
+    }
 
-    RunPtr m_run;
-    std::optional<std::size_t> m_picked;
-    std::vector<LineView*> m_curves;
-    QLabel* m_verdict;
-    QLabel* m_hint;
-    QPushButton* m_openGood;
-    QPushButton* m_compareBad;
+    std::vector<std::size_t> m_columns;
+    Job m_heatJob;
+    Job m_historyJob{Priority::Scan};
     QPushButton* m_compareSelected;
     QComboBox* m_measure;
     HeatView* m_heat;
-    QGridLayout* m_curveGrid;
-    TableView* m_table;
+    CurveView* m_history;
 };
 
 } // namespace ckptview::ui

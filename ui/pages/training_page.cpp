@@ -1,6 +1,8 @@
 #include "ui/pages/training_page.h"
 
+#include "core/report/run_charts.h"
 #include "core/report/training_tables.h"
+#include "ui/charts/curve_board.h"
 #include "ui/look.h"
 #include "ui/widgets/table_view.h"
 
@@ -9,6 +11,7 @@ namespace ckptview::ui {
 TrainingPage::TrainingPage()
     : m_scalerInWords(plainLabel())
     , m_absent(dimLabel())
+    , m_curves(new CurveBoard(headingLabel("Logged up to this checkpoint")))
     , m_side(new QWidget)
 {
     const std::array titles{"Optimizer param_groups", "Parameters and their optimizer state", "Saved numbers",
@@ -23,7 +26,8 @@ TrainingPage::TrainingPage()
     m_side->setLayout(columnOf({{m_panels[2], 3}, {m_panels[3], 5}}));
     m_side->layout()->setContentsMargins(0, 0, 0, 0);
     m_body = splitterOf(Qt::Vertical, upper, 5, m_panels[1], 3);
-    setLayout(columnOf({{m_body, 1}, m_absent}));
+    setLayout(columnOf({{splitterOf(Qt::Vertical, m_curves, 1, m_body, 1), 1}, m_absent}));
+    m_curves->hide();
 }
 
 void TrainingPage::present(bool isNewSurvey)
@@ -31,6 +35,15 @@ void TrainingPage::present(bool isNewSurvey)
     if (!isNewSurvey) {
         return;
     }
+    m_curveJob.start(
+        [checkpoint = survey()->checkpoint] {
+            return curveChartsOf(std::make_shared<const Log>(
+                readLogHistory("trainer_state.json", checkpoint->root()["trainer_state"]["log_history"])));
+        },
+        [this](std::vector<CurveChart> charts) {
+            m_curves->setHidden(charts.empty());
+            m_curves->setCharts(std::move(charts));
+        });
     prepare(
         [survey = survey()] {
             const auto& training = survey->training;

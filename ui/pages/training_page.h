@@ -8,6 +8,7 @@ class QLabel;
 
 namespace ckptview::ui {
 
+class CurveBoard;
 class TableView;
 
 class TrainingPage final : public Page {
@@ -24,6 +25,8 @@ private:
     std::array<QWidget*, 5> m_panels{};
     QLabel* m_scalerInWords;
     QLabel* m_absent;
+    CurveBoard* m_curves;
+    Job m_curveJob;
     QWidget* m_side;
     QWidget* m_body;
 };

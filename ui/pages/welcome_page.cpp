@@ -15,10 +15,9 @@ WelcomePage::WelcomePage()
     auto* icon = new QLabel;
     icon->setPixmap(QApplication::windowIcon().pixmap(5 * em));
     auto* title = headingLabel("Drop a checkpoint here");
-    auto font = title->font();
-    font.setPointSizeF(font.pointSizeF() * 1.8);
-    title->setFont(font);
-    auto* hint = dimLabel("Two files are compared; a folder of checkpoints is shown as a run.\nPyTorch, "
+    title->setFont(fontOf(Type::Figure));
+    auto* hint = dimLabel("Two files are compared. A run's folder shows its curves, and a sweep's sets its "
+                          "runs side by side.\nPyTorch, "
                           "safetensors, MindSpore, ONNX, GGUF and NumPy. No code from a file is ever run.");
     for (auto* label : {icon, title, hint}) {
         label->setAlignment(Qt::AlignCenter);
@@ -30,7 +29,8 @@ WelcomePage::WelcomePage()
     };
     auto* buttons = rowOf({{}, button("&Open…", &WelcomePage::openRequested),
         button("Open a fol&der…", &WelcomePage::folderRequested),
-        button("Open the &sample run", &WelcomePage::sampleRequested), {}});
+        button("Add a &place…", &WelcomePage::placeRequested),
+        button("Open the &sample runs", &WelcomePage::sampleRequested), {}});
     m_recent->setAccessibleName("Recent files");
     m_recent->setTextElideMode(Qt::ElideMiddle);
     m_recent->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);

@@ -17,6 +17,7 @@ public:
 Q_SIGNALS:
     void openRequested();
     void folderRequested();
+    void placeRequested();
     void sampleRequested();
     void pathChosen(const QString& path);
 

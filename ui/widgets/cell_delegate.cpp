@@ -24,12 +24,23 @@ void CellDelegate::paint(
     QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
 {
     RowDelegate::paint(painter, option, index);
+    if (const auto badges = index.data(TableModel::kBadgesRole).toStringList(); !badges.isEmpty()) {
+        double left = option.rect.left() + option.fontMetrics.horizontalAdvance(index.data().toString())
+            + px(index.data(Qt::DecorationRole).isValid() ? 34 : 14);
+        painter->save();
+        painter->setClipRect(option.rect);
+        for (const auto& badge : badges) {
+            left = paintBadge(*painter, left, option.rect.center().y() + 1, badge, colours().accent,
+                       colours().selection)
+                       .right()
+                + px(4);
+        }
+        painter->restore();
+    }
     if (const double fraction = index.data(TableModel::kBarRole).toDouble(); fraction > 0) {
         const QRectF track = option.rect.adjusted(
             8, 5, -numberWidth(option.fontMetrics, index.data().toString().endsWith('%')), -5);
-        const auto colour = option.state.testFlag(QStyle::State_Selected)
-            ? option.palette.color(QPalette::HighlightedText)
-            : seriesColour(0, option.palette);
+        const auto colour = colours().accent;
         painter->fillRect(
             QRectF(track.topLeft(), QSizeF(std::max(1.0, track.width() * fraction), track.height())), colour);
     }

@@ -409,7 +409,7 @@ void TableView::paintEvent(QPaintEvent* event)
     }
     const auto& table = arranged().table;
     QPainter painter(viewport());
-    painter.setPen(dimTextColour(palette()));
+    painter.setPen(colours().faint);
     painter.drawText(viewport()->rect().adjusted(8, 0, -8, 0), Qt::AlignCenter | Qt::TextWordWrap,
         table.columns.empty() ? "Working…"
             : table.rows > 0  ? "No row matches the filter."

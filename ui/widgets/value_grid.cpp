@@ -110,7 +110,7 @@ void ValueGrid::request()
 void ValueGrid::paintEvent(QPaintEvent* /*event*/)
 {
     QPainter painter(viewport());
-    painter.setPen(dimTextColour(palette()));
+    painter.setPen(colours().faint);
     if (m_texts.isEmpty()) {
         painter.drawText(
             viewport()->rect().adjusted(8, 0, -8, 0), Qt::AlignCenter | Qt::TextWordWrap, m_message);
@@ -122,8 +122,8 @@ void ValueGrid::paintEvent(QPaintEvent* /*event*/)
     const auto put = [&](int row, int column, const QString& text) {
         const QRect box(column < 0 ? 0 : left + column * cell.width(), (row + 1) * cell.height(),
             column < 0 ? left : cell.width(), cell.height());
-        painter.setPen(row < 0 || column < 0 ? dimTextColour(palette())
-                : text.contains('n')         ? alarmColour(palette())
+        painter.setPen(row < 0 || column < 0 ? colours().faint
+                : text.contains('n')         ? colours().error.ink
                                              : palette().color(QPalette::Text));
         painter.drawText(
             box.adjusted(0, 0, -6, 0), Qt::AlignRight | Qt::AlignVCenter | Qt::TextDontClip, text);

@@ -1,0 +1,137 @@
+#include "core/analysis/runs/run_distance.h"
+
+#include "core/analysis/compare/diff.h"
+#include "core/analysis/runs/measure_batch.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/layouts/opening.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+namespace ckptview {
+
+namespace {
+
+void compareAtStep(const RunOptions& options, StepDistance& step)
+{
+    const auto open = [&](const std::string& path) {
+        return surveyOf(openCheckpoint(path), {.model = options.model});
+    };
+    Comparison comparison(open(step.pathA), open(step.pathB), {});
+    comparison.run();
+    const auto diff = comparison.results();
+    const auto& plan = *diff->plan;
+    step.isIdentical = true;
+    for (std::size_t row = 0; row < diff->rows.size(); ++row) {
+        const auto& pair = plan.pairs[row];
+        const auto& facts = pair.a != kNoTensor ? plan.a->facts[pair.a] : plan.b->facts[pair.b];
+        const auto& difference = diff->rows[row].difference;
+        if (facts.role != Role::Parameter || facts.isRepeat) {
+            continue;
+        }
+        step.isIdentical = step.isIdentical && difference && difference->isEqual;
+        if (!difference) {
+            ++step.unpaired;
+            continue;
+        }
+        auto sums = sumsOf(*difference);
+        sums.nonFinite = difference->isEqual ? 0 : difference->nonFiniteA + difference->nonFiniteB;
+        step.whole.add(sums);
+        step.tensors.push_back({pair.name, sums, true, true});
+    }
+    step.isIdentical = step.isIdentical && !step.tensors.empty();
+}
+
+using Position = std::optional<double> (*)(const RunPoint&);
+
+std::map<double, const RunPoint*> pointsBy(const Run& run, Position positionOf)
+{
+    std::map<double, const RunPoint*> points;
+    for (const auto& point : run.points) {
+        if (const auto position = positionOf(point);
+            position && point.isUsable() && point.isStep() && point.hasModel) {
+            points.emplace(*position, &point);
+        }
+    }
+    return points;
+}
+
+std::optional<double> numberInName(const RunPoint& point)
+{
+    const auto name = fileNameOf(point.file);
+    const auto start = name.find_first_of("0123456789");
+    const auto number = point.isNumbered
+        ? parseUnsigned(name.substr(start, name.find_first_not_of("0123456789", start) - start))
+        : std::nullopt;
+    return number ? std::optional(static_cast<double>(*number)) : std::nullopt;
+}
+
+} // namespace
+
+std::optional<double> distanceOf(const WeightSums& sums)
+{
+    return sums.nonFinite > 0 ? std::optional<double>(NAN) : sums.relativeChange();
+}
+
+const StepDistance* RunDistance::firstDifferent() const
+{
+    const auto found = std::ranges::find_if(
+        steps, [](const StepDistance& step) { return !step.isIdentical && step.error.empty(); });
+    return found == steps.end() ? nullptr : &*found;
+}
+
+const StepDistance* RunDistance::lastIdentical() const
+{
+    const StepDistance* last = nullptr;
+    for (const auto& step : steps) {
+        if (!step.isIdentical && step.error.empty()) {
+            break;
+        }
+        last = step.isIdentical ? &step : last;
+    }
+    return last;
+}
+
+RunDistance distanceBetween(const Run& a, const Run& b, const RunOptions& options, Progress& progress)
+{
+    const std::array<std::pair<const char*, Position>, 3> units{{
+        {"step", [](const RunPoint& point) { return point.atStep; }},
+        {"epoch", [](const RunPoint& point) { return point.atEpoch; }},
+        {"number", numberInName},
+    }};
+    RunDistance distance{"step"};
+    for (const auto& [unit, positionOf] : units) {
+        const auto inA = pointsBy(a, positionOf);
+        const auto inB = pointsBy(b, positionOf);
+        if (inA.empty() || inB.empty()) {
+            continue;
+        }
+        distance.unit = unit;
+        for (const auto& [position, point] : inA) {
+            if (const auto other = inB.find(position); other != inB.end()) {
+                distance.steps.push_back(
+                    {position, point->path, other->second->path, point->file, other->second->file});
+            }
+        }
+        break;
+    }
+    progress.total = distance.steps.size();
+    progress.done = 0;
+    for (auto& step : distance.steps) {
+        try {
+            compareAtStep(options, step);
+        } catch (const Error& error) {
+            if (error.kind() == ErrorKind::Shortage) {
+                throw;
+            }
+            step.error = error.what();
+        }
+        ++progress.done;
+    }
+    return distance;
+}
+
+} // namespace ckptview

@@ -1,0 +1,108 @@
+#include "core/analysis/runs/run_settings.h"
+
+#include "core/analysis/compare/settings_diff.h"
+#include "core/conventions/terms.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/layouts/opening.h"
+#include "core/layouts/part_names.h"
+#include "core/logs/settings_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <string>
+#include <utility>
+
+namespace ckptview {
+
+namespace {
+
+Datum::Map chosenSettingsOf(const RunPoint& point, const RunOptions& options)
+{
+    const auto survey = surveyOf(openCheckpoint(point.path), {.model = options.model});
+    auto settings = settingsOf(*survey->checkpoint);
+    const bool isScheduled = !survey->training.schedulers.empty()
+        || std::ranges::any_of(
+            settings, [](const auto& each) { return each.first.ends_with("/initial_lr"); });
+    std::erase_if(settings, [&](const auto& each) {
+        const bool isFixedRate =
+            !isScheduled && contains(each.first, "param_groups/") && each.first.ends_with("/lr");
+        return !isFixedRate && settingKindOf(each.first) == SettingKind::Progress;
+    });
+    for (const auto& optimizer : survey->training.optimizers) {
+        settings.emplace_back(childPath(optimizer.path, "kind"), textOrBlank(optimizer.kind));
+    }
+    return settings;
+}
+
+void addSettingsFiles(Run& run)
+{
+    for (const auto& path : run.layout.settings) {
+        try {
+            auto file = readSettingsFile(path, *locationOf(path).open());
+            for (auto& [key, value] : file.values) {
+                if (!isTerm(Term::NotASetting, lastPart(key, '/'))) {
+                    run.settings.emplace_back(childPath(stemOf(path), key), std::move(value));
+                }
+            }
+            std::ranges::move(file.problems, std::back_inserter(run.settingsProblems));
+        } catch (const Error& error) {
+            run.settingsProblems.push_back({LogProblem::Level::Fault, path, 0, error.what()});
+        }
+    }
+}
+
+/// Those that can be resumed from, if there are any; a final file of weights alone has no settings.
+std::pair<const RunPoint*, const RunPoint*> endsOf(const Run& run)
+{
+    std::pair<const RunPoint*, const RunPoint*> ends;
+    for (const auto& point : run.points) {
+        if (point.isUsable()
+            && (ends.first == nullptr || point.contents.size() > ends.first->contents.size())) {
+            ends.first = &point;
+        }
+        if (point.isUsable() && point.contents == ends.first->contents) {
+            ends.second = &point;
+        }
+    }
+    return ends;
+}
+
+} // namespace
+
+void readRunSettings(Run& run, const RunOptions& options, const Run* earlier)
+{
+    const auto [first, last] = endsOf(run);
+    const auto versionOf = [](const std::pair<const RunPoint*, const RunPoint*>& ends) {
+        return ends.first == nullptr ? "" : ends.first->fingerprint + ends.second->fingerprint;
+    };
+    if (earlier != nullptr && earlier->isIndexed && earlier->layout.settings == run.layout.settings
+        && versionOf(endsOf(*earlier)) == versionOf({first, last})) {
+        run.settings = earlier->settings;
+        run.settingsProblems = earlier->settingsProblems;
+        return;
+    }
+    addSettingsFiles(run);
+    if (first == nullptr) {
+        return;
+    }
+    try {
+        const auto atEnd = first == last ? Datum::Map() : chosenSettingsOf(*last, options);
+        const std::map<std::string, Datum> reached(atEnd.begin(), atEnd.end());
+        for (auto& [key, value] : chosenSettingsOf(*first, options)) {
+            // A config that was changed on a resume still says how the run began.
+            if (const auto later = reached.find(key); later == reached.end() || later->second == value
+                || settingKindOf(key) == SettingKind::Chosen) {
+                run.settings.emplace_back(key, std::move(value));
+            }
+        }
+    } catch (const Error& error) {
+        run.settingsProblems.push_back({LogProblem::Level::Fault, first->path, 0,
+            fmt::format("its settings cannot be read: {}", error.what())});
+    }
+}
+
+} // namespace ckptview

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace ckptview::test {
+
+#include "core/formats/json.h"
+#include "core/layouts/browsing.h"
+#include "core/layouts/run_finder.h"
+#include "core/report/curve_chart.h"
+#include "tests/support/command_line.h"
+#include "tests/support/scratch_folder.h"
+#include "tests/support/test_support.h"
+
+#include <QJsonArray>
+
+#include <algorithm>
+#include <cmath>
+
+using namespace ckptview;
+
+class TestRuns : public QObject {
+    Q_OBJECT
+
+    static std::string inSweep(const std::string& name = {}) { return test::fixture("runs/sweep/" + name); }
+
+    static QJsonObject runsOf(std::vector<std::string> arguments)
+    {
+        arguments.insert(arguments.begin(), {"runs", "--json"});
+        return test::runCli(arguments).json();
+    }
+
+private slots:
+    void findsRunsAtAnyDepthAndThroughNoLoop()
+    {
+        const test::ScratchFolder folder;
+        folder.arrange("mkdir -p all/a/deep all/empty && cp -r $F/runs/sweep/healthy all/a/deep/run_10 && cp "
+                       "-r $F/runs/sweep/slow all/a/deep/run_9 && ln -s .. all/a/loop");
+        const auto runs = findRuns(folder.path("all"));
+        QCOMPARE(runs.size(), 2U);
+        QVERIFY(runs[0].folder.ends_with("run_9") && runs[1].folder.ends_with("run_10"));
+        QVERIFY(runs[0].checkpoints.size() == 4 && runs[0].logs.size() == 1);
+        QVERIFY(
+            kindOfPath(folder.path("all")) == PathKind::Runs && kindOfPath(runs[0].folder) == PathKind::Run);
+        PlaceEntry all{.path = folder.path("all")};
+        countBelow(all);
+        QVERIFY(all.runs == 2 && all.checkpoints == 8);
+    }
+
+    void filesOfTwoRunsAreNoTimeline()
+    {
+        const auto result = test::runCli({"run", inSweep("healthy/checkpoints/epoch_1.pt"),
+            inSweep("healthy/checkpoints/epoch_2.pt"), inSweep("slow/checkpoints/epoch_3.pt")});
+        QCOMPARE(result.status, 2);
+        QVERIFY2(result.errors.contains("runs"), qPrintable(result.errors));
+    }
+
+    void showsOnlyTheSettingsThatDiffer()
+    {
+        const auto settings = runsOf({inSweep("healthy"), inSweep("slow")})["settings"];
+        const auto keys = test::fieldOf(settings, "key");
+        QVERIFY(keys.contains("config/lr") && keys.filter("output_dir").isEmpty());
+        QCOMPARE(settings[keys.indexOf("config/lr")]["values"], (QJsonArray{0.05, 0.01}));
+        QCOMPARE(runsOf({inSweep("healthy"), inSweep("optimizer_reset")})["settings"], QJsonArray());
+    }
+
+    void theBestCheckpointFollowsTheGoal()
+    {
+        const test::ScratchFolder folder;
+        folder.arrange("cp -r $F/runs/sweep/healthy run");
+        folder.write("run/metrics.csv", "step,val_loss,val_acc\n15,3,0.1\n30,1,0.2\n45,2,0.9\n60,4,0.5\n");
+        QCOMPARE(runsOf({folder.path("run")})["runs"][0]["best"]["file"], "checkpoints/epoch_2.pt");
+        const auto best = runsOf({folder.path("run"), "--best", "val_acc"})["runs"][0]["best"];
+        QVERIFY(best["file"] == "checkpoints/epoch_3.pt" && best["value"] == 0.9);
+    }
+
+    void twoRunsPartWhereTorchSaysTheyDo()
+    {
+        const auto comparison = runsOf({inSweep("healthy"), inSweep("optimizer_reset")})["comparison"];
+        const JsonDocument figures(test::contentsOf(test::fixture("runs/figures.json")));
+        qsizetype step = 0;
+        for (const auto& expected : figures.root()["distance"].items()) {
+            QVERIFY(
+                std::abs(comparison["steps"][step++]["rel_l2"].toDouble(-1) - expected.number().value_or(1))
+                < 1e-12);
+        }
+        QCOMPARE(step, 4);
+        QCOMPARE(comparison["last_identical_step"], 30);
+        QCOMPARE(comparison["first_different_step"], 45);
+    }
+
+    void exportsAColumnForEachMetricAndDrawsEachRun()
+    {
+        const auto csv = test::runCli({"runs", inSweep(), "--csv", "--table", "curves"}).output;
+        QVERIFY2(
+            csv.section('\n', 0, 0).contains("val_loss") && !csv.contains('{'), qPrintable(csv.left(200)));
+        QCOMPARE(csv.count('\n'), 1 + 3 * 60);
+        const auto html = test::runCli({"runs", inSweep(), "--html"}).output;
+        QVERIFY(html.count("<svg") >= 2 && html.contains("fell from 30 to 15") && !html.contains("<script"));
+    }
+
+    void thinningKeepsASpike()
+    {
+        auto curve = std::make_shared<Curve>();
+        for (int step = 0; step < 10'000; ++step) {
+            curve->steps.push_back(step);
+            curve->values.push_back(step == 4321 ? 50 : 1);
+        }
+        const auto points = thinned({.curve = curve}, 0, 9999, 20);
+        QVERIFY(points.size() <= 4 * 20);
+        const auto peak = std::ranges::max(points, {}, &ChartPoint::y);
+        QVERIFY(peak.x == 4321 && peak.y == 50);
+    }
+};
+
+CKPTVIEW_TEST(TestRuns)
+
+} // namespace ckptview::test
+
+#include "runs_test.moc"

@@ -1,0 +1,87 @@
+#include <string>
+#include <vector>
+
+namespace ckptview::test {
+
+#include "tests/ui/driver.h"
+#include "ui/charts/curve_view.h"
+#include "ui/charts/heat_view.h"
+#include "ui/look.h"
+#include "ui/places/place_tree.h"
+#include "ui/places/sidebar.h"
+
+#include <QLabel>
+#include <QLineEdit>
+#include <QPushButton>
+
+using namespace ckptview;
+using namespace ckptview::ui;
+using test::Driver;
+
+class TestRunsWindow : public QObject {
+    Q_OBJECT
+
+    static QString sweep(const std::string& name = {})
+    {
+        return qs(test::fixture(name.empty() ? "runs/sweep" : "runs/sweep/" + name));
+    }
+
+private Q_SLOTS:
+    void twoRunFoldersLeadToThePairAtWhichTheyPart()
+    {
+        Driver driver;
+        driver.open({sweep("healthy"), sweep("optimizer_reset")});
+        QCOMPARE(driver.find<CurveView>()->chart().series.size(), 2U);
+        const auto parting = driver.find<QLabel>("parting")->text();
+        QVERIFY2(parting.contains("30") && parting.contains("45"), qPrintable(parting));
+        QTest::mouseClick(driver.find<QPushButton>("compareParting"), Qt::LeftButton);
+        driver.settle();
+        QCOMPARE(driver.window.workspace().current()->title().count("epoch_3.pt"), 2);
+    }
+
+    void aSweepHasARowForEachRun()
+    {
+        Driver driver;
+        driver.open({sweep()});
+        const auto* view = driver.find<TableView>("runs");
+        QCOMPARE(test::columnOf(view, "name"), (QStringList{"healthy", "optimizer_reset", "slow"}));
+        QCOMPARE(test::columnOf(view, "status").value(1), "Optimizer reset");
+    }
+
+    void theSidebarFindsRunsAndTicksCompareThem()
+    {
+        Driver driver;
+        driver.window.findChild<Sidebar*>()->addPlace(qs(test::fixture("runs")), false);
+        QTest::keyClicks(driver.window.findChild<QLineEdit*>("placeSearch"), "sweep");
+        waitUntilIdle();
+        auto* found = driver.window.findChild<PlaceTree*>("found");
+        for (const int row : {0, 2}) {
+            found->setCurrentItem(found->topLevelItem(row));
+            QTest::keyClick(found, Qt::Key_Space);
+            waitUntilIdle();
+        }
+        driver.settle();
+        QCOMPARE(test::columnOf(driver.find<TableView>("runs"), "name"), (QStringList{"healthy", "slow"}));
+    }
+
+    void aGrowingLogExtendsTheCurve()
+    {
+        Driver driver;
+        driver.write("step_1.safetensors", {{"w", {2}, {3, 4}}});
+        driver.write("step_2.safetensors", {{"w", {2}, {3, 5}}});
+        QFile log(driver.pathOf("metrics.csv"));
+        QVERIFY(log.open(QIODevice::WriteOnly | QIODevice::Unbuffered));
+        log.write("step,loss\n1,4\n2,3\n");
+        driver.open({driver.pathOf("")});
+        const auto values = [&] { return driver.find<CurveView>()->chart().series.at(0).curve->values; };
+        QCOMPARE(values(), (std::vector<double>{4, 3}));
+        log.write("3,2\n");
+        QTRY_COMPARE_WITH_TIMEOUT(values(), (std::vector<double>{4, 3, 2}), 20'000);
+    }
+};
+
+CKPTVIEW_TEST(TestRunsWindow)
+
+} // namespace ckptview::test
+
+#include "tst_runs_window.moc"

@@ -1,0 +1,144 @@
+#include "ui/pages/runs_page.h"
+
+#include "core/io/text.h"
+#include "core/report/runs_report.h"
+#include "ui/charts/curve_board.h"
+#include "ui/charts/heat_view.h"
+#include "ui/look.h"
+#include "ui/widgets/table_view.h"
+
+#include <algorithm>
+
+namespace ckptview::ui {
+
+RunsPage::RunsPage()
+    : m_shared(dimLabel("Select two rows to see where they part. Enter opens a run."))
+    , m_pairNames(dimLabel())
+    , m_parting(plainLabel())
+    , m_compare(new QPushButton("Compare &these checkpoints"))
+    , m_heat(new HeatView)
+{
+    m_parting->setObjectName("parting");
+    m_parting->setFont(fontOf(Type::Strong));
+    m_compare->setObjectName("compareParting");
+    m_compare->hide();
+    auto* title = labelFor("&Runs", mainTable());
+    auto* parting = labelFor("Where they &part", m_heat);
+    for (auto* label : {title, parting}) {
+        label->setFont(fontOf(Type::Heading));
+    }
+    auto* table =
+        panelOf(columnOf({rowOf({title, {dimLabel("only the settings that differ"), 1}, goalChooser()}),
+                    {mainTable(), 1}, m_shared}),
+            px(kGap));
+    auto* heat = panelOf(columnOf({rowOf({parting, {m_pairNames, 1}}), {scrollerOf(m_heat), 1},
+                             rowOf({{m_parting, 1}, m_compare})}),
+        px(kGap));
+    build(splitterOf(Qt::Horizontal, table, 11, heat, 9));
+
+    connect(mainTable(), &TableView::nodeActivated, this,
+        [this](std::size_t row) { Q_EMIT runChosen(fromPath(set()->runs.at(row)->folder)); });
+    connect(mainTable()->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this] {
+        const auto rows = mainTable()->selectedNodes();
+        if (rows.size() == 2) {
+            m_userChosePair = true;
+            choosePair(std::min(rows[0], rows[1]), std::max(rows[0], rows[1]));
+        } else if (!rows.empty()) {
+            board()->setChosenRuns({rows.begin(), rows.end()});
+        }
+    });
+    connect(m_heat, &HeatView::openModulesChanged, this, &RunsPage::showDistance);
+    connect(m_heat, &HeatView::columnActivated, this, &RunsPage::compareAt);
+    connect(m_compare, &QPushButton::clicked, this, [this] {
+        compareAt(static_cast<std::size_t>(m_distance->firstDifferent() - m_distance->steps.data()));
+    });
+}
+
+std::function<Report()> RunsPage::reporter() const
+{
+    return [runs = set(), distance = m_distance, pair = m_pair] {
+        return runsReport(runs, distance.get(), pair, true);
+    };
+}
+
+void RunsPage::presentOwn(const RunSetPtr& before)
+{
+    const auto count = set()->runs.size();
+    m_userChosePair = m_userChosePair && before && before->names == set()->names;
+    if (count < 2) {
+        m_heat->setMessage("There is only one run so far.");
+    } else if (!std::ranges::all_of(set()->runs, &Run::isIndexed)) {
+        m_heat->setMessage("The checkpoints are being listed.");
+    } else if (m_userChosePair) {
+        choosePair(m_pair.first, m_pair.second);
+    } else {
+        // Until the user chooses, the best run and its neighbour.
+        const auto first = std::min(set()->bestRun.value_or(0), count - 2);
+        choosePair(first, first + 1);
+    }
+}
+
+void RunsPage::choosePair(std::size_t a, std::size_t b)
+{
+    m_pair = {a, b};
+    board()->setChosenRuns({a, b});
+    m_pairNames->setText(QString("A: %1   B: %2").arg(oneLine(set()->names[a]), oneLine(set()->names[b])));
+    std::string versions;
+    for (const auto run : {a, b}) {
+        for (const auto& point : set()->runs[run]->points) {
+            versions += point.isUsable() && point.isStep() ? point.path + point.fingerprint : "";
+        }
+    }
+    if (std::exchange(m_measuredOn, versions) == versions) {
+        return;
+    }
+    m_heatJob.cancel();
+    m_distance.reset();
+    m_parting->clear();
+    m_compare->hide();
+    m_heat->setMessage("Comparing their weights…");
+    m_distanceJob.start(
+        [first = set()->runs[a], second = set()->runs[b]] {
+            Progress progress;
+            return std::make_shared<const RunDistance>(distanceBetween(*first, *second, {}, progress));
+        },
+        [this](std::shared_ptr<const RunDistance> distance) {
+            m_distance = std::move(distance);
+            showDistance();
+        },
+        [this](const Failure& failure) { m_heat->setMessage(failure.message); });
+}
+
+void RunsPage::showDistance()
+{
+    if (!m_distance) {
+        return;
+    }
+    m_heatJob.start(
+        [distance = m_distance, opened = m_heat->openModules()] {
+            return std::pair(distanceHeatChart(*distance, opened), distanceText(*distance));
+        },
+        [this](std::pair<HeatChart, std::string> made) {
+            const bool isEmpty = made.first.rowLabels.empty();
+            m_heat->setMessage(isEmpty ? oneLine(made.second) : "");
+            m_heat->setChart(std::move(made.first));
+            m_parting->setText(isEmpty ? "" : oneLine(made.second));
+            m_compare->setVisible(m_distance->firstDifferent() != nullptr);
+        });
+}
+
+void RunsPage::compareAt(std::size_t column)
+{
+    if (!m_distance || column >= m_distance->steps.size()) {
+        return;
+    }
+    const auto& step = m_distance->steps[column];
+    const auto furthest = std::ranges::max_element(step.tensors, {},
+        [](const TensorMeasure& tensor) { return tensor.sums.relativeChange().value_or(0); });
+    const auto tensor = !m_heat->chosenRow().isEmpty()       ? m_heat->chosenRow()
+        : furthest == step.tensors.end() || step.isIdentical ? ""
+                                                             : qs(furthest->name);
+    Q_EMIT pairChosen(fromPath(step.pathA), fromPath(step.pathB), tensor);
+}
+
+} // namespace ckptview::ui

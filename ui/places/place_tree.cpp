@@ -1,0 +1,301 @@
+#include "ui/places/place_tree.h"
+
+#include "core/io/file_system.h"
+#include "core/io/text.h"
+#include "ui/look.h"
+#include "ui/theme/icons.h"
+
+#include <QContextMenuEvent>
+#include <QDir>
+#include <QMenu>
+#include <QPainter>
+#include <QStyledItemDelegate>
+#include <QTreeWidgetItemIterator>
+
+#include <algorithm>
+#include <chrono>
+#include <span>
+#include <utility>
+
+namespace ckptview::ui {
+
+namespace {
+
+constexpr int kPlacePathRole = Qt::UserRole;
+constexpr int kPlaceKindRole = Qt::UserRole + 1;
+constexpr int kPlaceFiguresRole = Qt::UserRole + 2;
+constexpr int kPlaceLoadedRole = Qt::UserRole + 3;
+constexpr std::size_t kMostPlaceRows = 1000;
+
+QString pathOfItem(const QTreeWidgetItem* item)
+{
+    return item->data(0, kPlacePathRole).toString();
+}
+
+bool isFolderItem(const QTreeWidgetItem* item)
+{
+    return item->data(0, kPlaceKindRole).toInt() == static_cast<int>(PlaceEntry::Kind::Folder);
+}
+
+void showFigures(QTreeWidgetItem* item, const PlaceEntry& entry)
+{
+    const auto size = humanBytes(entry.sizeBytes);
+    const bool isFolder = entry.kind == PlaceEntry::Kind::Folder;
+    const auto count =
+        isFolder && entry.runs > 0 ? counted(entry.runs, "run") : withCommas(entry.checkpoints);
+    item->setData(0, kPlaceFiguresRole,
+        qs(entry.checkpoints == 0                            ? ""
+                : entry.kind == PlaceEntry::Kind::Checkpoint ? size
+                                                             : count + " · " + size));
+    const auto inWords =
+        entry.checkpoints == 0 ? "" : counted(entry.checkpoints, "checkpoint") + ", " + size + " on disk";
+    item->setToolTip(0, asTooltip(oneLine(entry.path) + (inWords.empty() ? "" : "\n" + qs(inWords))));
+    item->setData(0, Qt::AccessibleDescriptionRole, qs(inWords));
+}
+
+QTreeWidgetItem* remarkItem(const QString& text)
+{
+    auto* item = new QTreeWidgetItem({text});
+    item->setFlags(Qt::NoItemFlags);
+    item->setToolTip(0, asTooltip(text));
+    return item;
+}
+
+/// Keeps the right end of a row for its status and its figures.
+class PlaceDelegate final : public QStyledItemDelegate {
+public:
+    PlaceDelegate(QObject* parent, const std::map<QString, Mark>& statuses)
+        : QStyledItemDelegate(parent)
+        , m_statuses(statuses)
+    {
+    }
+
+    QSize sizeHint(const QStyleOptionViewItem& /*option*/, const QModelIndex& /*index*/) const override
+    {
+        return {px(100), px(kRowHeight)};
+    }
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override
+    {
+        const auto font = fontOf(Type::Caption);
+        const auto figures = index.data(kPlaceFiguresRole).toString();
+        const auto status = m_statuses.find(index.data(kPlacePathRole).toString());
+        const int figuresWidth =
+            figures.isEmpty() ? 0 : QFontMetrics(font).horizontalAdvance(figures) + px(kGap);
+        const int statusWidth = status == m_statuses.end() ? 0 : px(kIconSize + 2);
+        if (option.state.testFlag(QStyle::State_Selected)) {
+            painter->fillRect(option.rect, colours().selection);
+        }
+        auto name = option;
+        name.rect.adjust(0, 0, -figuresWidth - statusWidth, 0);
+        QStyledItemDelegate::paint(painter, name, index);
+        painter->save();
+        painter->setFont(font);
+        painter->setPen(colours().faint);
+        painter->drawText(option.rect.adjusted(0, 0, -px(6), 0), Qt::AlignRight | Qt::AlignVCenter, figures);
+        if (status != m_statuses.end()) {
+            paintMark(*painter,
+                QRectF(name.rect.right(), option.rect.center().y() + 1 - px(kIconSize) / 2.0, px(kIconSize),
+                    px(kIconSize)),
+                status->second);
+        }
+        painter->restore();
+    }
+
+private:
+    const std::map<QString, Mark>& m_statuses;
+};
+
+} // namespace
+
+PlaceTree::PlaceTree()
+{
+    setHeaderHidden(true);
+    setFrameShape(NoFrame);
+    setUniformRowHeights(true);
+    setIndentation(px(12));
+    setTextElideMode(Qt::ElideMiddle);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    setExpandsOnDoubleClick(false);
+    setItemDelegate(new PlaceDelegate(this, m_statuses));
+    viewport()->setAutoFillBackground(false);
+    connect(this, &QTreeWidget::itemExpanded, this, &PlaceTree::load);
+    connect(this, &QTreeWidget::itemPressed, this, [this] { m_hasJustTicked = false; });
+    connect(this, &QTreeWidget::itemClicked, this, [this](QTreeWidgetItem* item) {
+        if (!std::exchange(m_hasJustTicked, false)) {
+            choose(item);
+        }
+    });
+    connect(this, &QTreeWidget::itemChanged, this, [this](QTreeWidgetItem* item) {
+        if (const bool isTicked = item->checkState(0) == Qt::Checked;
+            item->data(0, Qt::CheckStateRole).isValid() && isTicked != m_ticked.contains(pathOfItem(item))) {
+            m_hasJustTicked = true;
+            Q_EMIT tickChanged(pathOfItem(item), isTicked);
+        }
+    });
+}
+
+QTreeWidgetItem* PlaceTree::itemOf(const PlaceEntry& entry) const
+{
+    auto* item = new QTreeWidgetItem({oneLine(entry.name)});
+    item->setData(0, kPlacePathRole, fromPath(entry.path));
+    item->setData(0, kPlaceKindRole, static_cast<int>(entry.kind));
+    if (entry.kind != PlaceEntry::Kind::Checkpoint) {
+        item->setChildIndicatorPolicy(QTreeWidgetItem::ShowIndicator);
+    }
+    if (entry.kind == PlaceEntry::Kind::Folder) {
+        item->setFont(0, fontOf(Type::Strong));
+    } else {
+        item->setCheckState(0, m_ticked.contains(fromPath(entry.path)) ? Qt::Checked : Qt::Unchecked);
+    }
+    showFigures(item, entry);
+    return item;
+}
+
+void PlaceTree::addPlace(const QString& path)
+{
+    auto* item = itemOf({PlaceEntry::Kind::Folder, fileNameOf(toPath(path)), toPath(path)});
+    item->setIcon(0, glyphIcon(Glyph::Folder));
+    addTopLevelItem(item);
+    item->setExpanded(true);
+}
+
+void PlaceTree::showEntries(const std::vector<PlaceEntry>& entries)
+{
+    clear();
+    for (const auto& entry : std::span(entries).first(std::min(entries.size(), kMostPlaceRows))) {
+        auto* item = itemOf(entry);
+        item->setChildIndicatorPolicy(QTreeWidgetItem::DontShowIndicator);
+        addTopLevelItem(item);
+    }
+    if (entries.empty() || entries.size() > kMostPlaceRows) {
+        addTopLevelItem(remarkItem(entries.empty()
+                ? "Nothing matches."
+                : qs(withCommas(entries.size() - kMostPlaceRows) + " more; type more words.")));
+    }
+}
+
+void PlaceTree::load(QTreeWidgetItem* item)
+{
+    if (item->data(0, kPlaceLoadedRole).toBool()) {
+        return;
+    }
+    item->setData(0, kPlaceLoadedRole, true);
+    qDeleteAll(item->takeChildren());
+    item->addChild(remarkItem("Reading…"));
+    // The item may be gone by the time that the answer comes.
+    const QPersistentModelIndex index = indexFromItem(item);
+    const auto fill = [this, index](const QList<QTreeWidgetItem*>& children) {
+        if (auto* parent = itemFromIndex(index)) {
+            qDeleteAll(parent->takeChildren());
+            parent->addChildren(children);
+        } else {
+            qDeleteAll(children);
+        }
+    };
+    const auto list = [this, fill](const std::vector<PlaceEntry>& entries) {
+        QList<QTreeWidgetItem*> children;
+        for (const auto& entry : std::span(entries).first(std::min(entries.size(), kMostPlaceRows))) {
+            children << itemOf(entry);
+        }
+        if (entries.empty() || entries.size() > kMostPlaceRows) {
+            children << remarkItem(entries.empty()
+                    ? "No checkpoint here"
+                    : qs(withCommas(entries.size() - kMostPlaceRows) + " more; search for one"));
+        }
+        fill(children);
+    };
+    const auto count = [this, index](const PlaceEntry& entry) {
+        const auto* parent = itemFromIndex(index);
+        for (int row = 0; parent != nullptr && row < parent->childCount(); ++row) {
+            if (pathOfItem(parent->child(row)) == fromPath(entry.path)) {
+                showFigures(parent->child(row), entry);
+                // The way to the runs is what a place is for, and a folder of logs is not on it.
+                parent->child(row)->setHidden(entry.checkpoints == 0 && !parent->child(row)->isExpanded());
+            }
+        }
+    };
+    m_jobs.remove_if([](const Job& job) { return !job.isRunning(); });
+    m_jobs.emplace_back().start(
+        [path = toPath(pathOfItem(item)), list, count](const Job::Post& post) {
+            auto entries = browseFolder(path);
+            post([list, entries] { list(entries); });
+            for (auto& entry : std::span(entries).first(std::min(entries.size(), kMostPlaceRows))) {
+                if (entry.kind == PlaceEntry::Kind::Folder) {
+                    countBelow(entry);
+                    post([count, entry] { count(entry); });
+                }
+            }
+            return true;
+        },
+        [](bool) {},
+        [fill](const Failure& failure) { fill({remarkItem(oneLine(failure.message.toStdString()))}); });
+}
+
+void PlaceTree::choose(QTreeWidgetItem* item)
+{
+    if (item == nullptr || pathOfItem(item).isEmpty()) {
+        return;
+    }
+    if (isFolderItem(item)) {
+        item->setExpanded(!item->isExpanded());
+    } else {
+        Q_EMIT pathChosen(pathOfItem(item));
+    }
+}
+
+void PlaceTree::setStatuses(std::map<QString, Mark> statuses)
+{
+    m_statuses = std::move(statuses);
+    viewport()->update();
+}
+
+void PlaceTree::setTicked(const QStringList& paths)
+{
+    m_ticked = paths;
+    for (QTreeWidgetItemIterator item(this); *item != nullptr; ++item) {
+        if ((*item)->data(0, Qt::CheckStateRole).isValid()) {
+            (*item)->setCheckState(0, paths.contains(pathOfItem(*item)) ? Qt::Checked : Qt::Unchecked);
+        }
+    }
+}
+
+void PlaceTree::keyPressEvent(QKeyEvent* event)
+{
+    const bool isEnter = event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter;
+    if (isEnter && currentItem() != nullptr && event->modifiers().testFlag(Qt::ControlModifier)) {
+        Q_EMIT pathChosen(pathOfItem(currentItem()));
+    } else if (isEnter) {
+        choose(currentItem());
+    } else {
+        QTreeWidget::keyPressEvent(event);
+    }
+}
+
+void PlaceTree::contextMenuEvent(QContextMenuEvent* event)
+{
+    const QPersistentModelIndex index =
+        event->reason() == QContextMenuEvent::Keyboard ? currentIndex() : indexAt(event->pos());
+    const auto* item = itemFromIndex(index);
+    if (item == nullptr || pathOfItem(item).isEmpty()) {
+        return;
+    }
+    const auto path = pathOfItem(item);
+    QMenu menu(this);
+    menu.addAction(isFolderItem(item) ? "&Open all its runs\tCtrl+Enter" : "&Open", this,
+        [this, path] { Q_EMIT pathChosen(path); });
+    if (item->childIndicatorPolicy() == QTreeWidgetItem::ShowIndicator) {
+        menu.addAction("Read &again", this, [this, index] {
+            if (auto* stale = itemFromIndex(index)) {
+                stale->setData(0, kPlaceLoadedRole, false);
+                load(stale);
+            }
+        });
+    }
+    if (item->parent() == nullptr && isFolderItem(item)) {
+        menu.addAction("&Remove from places", this, [this, path] { Q_EMIT removalRequested(path); });
+    }
+    menu.exec(event->globalPos());
+}
+
+} // namespace ckptview::ui

@@ -1,0 +1,208 @@
+#include "ui/places/sidebar.h"
+
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "ui/look.h"
+#include "ui/places/place_tree.h"
+#include "ui/theme/icons.h"
+
+#include <QDropEvent>
+#include <QFileDialog>
+#include <QMimeData>
+#include <QPainter>
+#include <QToolButton>
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+namespace ckptview::ui {
+
+Sidebar::Sidebar(const QStringList& places)
+    : m_search(new QLineEdit)
+    , m_hint(dimLabel(
+          "Add the folders that your experiments are in. Runs and checkpoints are found at any depth."))
+    , m_untick(new QPushButton)
+    , m_tree(new PlaceTree)
+    , m_found(new PlaceTree)
+{
+    setAcceptDrops(true);
+    setMinimumWidth(px(160));
+    m_search->setObjectName("placeSearch");
+    m_search->setAccessibleName("Search runs and checkpoints");
+    m_search->setPlaceholderText("Search runs and checkpoints");
+    m_search->addAction(glyphIcon(Glyph::Search), QLineEdit::LeadingPosition);
+    m_search->setClearButtonEnabled(true);
+    m_search->installEventFilter(this);
+    m_tree->setObjectName("places");
+    m_tree->setAccessibleName("Places");
+    m_found->setObjectName("found");
+    m_found->setAccessibleName("Search results");
+    m_found->setRootIsDecorated(false);
+    auto* add = new QToolButton;
+    add->setIcon(glyphIcon(Glyph::Add));
+    add->setAutoRaise(true);
+    add->setAccessibleName("Add a place");
+    add->setToolTip("Add a place");
+    auto* title = dimLabel("Places");
+    title->setFont(fontOf(Type::StrongCaption));
+    setLayout(columnOf({m_search, rowOf({{title, 1}, add}), m_hint, {m_tree, 1}, {m_found, 1}, m_untick}));
+    layout()->setContentsMargins(px(kGap), px(kGap), px(kGap) - 2, px(kGap));
+    m_found->hide();
+    m_untick->hide();
+
+    connect(add, &QToolButton::clicked, this, &Sidebar::askForPlace);
+    connect(m_search, &QLineEdit::textChanged, this, &Sidebar::search);
+    connect(m_untick, &QPushButton::clicked, this, [this] { setTicked({}); });
+    connect(m_tree, &PlaceTree::removalRequested, this, &Sidebar::removePlace);
+    for (auto* tree : {m_tree, m_found}) {
+        connect(tree, &PlaceTree::pathChosen, this, &Sidebar::pathChosen);
+        connect(tree, &PlaceTree::tickChanged, this, [this](const QString& path, bool isTicked) {
+            auto paths = m_ticked;
+            paths.removeAll(path);
+            setTicked(isTicked ? paths << path : paths);
+        });
+    }
+    for (const auto& path : places) {
+        addPlace(path, true);
+    }
+}
+
+void Sidebar::setTicked(const QStringList& paths)
+{
+    m_ticked = paths;
+    m_tree->setTicked(paths);
+    m_found->setTicked(paths);
+    m_untick->setText(paths.size() == 1 ? "Tick another to compare, or untick"
+                                        : QString("Untick all %1").arg(paths.size()));
+    m_untick->setHidden(paths.isEmpty());
+    Q_EMIT ticksChanged(paths);
+}
+
+void Sidebar::addPlace(const QString& path, bool isKept)
+{
+    const bool isInside =
+        std::ranges::any_of(m_shown, [&](const QString& place) { return path.startsWith(place + "/"); });
+    if (isKept && !m_kept.contains(path)) {
+        Q_EMIT placesChanged(m_kept << path);
+    }
+    if (!m_shown.contains(path) && (isKept || !isInside)) {
+        m_shown << path;
+        m_tree->addPlace(path);
+        m_hint->hide();
+    }
+}
+
+void Sidebar::removePlace(const QString& path)
+{
+    delete m_tree->takeTopLevelItem(static_cast<int>(m_shown.indexOf(path)));
+    m_shown.removeAll(path);
+    m_kept.removeAll(path);
+    m_hint->setVisible(m_shown.isEmpty());
+    Q_EMIT placesChanged(m_kept);
+}
+
+void Sidebar::askForPlace()
+{
+    if (const auto folder = QFileDialog::getExistingDirectory(this, "Add a place"); !folder.isEmpty()) {
+        addPlace(folder, true);
+        show();
+    }
+}
+
+void Sidebar::setStatuses(const std::map<QString, Mark>& statuses)
+{
+    m_tree->setStatuses(statuses);
+    m_found->setStatuses(statuses);
+}
+
+void Sidebar::focusSearch()
+{
+    m_search->setFocus();
+    m_search->selectAll();
+}
+
+void Sidebar::search()
+{
+    const auto words = lowered(m_search->text().simplified().toStdString());
+    m_tree->setVisible(words.empty());
+    m_found->setHidden(words.empty());
+    if (words.empty()) {
+        m_walkJob.cancel();
+        m_searchJob.cancel();
+        m_everything.reset();
+        m_found->clear();
+    } else if (m_everything) {
+        m_searchJob.start(
+            [everything = m_everything, words] {
+                std::vector<PlaceEntry> found;
+                std::ranges::copy_if(*everything, std::back_inserter(found), [&](const PlaceEntry& entry) {
+                    return std::ranges::all_of(split(words, ' '),
+                        [&](std::string_view word) { return containsFolded(entry.name, word); });
+                });
+                std::ranges::stable_sort(found, {}, &PlaceEntry::kind);
+                return found;
+            },
+            [this](const std::vector<PlaceEntry>& found) { m_found->showEntries(found); });
+    } else if (!m_walkJob.isRunning()) {
+        m_found->addTopLevelItem(new QTreeWidgetItem({"Searching…"}));
+        m_walkJob.start(
+            [places = m_shown] {
+                std::vector<PlaceEntry> all;
+                for (const auto& place : places) {
+                    try {
+                        std::ranges::move(everythingUnder(toPath(place)), std::back_inserter(all));
+                    } catch (const Error&) {
+                        // Ignored: the tree says why a place cannot be listed.
+                    }
+                }
+                return std::make_shared<const std::vector<PlaceEntry>>(std::move(all));
+            },
+            [this](std::shared_ptr<const std::vector<PlaceEntry>> all) {
+                m_everything = std::move(all);
+                search();
+            });
+    }
+}
+
+bool Sidebar::eventFilter(QObject* watched, QEvent* event)
+{
+    const int key = event->type() == QEvent::KeyPress ? static_cast<QKeyEvent*>(event)->key() : 0;
+    if (key == Qt::Key_Down || key == Qt::Key_Return) {
+        auto* tree = m_found->isVisible() ? m_found : m_tree;
+        tree->setFocus();
+        tree->setCurrentItem(tree->topLevelItem(0));
+        return true;
+    }
+    if (key == Qt::Key_Escape) {
+        m_search->clear();
+    }
+    return QWidget::eventFilter(watched, event);
+}
+
+void Sidebar::paintEvent(QPaintEvent* /*event*/)
+{
+    QPainter painter(this);
+    painter.fillRect(rect(), colours().sidebar);
+    painter.fillRect(width() - 1, 0, 1, height(), colours().divider);
+}
+
+void Sidebar::dragEnterEvent(QDragEnterEvent* event)
+{
+    // Never a move: the file manager would then delete its folder.
+    event->setDropAction(Qt::CopyAction);
+    event->setAccepted(event->mimeData()->hasUrls());
+}
+
+void Sidebar::dropEvent(QDropEvent* event)
+{
+    event->setDropAction(Qt::CopyAction);
+    event->accept();
+    for (const auto& url : event->mimeData()->urls()) {
+        if (url.isLocalFile()) {
+            addPlace(QDir::cleanPath(url.toLocalFile()), true);
+        }
+    }
+}
+
+} // namespace ckptview::ui
