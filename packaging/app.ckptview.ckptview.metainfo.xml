@@ -15,6 +15,7 @@
       <li>The optimizer, scheduler and loss scale that training would resume with</li>
       <li>Non-finite values, damage and unsafe pickles</li>
       <li>What changed between two checkpoints, and where a run went wrong</li>
+      <li>Training runs side by side: their curves, settings and weights</li>
     </ul>
   </description>
   <launchable type="desktop-id">ckptview.desktop</launchable>

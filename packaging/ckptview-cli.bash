@@ -11,9 +11,9 @@ _ckptview_cli() {
     elif [[ $COMP_CWORD -eq 1 ]]; then
         words=$("$program" --help 2>/dev/null | sed -n '/^Subcommands:/,$ s/^  \([a-z][a-z-]*\).*/\1/p')
     elif [[ $previous == --* ]]; then
-        # An option's choices are shown as {a,b} or as a|b.
+        # An option's choices are shown as {a,b} or as a|b; NAME[:min|:max] is no list of choices.
         words=$("$program" "${command[@]}" --help 2>/dev/null | awk -v option="$previous" '
-            $1 == option && $2 ~ /[{|]/ { sub(/.*[{]/, "", $2); gsub(/[},|]/, " ", $2); print $2 }')
+            $1 == option && $2 ~ /[{|]/ && $2 !~ /^NAME\[/ { sub(/.*[{]/, "", $2); gsub(/[},|]/, " ", $2); print $2 }')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

@@ -31,12 +31,13 @@ set(CPACK_DEBIAN_WINDOW_PACKAGE_NAME ckptview)
 set(CPACK_DEBIAN_WINDOW_PACKAGE_DEPENDS
     "fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
 # Outside the large desktops, xdg-open knows our types only through libfile-mimeinfo-perl.
-set(CPACK_DEBIAN_WINDOW_PACKAGE_RECOMMENDS "ckptview-cli, qt6-wayland, libfile-mimeinfo-perl")
+set(CPACK_DEBIAN_WINDOW_PACKAGE_RECOMMENDS "ckptview-cli, fonts-inter, qt6-wayland, libfile-mimeinfo-perl")
 set(CPACK_DEBIAN_WINDOW_DESCRIPTION "desktop browser for machine-learning checkpoints
 Shows the tensors, training state and faults of PyTorch, safetensors,
-MindSpore, ONNX, GGUF and NumPy files, compares two of them, and finds where
-a training run went wrong. It needs no Python, and runs no code from a file.
+MindSpore, ONNX, GGUF and NumPy files, and compares two of them. It sets
+training runs side by side and finds where one went wrong. It needs no Python,
+and runs no code from a file.
 
-This package holds the window, its file associations and a sample run.")
+This package holds the window, its file associations and two sample runs.")
 
 include(CPack)
