@@ -32,8 +32,16 @@ std::string LineSplitter::decodeUtf16()
 {
     const bool isBig = m_encoding == Encoding::Utf16Big;
     auto whole = m_undecoded.size() / 2 * 2;
-    // The first half of a surrogate pair waits for the second.
-    if (whole > 0 && (static_cast<unsigned char>(m_undecoded[whole - (isBig ? 2 : 1)]) & 0xfc) == 0xd8) {
+    const auto topBitsAt = [&](std::size_t at) {
+        return static_cast<unsigned char>(m_undecoded[at + (isBig ? 0 : 1)]) & 0xfc;
+    };
+    // The first half of a surrogate pair waits for the second. Alone, it must not swallow a line's end.
+    for (std::size_t at = 0; at + 2 < whole; at += 2) {
+        if (topBitsAt(at) == 0xd8 && topBitsAt(at + 2) != 0xdc) {
+            m_undecoded.replace(at, 2, isBig ? "\xff\xfd" : "\xfd\xff");
+        }
+    }
+    if (whole > 0 && topBitsAt(whole - 2) == 0xd8) {
         whole -= 2;
     }
     auto text = decodeTextFile((isBig ? "\xfe\xff" : "\xff\xfe") + m_undecoded.substr(0, whole));

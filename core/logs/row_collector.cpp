@@ -30,13 +30,15 @@ void placeByEpochIfStepsRestart(Curve& curve)
     for (std::size_t i = 1; i < curve.epochs.size() && !restarts; ++i) {
         restarts = curve.epochs[i] > curve.epochs[i - 1] && curve.steps[i] <= curve.steps[i - 1];
     }
-    if (!restarts
-        || !std::ranges::all_of(curve.epochs, [](double epoch) { return epoch == std::floor(epoch); })) {
+    if (!restarts || !std::ranges::all_of(curve.epochs, [](double epoch) {
+            return std::isfinite(epoch) && epoch == std::floor(epoch);
+        })) {
         return;
     }
     const auto [first, last] = std::ranges::minmax(curve.steps);
     for (std::size_t i = 0; i < curve.steps.size(); ++i) {
-        curve.steps[i] = curve.epochs[i] + (curve.steps[i] - first) / (last - first + 1);
+        // In halves, whose differences cannot overflow.
+        curve.steps[i] = curve.epochs[i] + (curve.steps[i] / 2 - first / 2) / (last / 2 - first / 2 + 0.5);
     }
     curve.epochs.clear();
     curve.axis = StepAxis::Epoch;

@@ -52,10 +52,11 @@ Datum yamlScalar(const YAML::Node& node)
 Datum datumOfYaml(const YAML::Node& node, std::size_t& budget, int depth)
 {
     constexpr int kDeepestSetting = 16;
-    if (budget == 0 || depth > kDeepestSetting) {
+    const bool isCutOff = budget == 0 || depth > kDeepestSetting;
+    budget -= std::min(budget, 1 + (node.IsScalar() ? node.Scalar().size() / 64 : 0));
+    if (isCutOff) {
         return "...";
     }
-    budget -= std::min(budget, 1 + (node.IsScalar() ? node.Scalar().size() / 64 : 0));
     if (node.IsScalar()) {
         return yamlScalar(node);
     }

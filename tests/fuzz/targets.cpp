@@ -17,6 +17,7 @@
 #include "core/io/file_source.h"
 #include "core/io/text.h"
 #include "core/layouts/opening.h"
+#include "tests/fuzz/log_targets.h"
 #include "tests/support/exercise.h"
 
 #include <fmt/format.h>
@@ -82,7 +83,14 @@ struct Target {
     /// Picks the seeds among the fixtures, and keeps the corpus to the one parser.
     bool (*accepts)(const ByteSource&);
     void (*open)(const SourcePtr&) = openInMemory;
+    /// In place of the fixtures, for a format that no bytes announce.
+    std::vector<std::string> (*seeds)() = nullptr;
 };
+
+bool isAnything(const ByteSource& /*bytes*/)
+{
+    return true;
+}
 
 constexpr auto kTargets = std::to_array<Target>({
     {"pickle", isPlainPickle},
@@ -95,6 +103,10 @@ constexpr auto kTargets = std::to_array<Target>({
     {"gguf", isGguf},
     {"npy", isNpy},
     {"json", isJsonObject, openJson},
+    {"events", isAnything, fuzz::openEvents, fuzz::eventSeeds},
+    {"csv", isAnything, fuzz::openCsv, fuzz::csvSeeds},
+    {"jsonl", isAnything, fuzz::openJsonLines, fuzz::jsonLinesSeeds},
+    {"yaml", isAnything, fuzz::openSettings, fuzz::settingsSeeds},
 });
 
 const Target* target = nullptr;
@@ -110,6 +122,10 @@ void writeSeeds()
                 workFolder / "corpus" / fmt::format("seed-{:x}", std::hash<std::string>()(content)), content);
         }
     };
+    if (target->seeds != nullptr) {
+        std::ranges::for_each(target->seeds(), [&](const std::string& seed) { offer(*memorySource(seed)); });
+        return;
+    }
     for (const auto& folder : {kFixtures, fs::path(CKPTVIEW_SOURCE_DIR "/resources/rules")}) {
         for (const auto& entry : fs::recursive_directory_iterator(folder)) {
             if (!entry.is_regular_file() || entry.path().filename() == "expected.json") {
