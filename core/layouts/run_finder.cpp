@@ -286,7 +286,11 @@ bool areOfSeveralRuns(const std::vector<std::string>& files)
         folders.insert(isCheckpointHolder(fileNameOf(folder)) ? folderOf(folder) : folder);
     }
     // Files that were gathered from here and there are one run unless their folders say otherwise.
-    return std::ranges::count_if(folders, [](const std::string& path) {
+    return std::ranges::count_if(folders, [&](const std::string& path) {
+        // A run may keep some of its checkpoints in a folder of its own.
+        if (folders.contains(folderOf(path)) && folderOf(path) != path) {
+            return false;
+        }
         const Listing folder(locationOf(path));
         return holdsOwnLog(folder) || isNamedBySetting(fileNameOf(path))
             || checkpointsOfRunAt(folder).size() > 1;

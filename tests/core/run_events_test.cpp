@@ -1,12 +1,10 @@
-#include <string>
-
-namespace ckptview::test {
-
 #include "tests/support/command_line.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_support.h"
 
 #include <QJsonArray>
+
+#include <string>
 
 using namespace ckptview;
 
@@ -14,7 +12,7 @@ using namespace ckptview;
 class TestRunEvents : public QObject {
     Q_OBJECT
 
-    static QJsonObject runAt(const std::string& path) { return test::runCli({"run", path, "--json"}).json(); }
+    static QJsonValue runAt(const std::string& path) { return test::runCli({"run", path, "--json"}).json(); }
 
 private slots:
     void namesEachFaultWhereItFirstShows_data()
@@ -92,7 +90,5 @@ private slots:
 };
 
 CKPTVIEW_TEST(TestRunEvents)
-
-} // namespace ckptview::test
 
 #include "run_events_test.moc"

@@ -27,7 +27,7 @@ class TestRun : public QObject {
 
     Run measured(const RunOptions& options = {}, const Run* earlier = nullptr) const
     {
-        auto run = indexRun({m_folder->path().toStdString()}, options, earlier);
+        auto run = indexRun(std::vector{m_folder->path().toStdString()}, options, earlier);
         Progress progress;
         measureRun(run, options, progress);
         return run;
@@ -65,7 +65,7 @@ private slots:
 
     void nothingIsGoodUntilItsValuesAreRead()
     {
-        const auto run = indexRun({pathOf("last.pt"), pathOf("warm.pt")}, {});
+        const auto run = indexRun(std::vector{pathOf("last.pt"), pathOf("warm.pt")}, {});
         QVERIFY(run.points[0].step == 1 && !run.isMeasured() && !run.lastGood());
     }
 
@@ -108,7 +108,7 @@ private slots:
             QCOMPARE(lastGoodOf(run), "last.pt");
         }
         put("nan.pt", "next.pt");
-        const auto indexed = indexRun({run.folder}, live, &run);
+        const auto indexed = indexRun(std::vector{run.folder}, live, &run);
         QVERIFY(indexed.points[2].measures && !indexed.points[3].measures);
         QVERIFY(measured(live, &run).firstBad() == 3U);
     }
@@ -138,7 +138,7 @@ private slots:
             }
         };
         QVERIFY(!measured(options).firstBad());
-        editCache("[]", R"(["from the cache"])");
+        editCache(R"("errors")", R"("errors": ["from the cache"], "spare")");
         QVERIFY(contains(verdictOf(measured(options)), "from the cache"));
         editCache("{", "");
         QVERIFY(!measured(options).firstBad());

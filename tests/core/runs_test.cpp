@@ -1,12 +1,3 @@
-#include <algorithm>
-#include <cmath>
-#include <memory>
-#include <string>
-#include <vector>
-
-namespace ckptview::test {
-
-#include "core/formats/json.h"
 #include "core/layouts/browsing.h"
 #include "core/layouts/run_finder.h"
 #include "core/report/curve_chart.h"
@@ -15,9 +6,13 @@ namespace ckptview::test {
 #include "tests/support/test_support.h"
 
 #include <QJsonArray>
+#include <QJsonDocument>
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
+#include <string>
+#include <vector>
 
 using namespace ckptview;
 
@@ -26,7 +21,7 @@ class TestRuns : public QObject {
 
     static std::string inSweep(const std::string& name = {}) { return test::fixture("runs/sweep/" + name); }
 
-    static QJsonObject runsOf(std::vector<std::string> arguments)
+    static QJsonValue runsOf(std::vector<std::string> arguments)
     {
         arguments.insert(arguments.begin(), {"runs", "--json"});
         return test::runCli(arguments).json();
@@ -59,7 +54,7 @@ private slots:
 
     void showsOnlyTheSettingsThatDiffer()
     {
-        const auto settings = runsOf({inSweep("healthy"), inSweep("slow")})["settings"];
+        const QJsonValue settings = runsOf({inSweep("healthy"), inSweep("slow")})["settings"];
         const auto keys = test::fieldOf(settings, "key");
         QVERIFY(keys.contains("config/lr") && keys.filter("output_dir").isEmpty());
         QCOMPARE(settings[keys.indexOf("config/lr")]["values"], (QJsonArray{0.05, 0.01}));
@@ -72,19 +67,19 @@ private slots:
         folder.arrange("cp -r $F/runs/sweep/healthy run");
         folder.write("run/metrics.csv", "step,val_loss,val_acc\n15,3,0.1\n30,1,0.2\n45,2,0.9\n60,4,0.5\n");
         QCOMPARE(runsOf({folder.path("run")})["runs"][0]["best"]["file"], "checkpoints/epoch_2.pt");
-        const auto best = runsOf({folder.path("run"), "--best", "val_acc"})["runs"][0]["best"];
+        const QJsonValue best = runsOf({folder.path("run"), "--best", "val_acc"})["runs"][0]["best"];
         QVERIFY(best["file"] == "checkpoints/epoch_3.pt" && best["value"] == 0.9);
     }
 
     void twoRunsPartWhereTorchSaysTheyDo()
     {
-        const auto comparison = runsOf({inSweep("healthy"), inSweep("optimizer_reset")})["comparison"];
-        const JsonDocument figures(test::contentsOf(test::fixture("runs/figures.json")));
+        const QJsonValue comparison = runsOf({inSweep("healthy"), inSweep("optimizer_reset")})["comparison"];
+        const auto figures =
+            QJsonDocument::fromJson(test::contentsOf(test::fixture("runs/figures.json")).c_str());
         qsizetype step = 0;
-        for (const auto& expected : figures.root()["distance"].items()) {
+        for (const auto expected : figures["distance"].toArray()) {
             QVERIFY(
-                std::abs(comparison["steps"][step++]["rel_l2"].toDouble(-1) - expected.number().value_or(1))
-                < 1e-12);
+                std::abs(comparison["steps"][step++]["rel_l2"].toDouble(-1) - expected.toDouble(1)) < 1e-12);
         }
         QCOMPARE(step, 4);
         QCOMPARE(comparison["last_identical_step"], 30);
@@ -93,7 +88,7 @@ private slots:
 
     void exportsAColumnForEachMetricAndDrawsEachRun()
     {
-        const auto csv = test::runCli({"runs", inSweep(), "--csv", "--table", "curves"}).output;
+        const auto csv = test::runCli({"runs", inSweep(), "--csv", "--table", "metrics"}).output;
         QVERIFY2(
             csv.section('\n', 0, 0).contains("val_loss") && !csv.contains('{'), qPrintable(csv.left(200)));
         QCOMPARE(csv.count('\n'), 1 + 3 * 60);
@@ -116,7 +111,5 @@ private slots:
 };
 
 CKPTVIEW_TEST(TestRuns)
-
-} // namespace ckptview::test
 
 #include "runs_test.moc"

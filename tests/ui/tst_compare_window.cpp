@@ -122,7 +122,7 @@ private Q_SLOTS:
         driver.settle();
         QCOMPARE(driver.window.workspace().current()->title(), "1.safetensors → 3.safetensors");
         driver.trigger("Close tab");
-        QTest::mouseClick(heat, Qt::LeftButton);
+        QTest::mouseClick(heat, Qt::LeftButton, {}, QPoint(heat->width() / 2, 36));
         driver.settle();
         QCOMPARE(driver.window.workspace().current()->title(), "2.safetensors");
     }

@@ -1,11 +1,7 @@
-#include <string>
-#include <vector>
-
-namespace ckptview::test {
-
 #include "tests/ui/driver.h"
 #include "ui/charts/curve_view.h"
 #include "ui/charts/heat_view.h"
+#include "ui/documents/document.h"
 #include "ui/look.h"
 #include "ui/places/place_tree.h"
 #include "ui/places/sidebar.h"
@@ -13,6 +9,9 @@ namespace ckptview::test {
 #include <QLabel>
 #include <QLineEdit>
 #include <QPushButton>
+
+#include <string>
+#include <vector>
 
 using namespace ckptview;
 using namespace ckptview::ui;
@@ -36,7 +35,8 @@ private Q_SLOTS:
         QVERIFY2(parting.contains("30") && parting.contains("45"), qPrintable(parting));
         QTest::mouseClick(driver.find<QPushButton>("compareParting"), Qt::LeftButton);
         driver.settle();
-        QCOMPARE(driver.window.workspace().current()->title().count("epoch_3.pt"), 2);
+        QCOMPARE(driver.window.workspace().current()->title(), "healthy → optimizer_reset");
+        QCOMPARE(driver.labels().count("epoch_3.pt"), 2);
     }
 
     void aSweepHasARowForEachRun()
@@ -81,7 +81,5 @@ private Q_SLOTS:
 };
 
 CKPTVIEW_TEST(TestRunsWindow)
-
-} // namespace ckptview::test
 
 #include "tst_runs_window.moc"

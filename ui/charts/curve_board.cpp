@@ -40,7 +40,7 @@ CurveBoard::CurveBoard(QWidget* heading)
     m_smoothing->setObjectName("smoothing");
     m_smoothing->setRange(0, 30);
     m_smoothing->setFixedWidth(px(80));
-    m_smoothingText->setFixedWidth(px(38));
+    m_smoothingText->setFixedWidth(px(34));
     m_unzoom->hide();
     m_empty->setAlignment(Qt::AlignCenter);
     m_readout->setObjectName("readout");
@@ -54,10 +54,11 @@ CurveBoard::CurveBoard(QWidget* heading)
     scroller->setFocusPolicy(Qt::NoFocus);
     auto* controls = rowOf({{heading, 1}, m_unzoom, m_dots, labelFor("&Smoothing", m_smoothing), m_smoothing,
         m_smoothingText, metrics});
+    controls->setSpacing(px(kPadding));
     controls->setContentsMargins(px(kPadding), px(6), px(kPadding), px(6));
     setLayout(columnOf({controls,
         {splitterOf(
-             Qt::Horizontal, scroller, 7, panelOf(columnOf({m_readoutTitle, {m_readout, 1}}), px(kGap)), 3),
+             Qt::Horizontal, scroller, 2, panelOf(columnOf({m_readoutTitle, {m_readout, 1}}), px(kGap)), 1),
             1}}));
     layout()->setContentsMargins(0, 0, 0, 0);
     layout()->setSpacing(0);

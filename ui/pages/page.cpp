@@ -1,5 +1,10 @@
 #include "ui/pages/page.h"
 
+#include "ui/look.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+
 namespace ckptview::ui {
 
 void Page::setResults(SurveyPtr survey, ScanResultsPtr scan)
@@ -18,6 +23,18 @@ void Page::catchUp()
     }
     m_hasNewScan = false;
     present(std::exchange(m_hasNewSurvey, false));
+}
+
+void Page::showFailure(const Failure& failure)
+{
+    delete m_failure;
+    auto* label = plainLabel();
+    label->setText("This page is incomplete. " + failure.message);
+    m_failure = label;
+    if (auto* box = qobject_cast<QBoxLayout*>(layout())) {
+        box->insertWidget(0, label);
+    }
+    catchUp();
 }
 
 void Page::showEvent(QShowEvent* /*event*/)

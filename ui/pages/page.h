@@ -4,6 +4,7 @@
 #include "core/numerics/scan.h"
 #include "ui/jobs.h"
 
+#include <QPointer>
 #include <QWidget>
 
 namespace ckptview::ui {
@@ -24,20 +25,26 @@ protected:
     template <class Work, class Done>
     void prepare(Work work, Done done)
     {
-        m_job.start(std::move(work), [this, done = std::move(done)](auto result) {
-            done(std::move(result));
-            catchUp();
-        });
+        m_job.start(
+            std::move(work),
+            [this, done = std::move(done)](auto result) {
+                delete m_failure;
+                done(std::move(result));
+                catchUp();
+            },
+            [this](const Failure& failure) { showFailure(failure); });
     }
 
 private:
     void catchUp();
+    void showFailure(const Failure& failure);
     void showEvent(QShowEvent* event) override;
 
     SurveyPtr m_survey;
     ScanResultsPtr m_scan;
     bool m_hasNewSurvey = false;
     bool m_hasNewScan = false;
+    QPointer<QWidget> m_failure;
     Job m_job;
 };
 

@@ -28,7 +28,7 @@ RunPage::RunPage()
     auto* title = labelFor("Chec&kpoints", mainTable());
     title->setFont(fontOf(Type::Heading));
     auto* table = panelOf(
-        columnOf({rowOf({title, {}, m_compareSelected, goalChooser()}), {mainTable(), 1}, {m_history, 2}}),
+        columnOf({rowOf({title, {}, m_compareSelected, goalChooser()}), {mainTable(), 1}, {m_history, 1}}),
         px(kGap));
     auto* modules = labelFor("Mod&ules", m_heat);
     modules->setFont(fontOf(Type::Heading));

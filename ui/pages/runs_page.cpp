@@ -73,8 +73,8 @@ void RunsPage::presentOwn(const RunSetPtr& before)
         choosePair(m_pair.first, m_pair.second);
     } else {
         // Until the user chooses, the best run and its neighbour.
-        const auto first = std::min(set()->bestRun.value_or(0), count - 2);
-        choosePair(first, first + 1);
+        const auto best = set()->bestRun.value_or(0);
+        choosePair(best, best + 1 < count ? best + 1 : best - 1);
     }
 }
 

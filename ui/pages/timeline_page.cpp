@@ -122,7 +122,7 @@ void TimelinePage::build(QWidget* lower)
     auto* corner = panelOf(rowOf({exporter}));
     corner->layout()->setContentsMargins(0, px(3), px(kPadding), px(3));
 
-    auto* curves = columnOf({m_banner, {splitterOf(Qt::Vertical, m_board, 3, lower, 2), 1}});
+    auto* curves = columnOf({m_banner, {splitterOf(Qt::Vertical, m_board, 11, lower, 9), 1}});
     curves->setSpacing(0);
     m_tabs->setAccessibleName("Views of the runs");
     m_tabs->setCornerWidget(corner);

@@ -162,6 +162,8 @@ void PlaceTree::addPlace(const QString& path)
 
 void PlaceTree::showEntries(const std::vector<PlaceEntry>& entries)
 {
+    // These are paths, which differ at their ends.
+    setTextElideMode(Qt::ElideLeft);
     clear();
     for (const auto& entry : std::span(entries).first(std::min(entries.size(), kMostPlaceRows))) {
         auto* item = itemOf(entry);

@@ -62,8 +62,7 @@ void paintFocusRing(QPainter& painter, const QStyleOption& option, const QColor&
 void paintCheckBox(QPainter& painter, const QStyleOption& option)
 {
     const bool isOn = !option.state.testFlag(QStyle::State_Off);
-    const auto fill = option.state.testFlag(QStyle::State_Enabled) ? option.palette.color(QPalette::Highlight)
-                                                                   : colours().border;
+    const auto fill = option.state.testFlag(QStyle::State_Enabled) ? colours().accent : colours().border;
     const QRectF box = squareIn(option.rect, px(kIconSize)).toRect();
     paintRounded(painter, box, isOn ? fill : colours().page, isOn ? fill : colours().border, px(3));
     if (option.state.testFlag(QStyle::State_NoChange)) {
@@ -108,6 +107,10 @@ void FlatStyle::drawPrimitive(
         paintControlPanel(*painter, *option, isAccented(*option, widget), option->state.testFlag(State_On));
         break;
     case PE_PanelButtonTool:
+        if (option->state.testFlag(State_On)) {
+            paintRounded(*painter, option->rect, all.selection, all.accent, px(kRadius));
+            break;
+        }
         paintRounded(*painter, option->rect,
             option->state.testAnyFlags(State_MouseOver | State_Sunken) ? all.divider : all.sidebar,
             Qt::transparent, px(kRadius));

@@ -20,7 +20,7 @@ constexpr int kMeasuresVersion = 2;
 /// "" if it is not to be kept.
 std::string cacheEntryOf(const RunPoint& point, const RunOptions& options)
 {
-    return options.cacheFolder.empty() || point.sizeBytes < options.leastCachedBytes
+    return options.cacheFolder.empty()
         ? ""
         : joinPath(options.cacheFolder,
               fmt::format("runs/{:016x}.json", std::hash<std::string>()(absolutePath(point.path))));
@@ -102,7 +102,7 @@ void saveMeasures(const RunMeasures& measures, const RunPoint& point, const RunP
     const RunOptions& options)
 {
     const auto path = cacheEntryOf(point, options);
-    if (path.empty()) {
+    if (path.empty() || point.sizeBytes < options.leastCachedBytes) {
         return;
     }
     Datum::List tensors;

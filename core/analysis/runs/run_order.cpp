@@ -28,7 +28,7 @@ void sortPoints(std::vector<RunPoint>& points)
         having(&RunPoint::step) > having(&RunPoint::epoch) ? &RunPoint::step : &RunPoint::epoch;
     const bool anyNumbered = std::ranges::any_of(points, &RunPoint::isNumbered);
 
-    std::vector<std::tuple<double, double, bool, std::size_t>> order;
+    std::vector<std::tuple<double, double, int, std::size_t>> order;
     double place = -HUGE_VAL;
     double step = -HUGE_VAL;
     for (std::size_t i = 0; i < points.size(); ++i) {
@@ -39,8 +39,9 @@ void sortPoints(std::vector<RunPoint>& points)
             place = numberOf(point.*counter).value_or(place);
             step = numberOf(point.step).value_or(step);
         }
+        const int rank = !numberOf(point.*counter) ? 2 : point.isNumbered ? 0 : 1;
         order.emplace_back(comesLast ? HUGE_VAL : place,
-            comesLast ? numberOf(point.step).value_or(HUGE_VAL) : step, !point.isNumbered, i);
+            comesLast ? numberOf(point.step).value_or(HUGE_VAL) : step, rank, i);
     }
     std::ranges::sort(order);
     std::vector<RunPoint> sorted;
