@@ -39,11 +39,8 @@ void addMetricColumns(Table& table, const Run& run, std::size_t mostShown)
     names.resize(std::min(names.size(), kMostColumns));
     for (std::size_t shown = 0; const auto& name : names) {
         auto values = std::make_shared<Datum::List>();
-        for (std::size_t at = 0; const double value : valuesOf(run, name)) {
-            const auto& saved = run.points[at++].metrics;
-            const bool isKnown = !std::isnan(value)
-                || std::ranges::find(saved, name, &std::pair<std::string, double>::first) != saved.end();
-            values->push_back(isKnown ? Datum(value) : Datum(Blank::NotApplicable));
+        for (const auto& value : knownValuesOf(run, name)) {
+            values->push_back(value ? Datum(*value) : Datum(Blank::NotApplicable));
         }
         if (!std::ranges::all_of(*values, &Datum::isBlank)) {
             table.add(

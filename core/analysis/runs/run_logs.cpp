@@ -102,7 +102,7 @@ std::optional<double> loggedAt(const Curve& curve, const RunPoint& point)
         : std::nullopt;
 }
 
-std::vector<double> valuesOf(const Run& run, const std::string& metric)
+std::vector<std::optional<double>> knownValuesOf(const Run& run, const std::string& metric)
 {
     // Of one name in two writers' folders, the validation's is the one that people choose by.
     const Curve* curve = nullptr;
@@ -112,12 +112,21 @@ std::vector<double> valuesOf(const Run& run, const std::string& metric)
             curve = &each;
         }
     }
-    std::vector<double> values;
+    std::vector<std::optional<double>> values;
     for (const auto& point : run.points) {
         const auto saved = std::ranges::find(point.metrics, metric, &std::pair<std::string, double>::first);
-        values.push_back(saved != point.metrics.end() ? saved->second
-                : curve != nullptr                    ? loggedAt(*curve, point).value_or(NAN)
-                                                      : NAN);
+        values.push_back(saved != point.metrics.end() ? std::optional(saved->second)
+                : curve != nullptr                    ? loggedAt(*curve, point)
+                                                      : std::nullopt);
+    }
+    return values;
+}
+
+std::vector<double> valuesOf(const Run& run, const std::string& metric)
+{
+    std::vector<double> values;
+    for (const auto& value : knownValuesOf(run, metric)) {
+        values.push_back(value.value_or(NAN));
     }
     return values;
 }

@@ -37,7 +37,9 @@ std::optional<double> positionOn(const Curve& curve, const RunPoint& point);
 /// What the curve has at the checkpoint's own step or epoch.
 std::optional<double> loggedAt(const Curve& curve, const RunPoint& point);
 
-/// Each checkpoint's value of a metric: saved, or else logged at its own step. NaN where it has none.
+/// Each checkpoint's value of a metric: saved, or else logged at its own step.
+std::vector<std::optional<double>> knownValuesOf(const Run& run, const std::string& metric);
+/// The same, with NaN where it has none.
 std::vector<double> valuesOf(const Run& run, const std::string& metric);
 /// The saved metrics and then the logged ones, once each.
 std::vector<std::string> metricNamesOf(const Run& run);
