@@ -35,7 +35,8 @@ private Q_SLOTS:
         QVERIFY2(parting.contains("30") && parting.contains("45"), qPrintable(parting));
         QTest::mouseClick(driver.find<QPushButton>("compareParting"), Qt::LeftButton);
         driver.settle();
-        QCOMPARE(driver.window.workspace().current()->title(), "healthy → optimizer_reset");
+        // A is the run with the lower validation loss.
+        QCOMPARE(driver.window.workspace().current()->title(), "optimizer_reset → healthy");
         QCOMPARE(driver.labels().count("epoch_3.pt"), 2);
     }
 
