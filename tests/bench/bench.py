@@ -3,6 +3,8 @@
 The exit status is 1 if a goal is missed.
 """
 
+import functools
+import importlib.util
 import json
 import os
 import re
@@ -103,11 +105,12 @@ def dd(*paths):
 
 
 def reads_of(path, job):
-    """The size of each read that the job makes of that file."""
+    """The size of each read that the job makes of that file, or of the files in that folder."""
+    files = [f"--trace-path={file}" for file in (path.iterdir() if path.is_dir() else [path])]
     calls = "read,readv,pread64,preadv,preadv2"
     with tempfile.TemporaryDirectory() as folder:
         # A log for each thread, so that no call's line is split by another's.
-        job.run(("strace", "-ff", f"--trace={calls}", f"--trace-path={path}", f"--output={folder}/log"))
+        job.run(("strace", "-ff", f"--trace={calls}", *files, f"--output={folder}/log"))
         text = "".join(log.read_text() for log in Path(folder).iterdir())
     sizes = [int(size) for size in re.findall(r"= (\d+)$", text, re.MULTILINE)]
     if not sizes:
@@ -145,12 +148,12 @@ def bench_info():
     row("`info`, 2 GB .pth", ours, beside, f"{ratio:.0f} × faster", "≥ 50 × faster, < 30 MB", holds)
 
 
-def bench_scaling(what, count, name):
-    many, few = side_by_side(*(cli("info", data(name.format(each))) for each in (count, count // 10)))
+def bench_scaling(what: str, count: int, name: str, command: str = "info") -> None:
+    many, few = side_by_side(*(cli(command, data(name.format(each))) for each in (count, count // 10)))
     slower, larger = many.seconds / few.seconds, many.peak_mb / few.peak_mb
     result = f"{slower:.1f} × the time, {larger:.1f} × the memory"
     beside = f"{count // 10:,} {what}: {few}"
-    row(f"`info`, {count:,} {what}", many, beside, result, "≤ 12 ×", max(slower, larger) <= 12)
+    row(f"`{command}`, {count:,} {what}", many, beside, result, "≤ 12 ×", max(slower, larger) <= 12)
 
 
 def bench_ranks():
@@ -223,6 +226,62 @@ def bench_run():
     )
 
 
+def bench_run_bytes() -> None:
+    folder = data("run-adamw")
+    size, read = (
+        sum(file.stat().st_size for file in folder.iterdir()),
+        sum(reads_of(folder, cli("run", folder))),
+    )
+    ours, beside = f"{read / 1e6:.0f} MB read", f"the files: {size / 1e6:.0f} MB"
+    row(
+        "`run`, 10 checkpoints with AdamW",
+        ours,
+        beside,
+        f"{read / size:.2f} ×",
+        "≤ 1.15 ×",
+        read <= 1.15 * size,
+    )
+
+
+def bench_watching() -> None:
+    job = Job([[BIN / "stall-bench", "--watch", data("run-5000")]])
+    job.run(keep_output=True)
+    percent = json.loads(job.outputs[0])["percent"]
+    ours = f"{percent:.2f} % of a core"
+    row("the window watching 5,000 checkpoints", ours, result=ours, goal="≤ 1 %", holds=percent <= 1)
+
+
+@functools.cache
+def tensorboard_seconds() -> float:
+    """For the whole sweep, scaled from three of its runs."""
+    runs = sorted(data("sweep-100").iterdir())
+    job = python("curves", *runs[:3])
+    job.run(keep_output=True)
+    return float(job.outputs[0]) * len(runs)
+
+
+def row_against_tensorboard(work: str, ours: str, seconds: float) -> None:
+    if not importlib.util.find_spec("tensorboard"):
+        row(work, ours, "not run: tensorboard is not installed")
+        return
+    ratio = seconds / tensorboard_seconds()
+    beside = f"`EventAccumulator`: {tensorboard_seconds():.0f} s, scaled from 3 runs"
+    row(work, ours, beside, f"{ratio:.3f} × the time", "≤ 0.1 ×", ratio <= 0.1)
+
+
+def bench_curves() -> None:
+    (ours,) = side_by_side(cli("runs", data("sweep-100")))
+    row_against_tensorboard("`runs`, 100 runs of 100,000 steps", str(ours), ours.seconds)
+
+
+def bench_runs_page() -> None:
+    ours, stalls = window_figures("--runs", data("sweep-100"))
+    seconds = stalls.pop("seconds")
+    work = "the Runs page, 100 runs of 100,000 steps"
+    row_against_tensorboard(work, f"{seconds_text(seconds)}, {ours.peak_mb:,.0f} MB", seconds)
+    row_of_stalls("longest stall of that page", stalls)
+
+
 def bench_convert():
     path, out = data("float32.pth"), SCRATCH / "out.safetensors"
     # Without --reflink=never, some file systems would copy nothing.
@@ -262,17 +321,25 @@ def bench_start():
     )
 
 
-def bench_stalls():
-    (ours,) = side_by_side(Job([[BIN / "stall-bench", data("200000.pth")]]), keep_output=True)
+def window_figures(*arguments: str | Path) -> tuple[Job, dict[str, float]]:
+    """The median of each figure that stall-bench prints."""
+    (ours,) = side_by_side(Job([[BIN / "stall-bench", *arguments]]), keep_output=True)
     runs = [json.loads(output) for output in ours.outputs]
-    stalls = {phase: statistics.median(run[phase] for run in runs) for phase in runs[0]}
+    return ours, {phase: statistics.median(run[phase] for run in runs) for phase in runs[0]}
+
+
+def row_of_stalls(work: str, stalls: dict[str, float]) -> None:
     row(
-        "longest stall of the window, 200,000 tensors",
+        work,
         ", ".join(f"{phase} {stall:.0f} ms" for phase, stall in stalls.items()),
         result=f"{max(stalls.values()):.0f} ms",
         goal="≤ 100 ms",
         holds=max(stalls.values()) <= 100,
     )
+
+
+def bench_stalls() -> None:
+    row_of_stalls("longest stall of the window, 200,000 tensors", window_figures(data("200000.pth"))[1])
 
 
 BENCHMARKS = {
@@ -293,8 +360,13 @@ BENCHMARKS = {
     "ranks": bench_ranks,
     "reads": bench_reads,
     "one-tensor": bench_one_tensor,
+    "run-bytes": bench_run_bytes,
+    "checkpoints": lambda: bench_scaling("checkpoints", 5000, "run-{}", "run"),
+    "curves": bench_curves,
+    "runs-page": bench_runs_page,
+    "watching": bench_watching,
 }
-NEEDS = {"start": "ckptview", "stalls": "stall-bench"}
+NEEDS = {"start": "ckptview", "stalls": "stall-bench", "runs-page": "stall-bench", "watching": "stall-bench"}
 
 
 def main():
@@ -307,7 +379,7 @@ def main():
     for name in names:
         if name in NEEDS and not (BIN / NEEDS[name]).exists():
             row(name, f"not run: {NEEDS[name]} is not built")
-        elif name in ("reads", "one-tensor") and not shutil.which("strace"):
+        elif name in ("reads", "one-tensor", "run-bytes") and not shutil.which("strace"):
             row(name, "not run: strace is not installed")
         else:
             BENCHMARKS[name]()

@@ -5,6 +5,7 @@ import pickle
 import sys
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors.torch import save_file
 from torch.distributed.checkpoint import filesystem, metadata
@@ -95,6 +96,65 @@ def write_ranks(folder, ranks):
     (folder / ".metadata").write_bytes(pickle.dumps(index))
 
 
+def write_trained_run(folder: Path, count: int, width: int) -> None:
+    """A checkpoint after each step of AdamW."""
+    folder.mkdir()
+    model = torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(4)))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    for step in range(1, count + 1):
+        for weight in model.parameters():
+            weight.grad = torch.randn_like(weight)
+        optimizer.step()
+        state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
+        torch.save(state | {"step": step, "loss": 1 / step}, folder / f"step_{step}.pth")
+
+
+def byte_rows(numbers: np.ndarray, dtype: str) -> np.ndarray:
+    return numbers.astype(dtype).view(np.uint8).reshape(len(numbers), -1)
+
+
+def with_checksums(rows: np.ndarray) -> np.ndarray:
+    """Each row of bytes, followed by its masked CRC-32C."""
+    table = np.arange(256, dtype=np.uint32)
+    for _ in range(8):
+        table = (table >> 1) ^ (table & 1) * 0x82F63B78
+    crc = np.full(len(rows), 0xFFFFFFFF, np.uint32)
+    for column in rows.T:
+        crc = (crc >> 8) ^ table[crc.astype(np.uint8) ^ column]
+    return np.hstack([rows, byte_rows((~crc >> 15 | ~crc << 17) + 0xA282EAD8, "<u4")])
+
+
+def loss_events(steps: np.ndarray, losses: np.ndarray) -> bytes:
+    """What `add_scalar("train/loss", ...)` writes, for steps whose varints are of one length.
+
+    SummaryWriter itself is too slow for ten million.
+    """
+
+    def each(text: bytes) -> np.ndarray:
+        return np.tile(np.frombuffer(text, np.uint8), (len(steps), 1))
+
+    varints = (steps[:, None] >> np.arange(0, int(steps[0]).bit_length(), 7) & 0x7F).astype(np.uint8)
+    varints[:, :-1] |= 0x80
+    times = [each(b"\x09"), byte_rows(1.7e9 + steps, "<f8"), each(b"\x10"), varints]
+    events = np.hstack([*times, each(b"\x2a\x13\x0a\x11\x0a\x0atrain/loss\x15"), byte_rows(losses, "<f4")])
+    lengths = each(events.shape[1].to_bytes(8, "little"))
+    return np.hstack([with_checksums(lengths), with_checksums(events)]).tobytes()
+
+
+def write_sweep(folder: Path, runs: int, step_count: int) -> None:
+    for run in range(runs):
+        place = folder / f"seed_{run}"
+        (place / "checkpoints").mkdir(parents=True)
+        (place / "hparams.yaml").write_text(f"seed: {run}\nlr: 0.001\n")
+        with (place / "events.out.tfevents.1700000000.host").open("wb") as file:
+            for steps in np.split(np.arange(1, step_count + 1), [2**7 - 1, 2**14 - 1]):
+                noise = 1 + torch.rand(len(steps)).numpy() / 10
+                file.write(loss_events(steps, noise * (0.5 + 3 * steps**-0.2)))
+        state = blocks(1, 16)
+        for step in (step_count // 2, step_count):
+            torch.save({"model": nudged(state), "step": step}, place / "checkpoints" / f"step_{step}.pth")
+
+
 WRITERS = {
     "float32.pth": lambda path: torch.save(blocks(10, 2048), path),
     "float32-later.pth": lambda path: torch.save(nudged(blocks(10, 2048)), path),
@@ -107,6 +167,10 @@ WRITERS = {
     "200000.safetensors": lambda path: save_file(experts(200_000), path),
     "run-10": lambda path: write_run(path, 10),
     "run-100": lambda path: write_run(path, 100),
+    "run-adamw": lambda path: write_trained_run(path, 10, 1024),
+    "run-500": lambda path: write_trained_run(path, 500, 16),
+    "run-5000": lambda path: write_trained_run(path, 5000, 16),
+    "sweep-100": lambda path: write_sweep(path, 100, 100_000),
     "ranks-256": lambda path: write_ranks(path, 256),
     "adamw.pth": lambda path: write_trained(path, 400, 128, one_optimizer),
     "optimizers-400.pth": lambda path: write_trained(path, 400, 2, optimizer_each),

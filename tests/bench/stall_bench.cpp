@@ -1,6 +1,8 @@
 // Prints the longest time, in milliseconds, for which the UI thread did not answer in each activity.
+// With --runs it adds the seconds until all is drawn; with --watch it prints the load of an idle window.
 
 #include "core/formats/json.h"
+#include "ui/charts/curve_view.h"
 #include "ui/documents/document.h"
 #include "ui/main_window.h"
 #include "ui/screenshot.h"
@@ -10,12 +12,16 @@
 #include <QApplication>
 #include <QComboBox>
 #include <QElapsedTimer>
+#include <QEventLoop>
 #include <QLineEdit>
 #include <QPushButton>
 #include <QScrollBar>
+#include <QSlider>
 #include <QTimer>
 
+#include <chrono>
 #include <cstdio>
+#include <ctime>
 
 using namespace ckptview;
 using namespace ckptview::ui;
@@ -79,6 +85,63 @@ Datum::Map measure(const QString& path)
     return stalls;
 }
 
+CurveView& curvesOf(MainWindow& window)
+{
+    for (auto* view : window.findChildren<CurveView*>()) {
+        if (view->isVisible() && !view->chart().series.empty()) {
+            return *view;
+        }
+    }
+    throw std::runtime_error("no curve is shown");
+}
+
+Datum::Map measureRuns(const QString& folder)
+{
+    MainWindow window(false);
+    auto& workspace = window.workspace();
+    window.show();
+    waitUntilIdle();
+    QElapsedTimer clock;
+    clock.start();
+    Datum::Map figures{{"opening", longestStall({[&] { workspace.open({folder}); }})}};
+    figures.emplace_back("seconds", static_cast<double>(clock.elapsed()) / 1e3);
+    auto* view = &curvesOf(window);
+    auto* slider = window.findChild<QSlider*>("smoothing");
+    const auto smooth = [=](int amount) { return [=] { slider->setValue(amount); }; };
+    const auto zoom = [=](double low, double high) { return [=] { Q_EMIT view->zoomed(low, high); }; };
+    const auto point = [=](double step) { return [=] { Q_EMIT view->crosshairMoved(step); }; };
+    figures.emplace_back("smoothing", longestStall({smooth(slider->maximum()), smooth(1)}));
+    figures.emplace_back("zooming", longestStall({zoom(1000, 50'000), zoom(1000, 1100), zoom(0, 0)}));
+    figures.emplace_back("pointing", longestStall({point(10), point(50'000), point(99'000)}));
+    figures.emplace_back("closing", longestStall({[&] { workspace.closeTab(0); }}));
+    return figures;
+}
+
+void idleFor(std::chrono::seconds time)
+{
+    QEventLoop loop;
+    QTimer::singleShot(time, Qt::PreciseTimer, &loop, &QEventLoop::quit);
+    loop.exec();
+    waitUntilIdle();
+}
+
+Datum::Map measureWatching(const QString& folder)
+{
+    MainWindow window(false);
+    window.show();
+    window.workspace().open({folder});
+    waitUntilIdle();
+    curvesOf(window);
+    // The first poll looks at every file, as does one in each minute after it.
+    idleFor(std::chrono::seconds(3));
+    QElapsedTimer clock;
+    clock.start();
+    const auto start = std::clock();
+    idleFor(std::chrono::seconds(60));
+    const auto busySeconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    return {{"percent", 100 * busySeconds / (static_cast<double>(clock.elapsed()) / 1e3)}};
+}
+
 } // namespace
 
 int main(int argc, char** argv)
@@ -86,9 +149,12 @@ int main(int argc, char** argv)
     const QApplication application(argc, argv);
     int status = 0;
     try {
-        std::puts(toJson(measure(QApplication::arguments().value(1))).c_str());
+        const auto arguments = QApplication::arguments();
+        const auto mode = arguments.value(1);
+        const auto work = mode == "--runs" ? measureRuns : mode == "--watch" ? measureWatching : measure;
+        std::puts(toJson(work(arguments.back())).c_str());
     } catch (const std::exception& error) {
-        std::fprintf(stderr, "usage: stall-bench FILE\n%s\n", error.what());
+        std::fprintf(stderr, "usage: stall-bench FILE | --runs FOLDER | --watch FOLDER\n%s\n", error.what());
         status = 2;
     }
     waitForJobThreads();

@@ -1,4 +1,4 @@
-"""The same work as a user would do it in Python: with_python.py list|statistics|diff|index FILE..."""
+"""The same work as a user would do it in Python: with_python.py list|statistics|diff|index|curves FILE..."""
 
 import os
 import sys
@@ -51,6 +51,25 @@ def read_index(folder):
     os._exit(0 if index.storage_data else 1)
 
 
+def read_curves(*folders: str) -> None:
+    """Prints the seconds for each run, without those of the import."""
+    from tensorboard.backend.event_processing.event_accumulator import SCALARS, EventAccumulator
+
+    start = time.perf_counter()
+    for folder in folders:
+        # By default it keeps only a sample of the points.
+        points = EventAccumulator(folder, size_guidance={SCALARS: 0}).Reload().Scalars("train/loss")
+        if len(points) != points[-1].step:
+            sys.exit(f"TensorBoard read {len(points)} of {points[-1].step} steps in {folder}.")
+    print((time.perf_counter() - start) / len(folders))
+
+
 if __name__ == "__main__":
-    works = {"list": list_tensors, "statistics": statistics, "diff": diff, "index": read_index}
+    works = {
+        "list": list_tensors,
+        "statistics": statistics,
+        "diff": diff,
+        "index": read_index,
+        "curves": read_curves,
+    }
     works[sys.argv[1]](*sys.argv[2:])
