@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/numerics/pool.h"
 #include "core/io/error.h"
+#include "core/numerics/pool.h"
 
 #include <QString>
 

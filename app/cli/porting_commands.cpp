@@ -1,8 +1,8 @@
 #include "app/cli/command.h"
-#include "core/python/port_imports.h"
 #include "core/io/error.h"
 #include "core/io/resources.h"
 #include "core/io/text.h"
+#include "core/python/port_imports.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 #include "core/formats/diagnosis.h"
 
+#include "core/formats/format_table.h"
 #include "core/formats/mindspore_reader.h"
 #include "core/io/text.h"
-#include "core/formats/format_table.h"
 
 #include <fmt/format.h>
 

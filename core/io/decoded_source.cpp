@@ -68,7 +68,8 @@ private:
 
     std::mutex m_mutex;
     Entries m_entries;
-    std::size_t m_capacity = std::clamp<std::size_t>(descriptorLimit() / 4, 2, 8 + 2 * std::size_t{usableCores()});
+    std::size_t m_capacity =
+        std::clamp<std::size_t>(descriptorLimit() / 4, 2, 8 + 2 * std::size_t{usableCores()});
 };
 
 class DecodedSource final : public ByteSource {

@@ -1,7 +1,7 @@
 #include "core/io/descriptor.h"
 
-#include "core/io/error.h"
 #include "core/io/descriptor_pool.h"
+#include "core/io/error.h"
 
 #include <fcntl.h>
 #include <unistd.h>

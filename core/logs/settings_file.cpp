@@ -103,9 +103,10 @@ SettingsFile readSettingsFile(const std::string& path, const ByteSource& bytes)
             fault(0, "it is larger than the limit on settings, " + humanBytes(kLargestSettingsBytes));
             return file;
         }
+        // Only YAML's aliases can make more values than the file has bytes.
         std::size_t budget = 100'000;
         flattenSettings(path.ends_with(".json")
-                ? JsonDocument(bytes.whole()).root().toDatum(budget)
+                ? JsonDocument(bytes.whole()).root().toDatum(kLargestSettingsBytes)
                 : datumOfYaml(YAML::Load(decodeTextFile(bytes.whole())), budget, 0),
             "", file.values);
         if (budget == 0) {

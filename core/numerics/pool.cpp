@@ -9,8 +9,8 @@
 #include <list>
 #include <mutex>
 #include <thread>
-#include <vector>
 #include <utility>
+#include <vector>
 
 namespace ckptview {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/onnx/proto_draft.h"
 #include "core/formats/onnx/onnx_schema.h"
 #include "core/io/error.h"
 #include "core/model/value.h"
+#include "core/onnx/proto_draft.h"
 
 /// The plain values of a graph file. Each function throws FormatError, naming `what`, for a value
 /// of the wrong kind.

@@ -1,11 +1,11 @@
 #include "core/onnx/model_encoder.h"
 
-#include "core/onnx/graph_order.h"
-#include "core/onnx/graph_values.h"
-#include "core/onnx/operators.h"
 #include "core/formats/onnx/onnx_reader.h"
 #include "core/io/cancel.h"
 #include "core/io/text.h"
+#include "core/onnx/graph_order.h"
+#include "core/onnx/graph_values.h"
+#include "core/onnx/operators.h"
 
 #include <fmt/format.h>
 

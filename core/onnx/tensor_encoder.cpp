@@ -1,9 +1,9 @@
 #include "core/onnx/tensor_encoder.h"
 
-#include "core/onnx/graph_values.h"
 #include "core/io/checked.h"
 #include "core/io/text.h"
 #include "core/model/small_float.h"
+#include "core/onnx/graph_values.h"
 
 #include <fmt/format.h>
 

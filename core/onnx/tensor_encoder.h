@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/onnx/proto_draft.h"
 #include "core/model/value.h"
+#include "core/onnx/proto_draft.h"
 
 #include <functional>
 

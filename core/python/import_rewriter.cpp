@@ -1,8 +1,8 @@
 #include "core/python/import_rewriter.h"
 
-#include "core/python/python_imports.h"
 #include "core/io/resources.h"
 #include "core/io/text.h"
+#include "core/python/python_imports.h"
 
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
-#include "core/python/loader_parts.h"
 #include "core/io/text.h"
+#include "core/python/loader_parts.h"
 
 namespace ckptview::loader {
 namespace {

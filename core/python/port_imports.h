@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/python/import_rewriter.h"
 #include "core/io/file_system.h"
+#include "core/python/import_rewriter.h"
 
 #include <string>
 #include <vector>

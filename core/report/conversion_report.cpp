@@ -1,7 +1,7 @@
 #include "core/report/conversion_report.h"
 
-#include "core/io/text.h"
 #include "core/formats/format_table.h"
+#include "core/io/text.h"
 
 #include <fmt/format.h>
 

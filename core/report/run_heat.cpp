@@ -104,6 +104,16 @@ HeatChart distanceHeatChart(const RunDistance& distance, const OpenModules& open
             chart.cells.push_back(distanceOf(step.whole).value_or(NAN));
         }
     }
+    // A late explosion would blank the step at which they part.
+    double least = HUGE_VAL;
+    double most = 0;
+    for (const double cell : chart.cells) {
+        if (cell > 0 && std::isfinite(cell)) {
+            least = std::min(least, cell);
+            most = std::max(most, cell);
+        }
+    }
+    chart.isLogarithmic = most > 30 * least;
     return chart;
 }
 

@@ -1,5 +1,5 @@
-#include "core/python/import_rewriter.h"
 #include "core/io/text.h"
+#include "core/python/import_rewriter.h"
 #include "tests/support/test_support.h"
 
 #include <QRandomGenerator>

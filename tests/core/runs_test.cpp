@@ -104,7 +104,7 @@ private slots:
             curve->values.push_back(step == 4321 ? 50 : 1);
         }
         const auto points = thinned({.curve = curve}, 0, 9999, 20);
-        QVERIFY(points.size() <= 4 * 20);
+        QVERIFY(points.size() <= 80U);
         const auto peak = std::ranges::max(points, {}, &ChartPoint::y);
         QVERIFY(peak.x == 4321 && peak.y == 50);
     }

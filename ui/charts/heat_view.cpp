@@ -23,9 +23,14 @@ constexpr double kHeatMargins = 46;
 /// Past this, rows shrink below the height of their labels.
 constexpr std::size_t kMostTallRows = 600;
 
+QString heatFigure(double value)
+{
+    return QString::number(value, 'g', value >= 99 && value < 1000 ? 3 : 2);
+}
+
 QString heatCellText(double value)
 {
-    return value == 0 ? "=" : QString::number(value, 'g', 2);
+    return value == 0 ? "=" : heatFigure(value);
 }
 
 } // namespace
@@ -89,7 +94,7 @@ void HeatView::draw(QPainter& painter)
 
     // The key stands on the side that the mark leaves free.
     if (std::ranges::any_of(m_chart.cells, [](double value) { return value > 0; })) {
-        const auto high = QString::number(m_scale.valueAt(1), 'g', 2);
+        const auto high = heatFigure(m_scale.valueAt(1));
         const bool isRight = !m_chart.marked || 2 * *m_chart.marked < m_chart.columnLabels.size();
         const QRectF ramp(isRight ? width() - px(116) : px(56), px(8), px(60), px(7));
         for (int step = 0; step < 30; ++step) {
@@ -99,7 +104,7 @@ void HeatView::draw(QPainter& painter)
         }
         painter.setPen(colours().faint);
         painter.drawText(QRectF(ramp.left() - px(64), 0, px(60), px(22)), Qt::AlignRight | Qt::AlignVCenter,
-            QString::number(m_scale.valueAt(0), 'g', 2));
+            heatFigure(m_scale.valueAt(0)));
         painter.drawText(QRectF(ramp.right() + px(4), 0, px(60), px(22)), Qt::AlignVCenter, high);
     }
     if (m_chart.marked) {

@@ -106,7 +106,7 @@ Parsed readTorchLegacy(const Input& input, Checkpoint& checkpoint)
 
     cursor.seek(objectOffset);
     return {unpickleTorch(input, cursor, checkpoint,
-                [&](const StorageRequest& request) { return storages[request.key].storage; })};
+        [&](const StorageRequest& request) { return storages[request.key].storage; })};
 }
 
 } // namespace ckptview

@@ -182,8 +182,9 @@ private:
 bool isTorchScript(const ZipIndex& zip)
 {
     const auto code = torchArchiveOf(zip).folder + "code/";
-    return isTorchZip(zip) && std::ranges::any_of(
-        zip.entries(), [&](const ZipEntry& entry) { return entry.name.starts_with(code); });
+    return isTorchZip(zip) && std::ranges::any_of(zip.entries(), [&](const ZipEntry& entry) {
+        return entry.name.starts_with(code);
+    });
 }
 
 Parsed readTorchScript(const Input& input, const ZipIndex& zip, Checkpoint& checkpoint)
