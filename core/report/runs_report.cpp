@@ -237,7 +237,7 @@ std::string distanceText(const RunDistance& distance)
         return module.second.nonFinite > 0 ? HUGE_VAL : module.second.relativeChange().value_or(0);
     });
     if (most != modules.end() && distanceOf(most->second) != 0) {
-        text += fmt::format(" Furthest apart there: {}.", most->first);
+        text += fmt::format(" Module {} is furthest apart there.", most->first);
     }
     return different->unpaired == 0
         ? text
