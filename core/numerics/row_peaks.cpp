@@ -37,16 +37,18 @@ std::uint64_t RowPeaks::faintRows() const
 {
     // Of squared gradients, so the gradients themselves are a thousandth.
     constexpr double kFaint = 1e-6;
+    // For when most rows are faint. It is strict, since a fused projection's rows differ a thousandfold.
+    constexpr double kFaintBesideStrong = 1e-10;
     auto peaks = m_peaks;
     std::erase(peaks, 0);
     if (peaks.empty()) {
         return 0;
     }
-    const auto usual = peaks.begin() + std::ssize(peaks) * 3 / 4;
-    std::ranges::nth_element(peaks, usual);
-    return std::isfinite(*usual) ? static_cast<std::uint64_t>(std::ranges::count_if(
-                                       m_peaks, [&](double peak) { return peak <= kFaint * *usual; }))
-                                 : 0;
+    std::ranges::sort(peaks);
+    const double limit =
+        std::max(kFaint * peaks[peaks.size() / 2], kFaintBesideStrong * peaks[peaks.size() * 3 / 4]);
+    const auto faint = std::ranges::count_if(m_peaks, [&](double peak) { return peak <= limit; });
+    return std::isfinite(limit) ? static_cast<std::uint64_t>(faint) : 0;
 }
 
 } // namespace ckptview

@@ -1,5 +1,6 @@
 #include "core/layouts/browsing.h"
 #include "core/layouts/run_finder.h"
+#include "core/numerics/row_peaks.h"
 #include "core/report/curve_chart.h"
 #include "tests/support/command_line.h"
 #include "tests/support/scratch_folder.h"
@@ -94,6 +95,18 @@ private slots:
         QCOMPARE(csv.count('\n'), 1 + 3 * 60);
         const auto html = test::runCli({"runs", inSweep(), "--html"}).output;
         QVERIFY(html.count("<svg") >= 2 && html.contains("fell from 30 to 15") && !html.contains("<script"));
+    }
+
+    void weakRowsOfAFusedProjectionAreNotDead()
+    {
+        const auto faintAmong = [](const std::vector<float>& rows) {
+            RowPeaks peaks(1, 0);
+            peaks.add(DType::Float32, std::as_bytes(std::span(rows)));
+            return peaks.faintRows();
+        };
+        QCOMPARE(faintAmong({1e-7F, 1e-3F, 1e-3F, 1e-3F, 1, 1}), 0U);
+        QCOMPARE(faintAmong({0, 1e-7F, 1, 1, 1, 1}), 2U);
+        QCOMPARE(faintAmong({1e-20F, 1e-20F, 1e-20F, 1e-20F, 1, 1}), 4U);
     }
 
     void thinningKeepsASpike()
