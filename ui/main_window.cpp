@@ -76,6 +76,7 @@ MainWindow::MainWindow(bool keepsPreferences)
     connect(m_welcome, &WelcomePage::pathChosen, this,
         [this](const QString& path) { m_workspace->open({path}); });
     connect(m_workspace, &Workspace::changed, this, &MainWindow::updateCommands);
+    connect(m_workspace, &Workspace::commandRequested, this, &MainWindow::runCommand);
     connect(m_workspace, &Workspace::opened, this, [this](const QString& path) {
         m_preferences.addRecentFile(path);
         showRecentFiles();
@@ -288,6 +289,17 @@ void MainWindow::updateCommands()
     }
     m_stack->setCurrentIndex(document == nullptr ? 0 : 1);
     setWindowTitle(document == nullptr ? "ckptview" : document->title() + " – ckptview");
+}
+
+void MainWindow::runCommand(const QString& name)
+{
+    const QMap<QString, QString> actions{{"compare", "Compare with"}, {"convert", "Convert"},
+        {"export-csv", "Export CSV"}, {"export-all", "Export all tables as CSV"},
+        {"export-html", "Save HTML report"}};
+    updateCommands();
+    if (auto* action = findChild<QAction*>(actions.value(name, name))) {
+        action->trigger();
+    }
 }
 
 void MainWindow::showRecentFiles()

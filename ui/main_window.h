@@ -40,6 +40,7 @@ private:
     void addHelpMenu();
     void addSidebar();
     void updateCommands();
+    void runCommand(const QString& name);
     void showRecentFiles();
 
     FileDocument* currentFile() const;

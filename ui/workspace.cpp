@@ -191,6 +191,7 @@ void Workspace::add(Document* document, const QString& tooltip)
     setTabToolTip(index, asTooltip(tooltip));
     setCurrentIndex(index);
     connect(document, &Document::stateChanged, this, &Workspace::refresh);
+    connect(document, &Document::commandRequested, this, &Workspace::commandRequested);
     refresh();
 }
 

@@ -52,6 +52,8 @@ Q_SIGNALS:
     /// The tabs, or what the current one can do, changed.
     void changed();
     void opened(const QString& path);
+    /// From a button of the current document.
+    void commandRequested(const QString& name);
     /// A folder of runs was opened, which is worth browsing too.
     void placeFound(const QString& path);
 

@@ -31,12 +31,19 @@ public:
     virtual void select(const QString& /*tensor*/) { }
     /// The worst that was found in it, once it is checked.
     virtual std::optional<Mark> status() const { return std::nullopt; }
+    /// What `select` chooses from; null if it has no tensors to select.
+    virtual SurveyPtr surveyShown() const { return nullptr; }
+    /// The page in sight, as showPage takes it; "" if it has but one.
+    virtual QString pageName() const { return {}; }
+
     /// Why it could not be opened, or "".
     const QString& failure() const { return m_failure; }
 
 Q_SIGNALS:
     /// It has loaded or failed, or what it can do has changed.
     void stateChanged();
+    /// Asks the window for "compare", "convert", "export-csv", "export-all" or "export-html".
+    void commandRequested(const QString& name);
 
 protected:
     /// Drops the body. `job` is the one that loads the next, which Cancel stops.

@@ -5,7 +5,7 @@
 namespace ckptview::ui {
 
 /// A push button with this property set is the page's main action.
-constexpr auto kAccentProperty = "accent";
+constexpr auto kAccentProperty = "primary";
 /// A tab bar with this property set holds documents; any other holds pages.
 constexpr auto kDocumentsProperty = "documents";
 

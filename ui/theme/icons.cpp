@@ -71,6 +71,11 @@ QPainterPath outlineOf(Glyph glyph)
     case Glyph::ChevronRight: return strokesOf({{{6, 4}, {10, 8}, {6, 12}}});
     case Glyph::ChevronUp: return strokesOf({{{4, 10}, {8, 6}, {12, 10}}});
     case Glyph::Close: return strokesOf({{{4.5, 4.5}, {11.5, 11.5}}, {{11.5, 4.5}, {4.5, 11.5}}});
+    case Glyph::Columns:
+        path = strokesOf({{{5.8, 2.5}, {5.8, 13.5}}, {{10.2, 2.5}, {10.2, 13.5}}});
+        path.addRoundedRect(1.5, 2.5, 13, 11, 2, 2);
+        break;
+    case Glyph::Command: return strokesOf({{{3, 4}, {7, 8}, {3, 12}}, {{8.5, 12}, {13.5, 12}}});
     case Glyph::Compare:
         path.addRoundedRect(1.5, 2.5, 5, 11, 1, 1);
         path.addRoundedRect(9.5, 2.5, 5, 11, 1, 1);
@@ -80,6 +85,14 @@ QPainterPath outlineOf(Glyph glyph)
             {{2.5, 10}, {2.5, 13.5}, {13.5, 13.5}, {13.5, 10}}});
     case Glyph::Folder:
         return strokesOf({{{1.5, 3}, {6, 3}, {7.5, 5}, {14.5, 5}, {14.5, 13}, {1.5, 13}, {1.5, 3}}});
+    case Glyph::Menu:
+        return strokesOf({{{2.5, 4}, {13.5, 4}}, {{2.5, 8}, {13.5, 8}}, {{2.5, 12}, {13.5, 12}}});
+    case Glyph::Options:
+        path = strokesOf({{{1.5, 4.5}, {8.5, 4.5}}, {{12.5, 4.5}, {14.5, 4.5}}, {{1.5, 11.5}, {3.5, 11.5}},
+            {{7.5, 11.5}, {14.5, 11.5}}});
+        path.addEllipse(QPointF(10.5, 4.5), 2, 2);
+        path.addEllipse(QPointF(5.5, 11.5), 2, 2);
+        break;
     case Glyph::Run:
         return strokesOf({{{2, 2}, {2, 14}, {14.5, 14}}, {{5, 4}, {7, 8.5}, {10, 10.3}, {14, 11}}});
     case Glyph::Search:
@@ -89,6 +102,13 @@ QPainterPath outlineOf(Glyph glyph)
     case Glyph::Sidebar:
         path = strokesOf({{{6, 2.5}, {6, 13.5}}});
         path.addRoundedRect(1.5, 2.5, 13, 11, 2, 2);
+        break;
+    case Glyph::Swap:
+        return strokesOf({{{2.5, 5}, {13.5, 5}}, {{10.5, 2}, {13.5, 5}, {10.5, 8}}, {{13.5, 11}, {2.5, 11}},
+            {{5.5, 8}, {2.5, 11}, {5.5, 14}}});
+    case Glyph::Tensor:
+        path = strokesOf({{{8, 2}, {8, 14}}, {{2, 8}, {14, 8}}});
+        path.addRoundedRect(2, 2, 12, 12, 2, 2);
         break;
     case Glyph::Tick: return strokesOf({{{3.5, 8.5}, {6.5, 11.5}, {12.5, 4.5}}});
     }

@@ -16,12 +16,18 @@ enum class Glyph : std::uint8_t {
     ChevronRight,
     ChevronUp,
     Close,
+    Columns,
+    Command,
     Compare,
     Export,
     Folder,
+    Menu,
+    Options,
     Run,
     Search,
     Sidebar,
+    Swap,
+    Tensor,
     Tick,
 };
 
