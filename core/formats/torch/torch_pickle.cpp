@@ -277,8 +277,8 @@ private:
 
     ValueId declare(Value tensor, Declared declared)
     {
-        if (tensor.array() != nullptr) {
-            m_values.array(tensor.id()).declared = declared;
+        if (tensor.meaning().array() != nullptr) {
+            m_values.array(tensor.meaning().id()).declared = declared;
         }
         return tensor.id();
     }
@@ -294,14 +294,13 @@ private:
         if (!function.ends_with("_rebuild_wrapper_subclass")) {
             return call(function, arguments.at(2));
         }
-        const auto state = arguments.at(3);
-        for (const auto attributes : {state, state.at(0), state.at(1)}) {
-            if (const auto local = attributes["_local_tensor"]; local.array() != nullptr) {
-                return local.id();
-            }
+        // Its arguments are (class, dtype, size, stride, ...). A DTensor shows the shard that this rank
+        // holds.
+        const auto object = m_values.addObject(arguments.at(1).id(), arguments.at(2).id());
+        m_values.items(object)[State] = arguments.at(3).id();
+        if (const auto local = m_values[object]["_local_tensor"]; local.array() != nullptr) {
+            m_values.items(object)[StandsFor] = local.id();
         }
-        const auto object = m_values.addObject(arguments.at(1).id(), kNoValue);
-        m_values.items(object)[State] = state.id();
         return object;
     }
 
