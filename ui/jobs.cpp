@@ -61,10 +61,11 @@ void Job::launch(std::function<std::function<void()>(const Post&)> work, OnFailu
                 });
             });
         } catch (const std::bad_alloc&) {
-            finish = reportOf({QStringLiteral("There is not enough memory.")});
-        } catch (const Error& error) {
             finish = reportOf(
-                {QString::fromUtf8(error.what()), error.kind() == ErrorKind::Changed, error.remedy()});
+                {.message = QStringLiteral("There is not enough memory."), .kind = ErrorKind::Shortage});
+        } catch (const Error& error) {
+            finish = reportOf({QString::fromUtf8(error.what()), error.kind() == ErrorKind::Changed,
+                error.remedy(), error.kind(), QString::fromStdString(error.location())});
         } catch (const std::exception& error) {
             finish = reportOf({QString::fromUtf8(error.what())});
         }

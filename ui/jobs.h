@@ -18,6 +18,9 @@ struct Failure {
     /// The file on disk is no longer the one that was opened.
     bool isFileChanged = false;
     Remedy remedy = Remedy::None;
+    ErrorKind kind = ErrorKind::Other;
+    /// The file that the message names, if any.
+    QString location;
 };
 
 /// Runs work off the UI thread and hands its result back on it. Starting again, cancelling or

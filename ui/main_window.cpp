@@ -22,9 +22,8 @@
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
-#include <QSplitter>
+#include <QScreen>
 #include <QStackedWidget>
-#include <QToolBar>
 
 namespace ckptview::ui {
 namespace {
@@ -51,7 +50,7 @@ MainWindow::MainWindow(bool keepsPreferences)
     : m_preferences(keepsPreferences)
     , m_stack(new QStackedWidget)
     , m_workspace(new Workspace)
-    , m_toolBar(new QToolBar("Actions"))
+    , m_menus(new QMenuBar)
 {
     QApplication::setWindowIcon(QIcon(":/icons/ckptview.svg"));
     applyTheme(m_preferences.theme());
@@ -60,19 +59,18 @@ MainWindow::MainWindow(bool keepsPreferences)
     m_stack->addWidget(m_workspace);
     addSidebar();
     setAcceptDrops(true);
+    // Whatever the pages would like, the window can be made to fit a small screen.
+    setMinimumSize(640, 400);
     if (!restoreGeometry(m_preferences.geometry())) {
-        resize(1280, 800);
+        resize(keepsPreferences ? firstSizeOn(screen()->availableSize()) : QSize(1280, 800));
     }
     addFileMenu();
     addViewMenu();
     addCompareMenu();
     addHelpMenu();
-    menuBar()->setCornerWidget(m_toolBar);
+    addTopRow();
 
-    connect(m_welcome, &WelcomePage::openRequested, this,
-        [this] { m_workspace->open(askForFiles("Open checkpoints")); });
-    connect(m_welcome, &WelcomePage::folderRequested, this, [this] { askToOpenFolder(false); });
-    connect(m_welcome, &WelcomePage::sampleRequested, this, &MainWindow::openSample);
+    connect(m_welcome, &WelcomePage::commandRequested, this, &MainWindow::runCommand);
     connect(m_welcome, &WelcomePage::pathChosen, this,
         [this](const QString& path) { m_workspace->open({path}); });
     connect(m_workspace, &Workspace::changed, this, &MainWindow::updateCommands);
@@ -95,33 +93,8 @@ MainWindow::~MainWindow()
     // Both signal while the children go, when our members are gone already.
     m_workspace->disconnect(this);
     qApp->disconnect(this);
-}
-
-void MainWindow::addSidebar()
-{
-    m_sidebar = new Sidebar(m_preferences.places());
-    auto* splitter = new QSplitter;
-    splitter->addWidget(m_sidebar);
-    splitter->addWidget(m_stack);
-    splitter->setHandleWidth(1);
-    splitter->setChildrenCollapsible(false);
-    splitter->setStretchFactor(1, 1);
-    splitter->setSizes({px(kSidebarWidth), 1000});
-    setCentralWidget(splitter);
-    m_sidebar->setHidden(m_sidebar->isEmpty() || m_preferences.isSidebarFolded());
-
-    connect(m_welcome, &WelcomePage::placeRequested, m_sidebar, &Sidebar::askForPlace);
-    connect(
-        m_sidebar, &Sidebar::pathChosen, this, [this](const QString& path) { m_workspace->open({path}); });
-    connect(m_sidebar, &Sidebar::ticksChanged, m_workspace, &Workspace::showTicked);
-    connect(m_sidebar, &Sidebar::placesChanged, this,
-        [this](const QStringList& places) { m_preferences.setPlaces(places); });
-    connect(m_workspace, &Workspace::changed, this,
-        [this] { m_sidebar->setStatuses(m_workspace->runStatuses()); });
-    connect(m_workspace, &Workspace::placeFound, this, [this](const QString& path) {
-        m_sidebar->addPlace(path, false);
-        m_sidebar->setVisible(m_sidebar->isVisible() || !m_preferences.isSidebarFolded());
-    });
+    m_sidebar->removeEventFilter(this);
+    centralWidget()->removeEventFilter(this);
 }
 
 QAction* MainWindow::addCommand(QMenu* menu, const QString& text, const QKeySequence& keys, Needs needs,
@@ -137,9 +110,9 @@ QAction* MainWindow::addCommand(QMenu* menu, const QString& text, const QKeySequ
 
 void MainWindow::addFileMenu()
 {
-    auto* menu = menuBar()->addMenu("&File");
-    m_toolBar->addAction(addCommand(menu, "&Open…", QKeySequence::Open, Needs::Nothing,
-        [this] { m_workspace->open(askForFiles("Open checkpoints")); }));
+    auto* menu = m_menus->addMenu("&File");
+    addCommand(menu, "&Open…", QKeySequence::Open, Needs::Nothing,
+        [this] { m_workspace->open(askForFiles("Open checkpoints")); });
     addCommand(menu, "Open &folder…", {"Ctrl+Shift+O"}, Needs::Nothing, [this] { askToOpenFolder(false); });
     addCommand(menu, "Add a &place…", {"Ctrl+Shift+P"}, Needs::Nothing, [this] { m_sidebar->askForPlace(); });
     m_recentMenu = menu->addMenu("Open &recent");
@@ -174,12 +147,14 @@ void MainWindow::addFileMenu()
     menu->addSeparator();
     addCommand(menu, "&Close tab", {"Ctrl+W"}, Needs::Tab,
         [this] { m_workspace->closeTab(m_workspace->currentIndex()); });
+    addCommand(
+        menu, "Reope&n a closed tab", {"Ctrl+Shift+T"}, Needs::ClosedTab, [this] { m_workspace->reopen(); });
     addCommand(menu, "&Quit", {"Ctrl+Q"}, Needs::Nothing, [this] { close(); });
 }
 
 void MainWindow::addViewMenu()
 {
-    auto* menu = menuBar()->addMenu("&View");
+    auto* menu = m_menus->addMenu("&View");
     for (int number = 1; const QString name : {"&Overview", "&Tensors", "T&raining", "&Contents", "&Graph"}) {
         addCommand(menu, name, {QString("Ctrl+%1").arg(number++)},
             name == "&Graph" ? Needs::Graph : Needs::File,
@@ -200,11 +175,9 @@ void MainWindow::addViewMenu()
             filter->selectAll();
         }
     });
-    addCommand(menu, "Side&bar", {"Ctrl+B"}, Needs::Nothing, [this] {
-        m_preferences.setSidebarFolded(m_sidebar->isVisible());
-        m_sidebar->setHidden(m_sidebar->isVisible());
-    });
-    addCommand(menu, "&Search the places", {"Ctrl+K"}, Needs::Nothing, [this] {
+    addCommand(menu, "Side&bar", {"Ctrl+B"}, Needs::Nothing, [this] { toggleSidebar(); });
+    addCommand(menu, "Go t&o…", {"Ctrl+K"}, Needs::Nothing, [this] { showPalette(); });
+    addCommand(menu, "Filter the pl&aces", {}, Needs::Nothing, [this] {
         m_sidebar->show();
         m_sidebar->focusSearch();
     });
@@ -231,17 +204,19 @@ void MainWindow::addViewMenu()
 
 void MainWindow::addCompareMenu()
 {
-    auto* menu = menuBar()->addMenu("&Compare");
-    m_toolBar->addAction(
-        addCommand(menu, "Compare &with…", {"Ctrl+D"}, Needs::File, [this] { askToCompare(); }));
-    m_toolBar->addAction(findChild<QAction*>("Export CSV"));
+    auto* menu = m_menus->addMenu("&Compare");
+    addCommand(menu, "Compare &with…", {"Ctrl+D"}, Needs::File, [this] { askToCompare(); });
     auto* withOpen = menu->addMenu("Compare with an &open file");
     connect(menu, &QMenu::aboutToShow, this, [this, withOpen] {
         withOpen->clear();
-        for (auto* other : m_workspace->files()) {
-            if (currentFile() != nullptr && other != currentFile()) {
-                withOpen->addAction(m_workspace->tabText(m_workspace->indexOf(other)), this,
-                    [this, a = currentFile()->path(), b = other->path()] { m_workspace->compare(a, b); });
+        const auto tabs = m_workspace->records();
+        const auto places = placesOfTabs(tabs);
+        for (int index = 0; currentFile() != nullptr && index < tabs.size(); ++index) {
+            if (tabs[index].kind == TabRecord::Kind::File && index != m_workspace->currentIndex()) {
+                withOpen->addAction(withoutMnemonics(tabs[index].title + "\t" + places[index]), this,
+                    [this, a = currentFile()->path(), b = tabs[index].paths.front()] {
+                        m_workspace->compare(a, b);
+                    });
             }
         }
         withOpen->setEnabled(!withOpen->isEmpty());
@@ -253,7 +228,7 @@ void MainWindow::addCompareMenu()
 
 void MainWindow::addHelpMenu()
 {
-    auto* menu = menuBar()->addMenu("&Help");
+    auto* menu = m_menus->addMenu("&Help");
     addCommand(menu, "Open the &sample runs", {}, Needs::Nothing, [this] { openSample(); });
     addCommand(menu, "&About ckptview", {}, Needs::Nothing, [this] {
         QMessageBox::about(this, "About ckptview",
@@ -276,6 +251,7 @@ void MainWindow::updateCommands()
     const auto isMet = [&](Needs needs) {
         switch (needs) {
         case Needs::Tab: return document != nullptr;
+        case Needs::ClosedTab: return m_workspace->canReopen();
         case Needs::Results: return document != nullptr && document->reporter() != nullptr;
         case Needs::File: return file != nullptr;
         case Needs::Graph: return file != nullptr && file->survey()->checkpoint->graphId != kNoValue;
@@ -288,6 +264,9 @@ void MainWindow::updateCommands()
         command->setEnabled(isMet(needs));
     }
     m_stack->setCurrentIndex(document == nullptr ? 0 : 1);
+    if (m_keepsSession && !m_sessionTimer.isActive()) {
+        m_sessionTimer.start();
+    }
     setWindowTitle(document == nullptr ? "ckptview" : document->title() + " – ckptview");
 }
 
@@ -297,7 +276,9 @@ void MainWindow::runCommand(const QString& name)
         {"export-csv", "Export CSV"}, {"export-all", "Export all tables as CSV"},
         {"export-html", "Save HTML report"}};
     updateCommands();
-    if (auto* action = findChild<QAction*>(actions.value(name, name))) {
+    if (name == "replace") {
+        askToReplace();
+    } else if (auto* action = findChild<QAction*>(actions.value(name, name))) {
         action->trigger();
     }
 }
@@ -372,6 +353,29 @@ void MainWindow::askToCompare()
     }
 }
 
+void MainWindow::askToReplace()
+{
+    const QPointer failed(m_workspace->current());
+    const auto record = m_workspace->recordAt(m_workspace->currentIndex());
+    auto near = QFileInfo(record.paths.value(0)).path();
+    while (!QFileInfo(near).isDir() && near.size() > 1) {
+        near = QFileInfo(near).path();
+    }
+    const bool isRun = record.kind == TabRecord::Kind::Run || record.kind == TabRecord::Kind::Runs;
+    auto paths = isRun ? QStringList{QFileDialog::getExistingDirectory(this, "Open a folder", near)}
+                       : QFileDialog::getOpenFileNames(this, "Open checkpoints", near, openFilters());
+    if (paths.value(0).isEmpty() || !failed) {
+        return;
+    }
+    // Of a pair, the side that opened stays.
+    if (const auto side = record.paths.indexOf(failed->failedPath());
+        record.kind == TabRecord::Kind::Compare && side >= 0 && paths.size() == 1) {
+        paths.insert(1 - side, record.paths[1 - side]);
+    }
+    m_workspace->closeTab(m_workspace->indexOf(failed));
+    m_workspace->open(paths);
+}
+
 void MainWindow::exportReportAsCsv()
 {
     auto reporter = m_workspace->current()->reporter();
@@ -438,6 +442,7 @@ void MainWindow::dropEvent(QDropEvent* event)
 void MainWindow::closeEvent(QCloseEvent* /*event*/)
 {
     m_preferences.setGeometry(saveGeometry());
+    saveSession();
 }
 
 } // namespace ckptview::ui

@@ -6,6 +6,7 @@
 
 #include <QMainWindow>
 #include <QPointer>
+#include <QTimer>
 
 class QMenu;
 class QStackedWidget;
@@ -14,11 +15,12 @@ namespace ckptview::ui {
 
 class Chart;
 class FileDocument;
+class Palette;
 class Sidebar;
 class WelcomePage;
 class Workspace;
 
-/// The menus and the tool bar around the workspace.
+/// The menus and the sidebar around the workspace.
 class MainWindow final : public QMainWindow {
     Q_OBJECT
 
@@ -27,10 +29,13 @@ public:
     ~MainWindow() override;
 
     Workspace& workspace() const { return *m_workspace; }
+    /// From now on the tabs and places are noted for the next start. Without `restoresTabs`, the last
+    /// ones count as closed, and can be reopened.
+    void beginSession(bool restoresTabs);
 
 private:
     /// What must hold for an action to be enabled.
-    enum class Needs : std::uint8_t { Nothing, Tab, Results, File, Graph, Tensor, Chart };
+    enum class Needs : std::uint8_t { Nothing, Tab, ClosedTab, Results, File, Graph, Tensor, Chart };
 
     QAction* addCommand(QMenu* menu, const QString& text, const QKeySequence& keys, Needs needs,
         const std::function<void()>& action);
@@ -39,6 +44,13 @@ private:
     void addCompareMenu();
     void addHelpMenu();
     void addSidebar();
+    void addTopRow();
+    /// The menus stand above the sidebar, or else before the tabs.
+    void arrangeTopRow();
+    void toggleSidebar();
+    void showPalette();
+    void saveSession();
+    void askToReplace();
     void updateCommands();
     void runCommand(const QString& name);
     void showRecentFiles();
@@ -58,6 +70,7 @@ private:
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dropEvent(QDropEvent* event) override;
     void closeEvent(QCloseEvent* event) override;
+    bool eventFilter(QObject* watched, QEvent* event) override;
 
     Preferences m_preferences;
     std::vector<std::pair<QAction*, Needs>> m_commands;
@@ -67,7 +80,14 @@ private:
     WelcomePage* m_welcome;
     Sidebar* m_sidebar = nullptr;
     Workspace* m_workspace;
-    QToolBar* m_toolBar;
+    QMenuBar* m_menus;
+    /// The menus, and the button that folds the sidebar.
+    QWidget* m_menuRow = nullptr;
+    QWidget* m_goTo = nullptr;
+    /// Made when it is first wanted.
+    Palette* m_palette = nullptr;
+    QTimer m_sessionTimer;
+    bool m_keepsSession = false;
     QMenu* m_recentMenu = nullptr;
 };
 

@@ -48,6 +48,13 @@ void Preferences::addRecentFile(const QString& path)
     set("recent", paths.mid(0, kMostRecentFiles));
 }
 
+void Preferences::setSession(const Session& shown)
+{
+    if (const auto json = shown.toJson(); json != m_values.value("session").toString() && session()) {
+        set("session", json);
+    }
+}
+
 Theme Preferences::theme() const
 {
     return static_cast<Theme>(

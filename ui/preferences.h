@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ui/look.h"
+#include "ui/session.h"
 
 #include <QSettings>
 
@@ -22,6 +23,9 @@ public:
     bool isSidebarFolded() const { return m_values.value("sidebar_folded").toBool(); }
     void setSidebarFolded(bool isFolded) { set("sidebar_folded", isFolded); }
 
+    /// Nothing if a later release wrote it, which setSession then leaves alone.
+    std::optional<Session> session() const { return Session::fromJson(m_values.value("session").toString()); }
+    void setSession(const Session& shown);
     Theme theme() const;
     void setTheme(Theme theme);
 

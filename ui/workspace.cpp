@@ -41,13 +41,9 @@ struct SortedPaths {
 
 Workspace::Workspace()
 {
-    setAccessibleName("Open files");
-    setDocumentMode(true);
-    setTabsClosable(true);
-    setMovable(true);
-    setElideMode(Qt::ElideMiddle);
     connect(this, &QTabWidget::tabCloseRequested, this, &Workspace::closeTab);
-    connect(this, &QTabWidget::currentChanged, this, &Workspace::changed);
+    connect(this, &QTabWidget::currentChanged, this, &Workspace::refresh);
+    connect(this, &DocumentTabs::menuRequested, this, &Workspace::showMenu);
 }
 
 void Workspace::open(const QStringList& paths)
@@ -80,37 +76,71 @@ void Workspace::open(const QStringList& paths)
         [this, paths](const Failure&) { openFile(paths.front()); });
 }
 
-void Workspace::openFile(const QString& path)
+Document* Workspace::documentFor(const TabRecord& record)
 {
-    if (auto* known = find(path)) {
-        setCurrentWidget(known);
-        if (!known->failure().isEmpty()) {
-            known->reload();
-        }
+    // The network that the user chose in a file's own tab is the one to compare.
+    const auto sideOf = [this](const QString& path) {
+        const auto all = files();
+        const auto file = std::ranges::find(all, path, &FileDocument::path);
+        return CompareDocument::Side{
+            path, file != all.end() && (*file)->survey() ? (*file)->survey()->options : m_options};
+    };
+    Document* document = nullptr;
+    if (record.kind == TabRecord::Kind::File) {
+        document = new FileDocument(record.paths.at(0), m_automaticScanBytes, m_options);
+    } else if (record.kind == TabRecord::Kind::Compare) {
+        document = new CompareDocument(sideOf(record.paths.at(0)), sideOf(record.paths.at(1)));
+    } else if (record.kind == TabRecord::Kind::Sizes) {
+        document = new SizesDocument([this] {
+            std::vector<SurveyPtr> surveys;
+            for (const auto* file : files()) {
+                if (file->survey()) {
+                    surveys.push_back(file->survey());
+                }
+            }
+            return surveys;
+        });
     } else {
-        add(new FileDocument(path, m_automaticScanBytes, m_options), path);
+        auto* run = new RunDocument(record.paths, record.kind == TabRecord::Kind::Runs);
+        connect(run, &RunDocument::fileChosen, this, &Workspace::openFile);
+        connect(run, &RunDocument::runChosen, this, [this](const QString& path) { openRun({path}); });
+        connect(run, &RunDocument::pairChosen, this, &Workspace::compare);
+        document = run;
     }
-    Q_EMIT opened(path);
+    if (!record.page.isEmpty()) {
+        document->showPage(record.page);
+    }
+    return document;
 }
 
-RunDocument* Workspace::openRun(const QStringList& paths, bool isSeveral)
+Document* Workspace::bringUp(const TabRecord& record)
 {
-    for (auto* document : documents()) {
-        if (auto* known = qobject_cast<RunDocument*>(document);
-            known != nullptr && known->paths() == paths && known->isSeveral() == isSeveral) {
-            setCurrentWidget(known);
-            return known;
-        }
+    const auto tabs = records();
+    // A pair may be compared again, with other networks or options.
+    const auto known = std::ranges::find_if(tabs, [&](const TabRecord& tab) {
+        return tab.kind == record.kind && tab.paths == record.paths && tab.kind != TabRecord::Kind::Compare;
+    });
+    const auto index = static_cast<int>(known - tabs.begin());
+    if (known == tabs.end()) {
+        insert(index, documentFor(record), record);
     }
-    auto* run = new RunDocument(paths, isSeveral);
-    connect(run, &RunDocument::fileChosen, this, &Workspace::openFile);
-    connect(run, &RunDocument::runChosen, this, [this](const QString& path) { openRun({path}); });
-    connect(run, &RunDocument::pairChosen, this, &Workspace::compare);
-    add(run, paths.mid(0, 10).join('\n'));
-    if (paths.size() == 1) {
-        Q_EMIT opened(paths.front());
+    setCurrentIndex(index);
+    if (!current()->failure().isEmpty()) {
+        current()->reload();
     }
-    return run;
+    m_asked.insert(current());
+    refresh();
+    return current();
+}
+
+void Workspace::openFile(const QString& path)
+{
+    bringUp({TabRecord::Kind::File, {path}});
+}
+
+void Workspace::openRun(const QStringList& paths, bool isSeveral)
+{
+    bringUp({isSeveral ? TabRecord::Kind::Runs : TabRecord::Kind::Run, paths});
 }
 
 void Workspace::showTicked(const QStringList& paths)
@@ -126,7 +156,7 @@ void Workspace::showTicked(const QStringList& paths)
             if (auto* known = qobject_cast<RunDocument*>(m_ticked);
                 known != nullptr && known->isSeveral() && isSeveral) {
                 known->setPaths(all);
-                setTabToolTip(indexOf(known), asTooltip(all.mid(0, 10).join('\n')));
+
                 setCurrentWidget(known);
                 return;
             }
@@ -140,9 +170,14 @@ void Workspace::showTicked(const QStringList& paths)
         });
 }
 
-std::map<QString, Mark> Workspace::runStatuses() const
+std::map<QString, Mark> Workspace::statuses() const
 {
     std::map<QString, Mark> statuses;
+    for (const auto* file : files()) {
+        if (const auto status = file->status()) {
+            statuses[file->path()] = *status;
+        }
+    }
     for (const auto* document : findChildren<RunDocument*>()) {
         for (const auto& run : document->runs()) {
             if (const auto status = statusOf(*run)) {
@@ -155,74 +190,12 @@ std::map<QString, Mark> Workspace::runStatuses() const
 
 void Workspace::compare(const QString& a, const QString& b, const QString& tensor)
 {
-    // The network that the user chose in a file's own tab is the one to compare.
-    const auto sideOf = [this](const QString& path) {
-        const auto* file = find(path);
-        return CompareDocument::Side{
-            path, file != nullptr && file->survey() ? file->survey()->options : m_options};
-    };
-    add(new CompareDocument(sideOf(a), sideOf(b)), a + "\n" + b);
-    current()->select(tensor);
+    bringUp({TabRecord::Kind::Compare, {a, b}})->select(tensor);
 }
 
 void Workspace::showSizes()
 {
-    for (auto* document : documents()) {
-        if (document->showPage("sizes")) {
-            setCurrentWidget(document);
-            return;
-        }
-    }
-    add(new SizesDocument([this] {
-        std::vector<SurveyPtr> surveys;
-        for (const auto* file : files()) {
-            if (file->survey()) {
-                surveys.push_back(file->survey());
-            }
-        }
-        return surveys;
-    }),
-        {});
-}
-
-void Workspace::add(Document* document, const QString& tooltip)
-{
-    const int index = addTab(document, withoutMnemonics(document->title()));
-    setTabToolTip(index, asTooltip(tooltip));
-    setCurrentIndex(index);
-    connect(document, &Document::stateChanged, this, &Workspace::refresh);
-    connect(document, &Document::commandRequested, this, &Workspace::commandRequested);
-    refresh();
-}
-
-void Workspace::closeTab(int index)
-{
-    // Not deleted at once: the request may come from inside one of its own handlers.
-    if (auto* document = widget(index)) {
-        removeTab(index);
-        document->deleteLater();
-        refresh();
-    }
-}
-
-void Workspace::refresh()
-{
-    const auto all = documents();
-    for (auto* document : all) {
-        auto text = document->title();
-        // Hugging Face calls every model "model.safetensors", so the folder has to tell them apart.
-        if (const auto* file = qobject_cast<FileDocument*>(document);
-            file != nullptr && std::ranges::count(all, text, &Document::title) > 1) {
-            text.prepend(oneLine(fileNameOf(folderOf(toPath(file->path())))) + "/");
-        }
-        setTabText(indexOf(document), withoutMnemonics(text));
-        setTabIcon(
-            indexOf(document), statusIcon(document->failure().isEmpty() ? document->status() : Mark::Error));
-        if (qobject_cast<SizesDocument*>(document) != nullptr) {
-            document->reload();
-        }
-    }
-    Q_EMIT changed();
+    bringUp({TabRecord::Kind::Sizes});
 }
 
 bool Workspace::showPage(const QString& name)
@@ -266,13 +239,6 @@ std::vector<FileDocument*> Workspace::files() const
         }
     }
     return all;
-}
-
-FileDocument* Workspace::find(const QString& path) const
-{
-    const auto all = files();
-    const auto found = std::ranges::find(all, path, &FileDocument::path);
-    return found == all.end() ? nullptr : *found;
 }
 
 } // namespace ckptview::ui

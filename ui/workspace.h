@@ -2,13 +2,19 @@
 
 #include "core/analysis/survey.h"
 #include "core/report/table.h"
+#include "ui/document_tabs.h"
 #include "ui/jobs.h"
+#include "ui/session.h"
+#include "ui/theme/icons.h"
 
 #include <QPointer>
-#include <QTabWidget>
 
+#include <cstdint>
 #include <list>
 #include <map>
+#include <set>
+#include <utility>
+#include <vector>
 
 namespace ckptview::ui {
 
@@ -16,8 +22,10 @@ class Document;
 class FileDocument;
 class RunDocument;
 
+Glyph glyphOf(TabRecord::Kind kind);
+
 /// The tabs, and what opening some paths means.
-class Workspace final : public QTabWidget {
+class Workspace final : public DocumentTabs {
     Q_OBJECT
 
 public:
@@ -27,23 +35,32 @@ public:
     /// Several runs, or files of several, are set side by side.
     void open(const QStringList& paths);
     void openFile(const QString& path);
-    RunDocument* openRun(const QStringList& paths, bool isSeveral = false);
+    void openRun(const QStringList& paths, bool isSeveral = false);
     /// `tensor` is selected once the values are compared.
     void compare(const QString& a, const QString& b, const QString& tensor = {});
     /// Keeps one tab up to date with what is ticked in the sidebar.
     void showTicked(const QStringList& paths);
-    /// By folder, of the open runs that are measured.
-    std::map<QString, Mark> runStatuses() const;
+    /// By path, of the open files and runs that are checked.
+    std::map<QString, Mark> statuses() const;
     void showSizes();
     void closeTab(int index);
+
+    TabRecord recordAt(int index) const;
+    QList<TabRecord> records() const;
+    /// Each tab is loaded when it is first shown.
+    void restore(const QList<TabRecord>& tabs, int current);
+    /// For reopen(), which takes the last first.
+    void rememberAsClosed(const QList<TabRecord>& tabs) { m_closed << tabs; }
+    bool canReopen() const { return !m_closed.isEmpty(); }
+    void reopen();
 
     /// Files larger than this wait to be asked before their values are read.
     void setAutomaticScanBytes(std::uint64_t sizeBytes) { m_automaticScanBytes = sizeBytes; }
     /// The grouping that newly opened files start with.
     void setSurveyOptions(SurveyOptions options) { m_options = std::move(options); }
+
     /// Brings up the page in the current tab, or else in the first that has it.
     bool showPage(const QString& name);
-
     Document* current() const;
     std::vector<Document*> documents() const;
     std::vector<FileDocument*> files() const;
@@ -51,22 +68,37 @@ public:
 Q_SIGNALS:
     /// The tabs, or what the current one can do, changed.
     void changed();
+    /// What the user asked for has loaded.
     void opened(const QString& path);
     /// From a button of the current document.
     void commandRequested(const QString& name);
     /// A folder of runs was opened, which is worth browsing too.
     void placeFound(const QString& path);
+    void browsingRequested(const QString& folder);
 
 private:
-    void add(Document* document, const QString& tooltip);
-    FileDocument* find(const QString& path) const;
+    Document* documentFor(const TabRecord& record);
+    void insert(int index, Document* document, const TabRecord& record);
+    /// Goes to the tab that shows this, or else adds one.
+    Document* bringUp(const TabRecord& record);
+    void replace(int index, const TabRecord& record);
+    void wake(int index);
+    void closeAllBut(const Document* kept, int first = 0);
+    void serve(Document* document, const QString& command);
+    void showMenu(int index, QPoint globalPosition);
     void refresh();
 
     std::uint64_t m_automaticScanBytes = 20'000'000'000;
     SurveyOptions m_options;
+    std::map<const Document*, TabRecord> m_records;
+    /// Those that join the recent files if they load.
+    std::set<const Document*> m_asked;
+    QList<TabRecord> m_closed;
     std::list<Job> m_folderJobs;
     Job m_tickJob;
     QPointer<Document> m_ticked;
+    /// Tabs are coming and going, and the one in front is not yet the user's choice.
+    bool m_isRearranging = false;
 };
 
 } // namespace ckptview::ui

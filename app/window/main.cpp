@@ -103,6 +103,9 @@ int run(const QCommandLineParser& parser)
 
     MainWindow window(!isScreenshot);
     applyOptions(parser, window);
+    if (!isScreenshot && !parser.isSet("new-window")) {
+        window.beginSession(paths.isEmpty());
+    }
     window.workspace().open(paths);
     window.show();
     const View view{parser.value("page").toLower(), parser.value("select"), parser.value("inspect")};

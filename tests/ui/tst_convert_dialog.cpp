@@ -131,7 +131,7 @@ private Q_SLOTS:
         driver.window.workspace().current()->select("b");
         driver.settle();
         // The commands learn of the selection when their menu opens.
-        Q_EMIT driver.window.menuBar()->actions().first()->menu()->aboutToShow();
+        Q_EMIT driver.window.findChild<QMenuBar*>()->actions().first()->menu()->aboutToShow();
         driver.trigger("Save tensor as .npy", driver.pathOf("b.npy"));
         driver.settle();
         const auto written = openCheckpoint(driver.pathOf("b.npy").toStdString());

@@ -1,7 +1,11 @@
 #include "ui/documents/document.h"
 
+#include "ui/documents/notice.h"
 #include "ui/look.h"
+#include "ui/strip.h"
+#include "ui/widgets/banner.h"
 
+#include <QDir>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QStackedWidget>
@@ -10,40 +14,31 @@ namespace ckptview::ui {
 
 Document::Document()
     : m_stack(new QStackedWidget)
-    , m_message(plainLabel())
-    , m_messageButton(new QPushButton)
-    , m_bannerText(headingLabel())
-    , m_status(dimLabel())
-    , m_activity(dimLabel())
+    , m_notice(new Notice)
+    , m_status(new ElidedLabel)
+    , m_activity(new ElidedLabel)
     , m_progress(new QProgressBar)
     , m_stripButton(new QPushButton)
 {
-    const int em = fontMetrics().height();
-    m_message->setAlignment(Qt::AlignCenter);
-    m_stack->addWidget(panelOf(columnOf({{}, m_message, rowOf({{}, m_messageButton, {}}), {}}), 6 * em));
-    auto* icon = new QLabel;
-    icon->setPixmap(markIcon(Mark::Warning).pixmap(em));
+    m_stack->addWidget(m_notice);
     auto* reloadButton = new QPushButton("&Reload");
-    m_banner = panelOf(rowOf({icon, {m_bannerText, 1}, reloadButton}), 6);
+    m_banner = new Banner(rowOf({reloadButton}));
     m_banner->setObjectName("banner");
-    m_status->setWordWrap(false);
-    m_activity->setWordWrap(false);
     m_activity->setObjectName("activity");
     m_progress->setAccessibleName("Progress");
-    m_progress->setFixedWidth(12 * em);
+    m_progress->setFixedSize(px(140), px(12));
     m_stripButton->setObjectName("workButton");
-    m_strip = panelOf(rowOf({{m_status, 1}, m_activity, m_progress, m_stripButton}));
-    m_strip->layout()->setContentsMargins(10, 0, 10, 2);
-    m_strip->setFixedHeight(m_stripButton->sizeHint().height() + 4);
-    setLayout(columnOf({m_banner, {m_stack, 1}, m_strip}));
-    layout()->setContentsMargins(0, 2, 0, 0);
-    layout()->setSpacing(2);
+    m_stripButton->setFont(fontOf(Type::Caption));
+    m_stripButton->setFixedHeight(px(kStripHeight - 6));
+    setLayout(columnOf({m_banner, {m_stack, 1},
+        new Strip(Qt::BottomEdge, rowOf({{m_status, 1}, {m_activity, 0}, m_progress, m_stripButton}))}));
+    layout()->setContentsMargins(0, 0, 0, 0);
+    layout()->setSpacing(0);
+    showIdle({});
     m_banner->hide();
 
     connect(reloadButton, &QPushButton::clicked, this, &Document::reload);
     // Copied first, because an action replaces itself.
-    connect(m_messageButton, &QPushButton::clicked, this,
-        [this] { std::invoke(std::function(m_messageAction)); });
     connect(
         m_stripButton, &QPushButton::clicked, this, [this] { std::invoke(std::function(m_stripAction)); });
     m_ticker.setInterval(250);
@@ -67,32 +62,40 @@ Document::Document()
     });
 }
 
-void Document::showMessage(const QString& text, const QString& buttonText, std::function<void()> action)
+void Document::dropBody()
 {
     watch({});
     showIdle({});
     delete std::exchange(m_body, nullptr);
     m_banner->hide();
-    m_strip->hide();
-    m_message->setText(text);
-    m_messageButton->setText(buttonText);
-    m_messageAction = std::move(action);
+    m_status->clear();
     Q_EMIT stateChanged();
 }
 
 void Document::showLoading(const QString& text, Job& job)
 {
-    m_failure.clear();
-    showMessage(text, "Cancel", [this, &job] {
-        job.cancel();
-        showFailure({"Opening was cancelled."});
-    });
+    m_failure = {};
+    m_notice->say({}, {}, text, {{"Cancel", [this, &job] {
+                                      job.cancel();
+                                      m_notice->say({}, {}, "Opening was cancelled.",
+                                          {{"Try again", [this] { reload(); }}});
+                                      m_failure = {"Opening was cancelled."};
+                                      Q_EMIT stateChanged();
+                                  }}});
+    dropBody();
 }
 
 void Document::showFailure(const Failure& failure)
 {
-    m_failure = failure.message;
-    showMessage(oneLine(failure.message.toStdString()), "Try again", [this] { reload(); });
+    m_failure = failure;
+    m_notice->explain(failure, [this](const QString& command) {
+        if (command == "reload") {
+            reload();
+        } else {
+            Q_EMIT commandRequested(command);
+        }
+    });
+    dropBody();
 }
 
 void Document::showBody(QWidget* body, const QString& status)
@@ -101,8 +104,9 @@ void Document::showBody(QWidget* body, const QString& status)
         delete std::exchange(m_body, body);
         m_stack->setCurrentIndex(m_stack->addWidget(body));
     }
-    m_status->setText(status);
-    m_strip->show();
+    const auto home = " " + QDir::homePath() + "/";
+    m_status->setText(QString(" " + status).replace(home, " ~/").mid(1));
+    m_status->setToolTip(asTooltip(status));
     Q_EMIT stateChanged();
 }
 
@@ -152,8 +156,9 @@ void Document::showWorkFailure(const Failure& failure)
     if (m_fraction) {
         showIdle("Stopped; the rest is not checked");
     }
-    m_bannerText->setText(oneLine(failure.message.toStdString())
-        + (failure.isFileChanged ? ". What is shown is of the earlier version." : ""));
+    m_banner->say(Mark::Warning,
+        oneLine(failure.message.toStdString())
+            + (failure.isFileChanged ? ". What is shown is of the earlier version." : ""));
     m_banner->show();
 }
 

@@ -14,6 +14,9 @@ class QStackedWidget;
 
 namespace ckptview::ui {
 
+class Banner;
+class Notice;
+
 /// What a tab holds: a body that is loaded in the background, and a strip for status and progress.
 class Document : public QWidget {
     Q_OBJECT
@@ -37,12 +40,14 @@ public:
     virtual QString pageName() const { return {}; }
 
     /// Why it could not be opened, or "".
-    const QString& failure() const { return m_failure; }
+    const QString& failure() const { return m_failure.message; }
+    const QString& failedPath() const { return m_failure.location; }
 
 Q_SIGNALS:
     /// It has loaded or failed, or what it can do has changed.
     void stateChanged();
-    /// Asks the window for "compare", "convert", "export-csv", "export-all" or "export-html".
+    /// Asks the window for "compare", "convert", "export-csv", "export-all" or "export-html", or for a
+    /// step that an error page offers.
     void commandRequested(const QString& name);
 
 protected:
@@ -64,12 +69,11 @@ protected:
     void watch(std::vector<CheckpointPtr> checkpoints);
 
 private:
-    void showMessage(const QString& text, const QString& buttonText, std::function<void()> action);
+    void dropBody();
     void setStrip(const QString& text, const QString& buttonText, std::function<void()> action,
         std::function<double()> fraction);
 
-    QString m_failure;
-    std::function<void()> m_messageAction;
+    Failure m_failure;
     std::function<void()> m_stripAction;
     std::function<double()> m_fraction;
     std::vector<CheckpointPtr> m_watched;
@@ -78,11 +82,9 @@ private:
     QTimer m_watcher;
     QStackedWidget* m_stack;
     QWidget* m_body = nullptr;
-    QLabel* m_message;
-    QPushButton* m_messageButton;
-    QWidget* m_banner;
-    QLabel* m_bannerText;
-    QWidget* m_strip;
+    Notice* m_notice;
+    Banner* m_banner;
+
     QLabel* m_status;
     QLabel* m_activity;
     QProgressBar* m_progress;

@@ -76,12 +76,12 @@ RunDocument::~RunDocument()
 QString RunDocument::title() const
 {
     const auto first = toPath(m_paths.front());
-    const auto name = oneLine(fileNameOf(isCheckpointHolder(fileNameOf(first)) ? folderOf(first) : first));
     if (m_isSeveral) {
-        return (m_runs.empty() ? "Runs" : qs(counted(m_runs.size(), "run")))
-            + (m_paths.size() == 1 ? ": " + name : "");
+        return m_runs.empty() ? "Runs" : qs(counted(m_runs.size(), "run"));
     }
-    return m_paths.size() == 1 ? "Run: " + name : QString("Run of %1 files").arg(m_paths.size());
+    return m_paths.size() == 1
+        ? oneLine(fileNameOf(isCheckpointHolder(fileNameOf(first)) ? folderOf(first) : first))
+        : QString("Run of %1 files").arg(m_paths.size());
 }
 
 std::optional<Mark> RunDocument::status() const

@@ -4,13 +4,20 @@
 #include "ui/look.h"
 #include "ui/widgets/table_view.h"
 
+#include <QPushButton>
+
 namespace ckptview::ui {
 
 SizesDocument::SizesDocument(std::function<std::vector<SurveyPtr>()> openFiles)
     : m_openFiles(std::move(openFiles))
     , m_view(new TableView)
 {
-    auto* body = panelOf(columnOf({headingLabel("The open files side by side"), {m_view, 1}}), 9);
+    auto* exporter = new QPushButton(glyphIcon(Glyph::Export), "E&xport CSV…");
+    connect(exporter, &QPushButton::clicked, this, [this] { Q_EMIT commandRequested("export-csv"); });
+    m_view->setFrameShape(QFrame::NoFrame);
+    auto* body =
+        panelOf(columnOf({rowOf({{headingLabel("The open files side by side"), 1}, exporter}), {m_view, 1}}));
+    body->layout()->setContentsMargins(px(kPadding), px(kGap), px(kPadding), px(kGap));
     showIdle({});
     showBody(body, "Memory is without activations.");
     reload();

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-class QListWidget;
+class QBoxLayout;
 
 namespace ckptview::ui {
 
@@ -12,18 +12,17 @@ class WelcomePage final : public QWidget {
 
 public:
     WelcomePage();
+
     void setRecentFiles(const QStringList& paths);
 
 Q_SIGNALS:
-    void openRequested();
-    void folderRequested();
-    void placeRequested();
-    void sampleRequested();
+    /// By the name of the window's action.
+    void commandRequested(const QString& name);
     void pathChosen(const QString& path);
 
 private:
     QWidget* m_recentPanel;
-    QListWidget* m_recent;
+    QBoxLayout* m_recent;
 };
 
 } // namespace ckptview::ui

@@ -191,6 +191,9 @@ void PlaceTree::load(QTreeWidgetItem* item)
         if (auto* parent = itemFromIndex(index)) {
             qDeleteAll(parent->takeChildren());
             parent->addChildren(children);
+            for (auto* child : children) {
+                child->setExpanded(m_toOpen.removeAll(pathOfItem(child)) > 0);
+            }
         } else {
             qDeleteAll(children);
         }
@@ -260,6 +263,17 @@ void PlaceTree::setTicked(const QStringList& paths)
             (*item)->setCheckState(0, paths.contains(pathOfItem(*item)) ? Qt::Checked : Qt::Unchecked);
         }
     }
+}
+
+QStringList PlaceTree::openFolders()
+{
+    QStringList paths;
+    for (QTreeWidgetItemIterator item(this); *item != nullptr; ++item) {
+        if ((*item)->isExpanded() && (*item)->parent() != nullptr) {
+            paths << pathOfItem(*item);
+        }
+    }
+    return paths;
 }
 
 void PlaceTree::keyPressEvent(QKeyEvent* event)

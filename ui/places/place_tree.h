@@ -26,6 +26,9 @@ public:
     /// By path, for the runs that have been measured.
     void setStatuses(std::map<QString, Mark> statuses);
     void setTicked(const QStringList& paths);
+    QStringList openFolders();
+    /// Each is opened when it comes to be listed.
+    void openLater(const QStringList& folders) { m_toOpen = folders; }
 
 Q_SIGNALS:
     void pathChosen(const QString& path);
@@ -42,6 +45,7 @@ private:
     std::list<Job> m_jobs;
     std::map<QString, Mark> m_statuses;
     QStringList m_ticked;
+    QStringList m_toOpen;
     bool m_hasJustTicked = false;
 };
 

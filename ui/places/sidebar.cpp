@@ -4,6 +4,7 @@
 #include "core/io/text.h"
 #include "ui/look.h"
 #include "ui/places/place_tree.h"
+#include "ui/strip.h"
 #include "ui/theme/icons.h"
 
 #include <QDropEvent>
@@ -18,19 +19,41 @@
 
 namespace ckptview::ui {
 
+PaletteButton::PaletteButton()
+{
+    setAccessibleName("Search runs and tensors");
+    setToolTip("Go to any run, checkpoint, tab, tensor or command");
+    setFocusPolicy(Qt::NoFocus);
+    setCursor(Qt::PointingHandCursor);
+}
+
+void PaletteButton::paintEvent(QPaintEvent* event)
+{
+    QPushButton::paintEvent(event);
+    QPainter painter(this);
+    paintGlyph(painter, QRectF(px(kGap), 0, px(kIconSize), height()), Glyph::Search, colours().faint);
+    const auto room = rect().adjusted(px(kGap + kIconSize + 6), 0, -px(kGap), 0);
+    const bool isRoomy = fontMetrics().horizontalAdvance(accessibleName()) + px(40) < room.width();
+    painter.setPen(colours().faint);
+    painter.drawText(room, Qt::AlignVCenter, isRoomy ? accessibleName() : "Search");
+    painter.setFont(fontOf(Type::Caption));
+    painter.drawText(room, Qt::AlignVCenter | Qt::AlignRight, "Ctrl K");
+}
+
 Sidebar::Sidebar(const QStringList& places)
     : m_search(new QLineEdit)
     , m_hint(dimLabel(
           "Add the folders that your experiments are in. Runs and checkpoints are found at any depth."))
+    , m_count(new ElidedLabel)
     , m_untick(new QPushButton)
     , m_tree(new PlaceTree)
     , m_found(new PlaceTree)
 {
     setAcceptDrops(true);
-    setMinimumWidth(px(160));
+
     m_search->setObjectName("placeSearch");
-    m_search->setAccessibleName("Search runs and checkpoints");
-    m_search->setPlaceholderText("Search runs and checkpoints");
+    m_search->setAccessibleName("Filter the places");
+    m_search->setPlaceholderText("Filter the places");
     m_search->addAction(glyphIcon(Glyph::Search), QLineEdit::LeadingPosition);
     m_search->setClearButtonEnabled(true);
     m_search->installEventFilter(this);
@@ -39,19 +62,40 @@ Sidebar::Sidebar(const QStringList& places)
     m_found->setObjectName("found");
     m_found->setAccessibleName("Search results");
     m_found->setRootIsDecorated(false);
-    auto* add = new QToolButton;
-    add->setIcon(glyphIcon(Glyph::Add));
-    add->setAutoRaise(true);
-    add->setAccessibleName("Add a place");
-    add->setToolTip("Add a place");
+    const auto toolOf = [](Glyph glyph, const QString& name) {
+        auto* tool = new QToolButton;
+        tool->setIcon(glyphIcon(glyph));
+        tool->setAutoRaise(true);
+        tool->setAccessibleName(name);
+        tool->setToolTip(name);
+        return tool;
+    };
+    auto* add = toolOf(Glyph::Add, "Add a place");
+    auto* filter = toolOf(Glyph::Options, "Filter the places");
+    auto* goTo = new PaletteButton;
     auto* title = dimLabel("Places");
     title->setFont(fontOf(Type::StrongCaption));
-    setLayout(columnOf({m_search, rowOf({{title, 1}, add}), m_hint, {m_tree, 1}, {m_found, 1}, m_untick}));
-    layout()->setContentsMargins(px(kGap), px(kGap), px(kGap) - 2, px(kGap));
+    title->setIndent(px(4));
+    auto* heading = rowOf({{title, 1}, filter, add});
+    heading->setSpacing(0);
+    auto* column = columnOf({goTo, heading, m_search, m_hint, {m_tree, 1}, {m_found, 1}, m_untick});
+    // The window lays its menus over the top.
+    column->setContentsMargins(px(10), px(kTabHeight + 5), px(10), px(kGap));
+    column->setSpacing(px(6));
+    setLayout(columnOf({{column, 1}, new Strip(Qt::BottomEdge, rowOf({m_count}))}));
+    layout()->setContentsMargins(0, 0, 0, 0);
+    layout()->setSpacing(0);
+    m_search->hide();
     m_found->hide();
     m_untick->hide();
 
     connect(add, &QToolButton::clicked, this, &Sidebar::askForPlace);
+    connect(goTo, &QPushButton::clicked, this, &Sidebar::paletteRequested);
+    connect(filter, &QToolButton::clicked, this, [this] {
+        m_search->clear();
+        m_search->setHidden(m_search->isVisible());
+        m_search->setFocus();
+    });
     connect(m_search, &QLineEdit::textChanged, this, &Sidebar::search);
     connect(m_untick, &QPushButton::clicked, this, [this] { setTicked({}); });
     connect(m_tree, &PlaceTree::removalRequested, this, &Sidebar::removePlace);
@@ -89,7 +133,7 @@ void Sidebar::addPlace(const QString& path, bool isKept)
     if (!m_shown.contains(path) && (isKept || !isInside)) {
         m_shown << path;
         m_tree->addPlace(path);
-        m_hint->hide();
+        showCount();
     }
 }
 
@@ -98,8 +142,30 @@ void Sidebar::removePlace(const QString& path)
     delete m_tree->takeTopLevelItem(static_cast<int>(m_shown.indexOf(path)));
     m_shown.removeAll(path);
     m_kept.removeAll(path);
-    m_hint->setVisible(m_shown.isEmpty());
+    showCount();
     Q_EMIT placesChanged(m_kept);
+}
+
+void Sidebar::showCount()
+{
+    m_hint->setVisible(m_shown.isEmpty());
+    m_count->setText(m_shown.size() == 1 ? shortPath(m_shown.front())
+                                         : qs(counted(static_cast<std::uint64_t>(m_shown.size()), "place")));
+}
+
+void Sidebar::describeIn(Session& session) const
+{
+    session.places = m_shown;
+    session.places.removeIf([this](const QString& place) { return m_kept.contains(place); });
+    session.openFolders = m_tree->openFolders();
+}
+
+void Sidebar::restore(const Session& session)
+{
+    m_tree->openLater(session.openFolders);
+    for (const auto& place : session.places) {
+        addPlace(place, false);
+    }
 }
 
 void Sidebar::askForPlace()
@@ -118,6 +184,7 @@ void Sidebar::setStatuses(const std::map<QString, Mark>& statuses)
 
 void Sidebar::focusSearch()
 {
+    m_search->show();
     m_search->setFocus();
     m_search->selectAll();
 }
@@ -176,6 +243,8 @@ bool Sidebar::eventFilter(QObject* watched, QEvent* event)
     }
     if (key == Qt::Key_Escape) {
         m_search->clear();
+        m_search->hide();
+        m_tree->setFocus();
     }
     return QWidget::eventFilter(watched, event);
 }
@@ -184,7 +253,6 @@ void Sidebar::paintEvent(QPaintEvent* /*event*/)
 {
     QPainter painter(this);
     painter.fillRect(rect(), colours().sidebar);
-    painter.fillRect(width() - 1, 0, 1, height(), colours().divider);
 }
 
 void Sidebar::dragEnterEvent(QDragEnterEvent* event)

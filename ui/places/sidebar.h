@@ -3,6 +3,7 @@
 #include "core/layouts/browsing.h"
 #include "core/report/table.h"
 #include "ui/jobs.h"
+#include "ui/session.h"
 
 #include <QLabel>
 #include <QLineEdit>
@@ -17,6 +18,15 @@ namespace ckptview::ui {
 
 class PlaceTree;
 
+/// Looks like a search box, and opens the palette.
+class PaletteButton final : public QPushButton {
+public:
+    PaletteButton();
+
+private:
+    void paintEvent(QPaintEvent* event) override;
+};
+
 /// The user's places, with a search over all that lies in them.
 class Sidebar final : public QWidget {
     Q_OBJECT
@@ -30,17 +40,22 @@ public:
     void askForPlace();
     void setStatuses(const std::map<QString, Mark>& statuses);
     void focusSearch();
+    const QStringList& places() const { return m_shown; }
+    void describeIn(Session& session) const;
+    void restore(const Session& session);
 
 Q_SIGNALS:
     void pathChosen(const QString& path);
     /// In the order of ticking.
     void ticksChanged(const QStringList& paths);
     void placesChanged(const QStringList& kept);
+    void paletteRequested();
 
 private:
     void removePlace(const QString& path);
     void setTicked(const QStringList& paths);
     void search();
+    void showCount();
     bool eventFilter(QObject* watched, QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
@@ -55,6 +70,7 @@ private:
     Job m_searchJob;
     QLineEdit* m_search;
     QLabel* m_hint;
+    QLabel* m_count;
     QPushButton* m_untick;
     PlaceTree* m_tree;
     PlaceTree* m_found;

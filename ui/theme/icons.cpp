@@ -14,23 +14,23 @@ namespace {
 
 class PaintedIcon final : public QIconEngine {
 public:
-    using Paint = std::function<void(QPainter&, const QRectF&)>;
+    using Paint = std::function<void(QPainter&, const QRectF&, QIcon::State)>;
 
     explicit PaintedIcon(Paint paint)
         : m_paint(std::move(paint))
     {
     }
     QIconEngine* clone() const override { return new PaintedIcon(m_paint); }
-    void paint(QPainter* painter, const QRect& box, QIcon::Mode /*mode*/, QIcon::State /*state*/) override
+    void paint(QPainter* painter, const QRect& box, QIcon::Mode /*mode*/, QIcon::State state) override
     {
-        m_paint(*painter, box);
+        m_paint(*painter, box, state);
     }
-    QPixmap pixmap(const QSize& size, QIcon::Mode /*mode*/, QIcon::State /*state*/) override
+    QPixmap pixmap(const QSize& size, QIcon::Mode /*mode*/, QIcon::State state) override
     {
         QPixmap made(size);
         made.fill(Qt::transparent);
         QPainter painter(&made);
-        m_paint(painter, made.rect());
+        m_paint(painter, made.rect(), state);
         return made;
     }
 
@@ -129,8 +129,17 @@ void paintGlyph(QPainter& painter, const QRectF& box, Glyph glyph, const QColor&
     painter.restore();
 }
 
-void paintMark(QPainter& painter, const QRectF& box, Mark mark)
+void paintMark(QPainter& painter, const QRectF& box, Mark mark, bool isSolid)
 {
+    if (mark == Mark::None && isSolid) {
+        enterIconGrid(painter, box);
+        painter.setPen(Qt::NoPen);
+        painter.setBrush(colours().good.ink);
+        painter.drawEllipse(QPointF(8, 8), 7.2, 7.2);
+        paintGlyph(painter, {2.2, 2.2, 11.6, 11.6}, Glyph::Tick, colours().page);
+        painter.restore();
+        return;
+    }
     if (mark == Mark::None) {
         paintGlyph(painter, box.adjusted(1, 1, -1, -1), Glyph::Tick, colours().good.ink);
         return;
@@ -219,9 +228,13 @@ QRectF paintBadge(
 
 QIcon glyphIcon(Glyph glyph, bool isOnAccent)
 {
-    return QIcon(new PaintedIcon([glyph, isOnAccent](QPainter& painter, const QRectF& box) {
-        paintGlyph(painter, box, glyph, isOnAccent ? colours().page : colours().muted);
-    }));
+    return QIcon(
+        new PaintedIcon([glyph, isOnAccent](QPainter& painter, const QRectF& box, QIcon::State state) {
+            paintGlyph(painter, box, glyph,
+                isOnAccent               ? colours().page
+                    : state == QIcon::On ? colours().accent
+                                         : colours().muted);
+        }));
 }
 
 QIcon markIcon(Mark mark)
@@ -234,8 +247,9 @@ QIcon statusIcon(std::optional<Mark> mark)
     if (!mark) {
         return {};
     }
-    return QIcon(new PaintedIcon(
-        [shown = *mark](QPainter& painter, const QRectF& box) { paintMark(painter, box, shown); }));
+    return QIcon(new PaintedIcon([shown = *mark](QPainter& painter, const QRectF& box, QIcon::State) {
+        paintMark(painter, box, shown);
+    }));
 }
 
 } // namespace ckptview::ui

@@ -34,7 +34,8 @@ enum class Glyph : std::uint8_t {
 /// A line drawing in the middle of `box`.
 void paintGlyph(QPainter& painter, const QRectF& box, Glyph glyph, const QColor& colour);
 /// A shape as well as a colour for each mark. Mark::None is the tick of "checked, and nothing found".
-void paintMark(QPainter& painter, const QRectF& box, Mark mark);
+/// With `isSolid` that stands on a disc, and weighs as much as the others.
+void paintMark(QPainter& painter, const QRectF& box, Mark mark, bool isSolid = false);
 /// Each of the runs has a shape besides its colour. This one may be called from any thread.
 void paintMarker(QPainter& painter, QPointF centre, double radius, std::size_t series, const QColor& colour);
 /// A run's marker on a piece of its line, for legends.

@@ -5,6 +5,7 @@
 #include "ui/theme/theme.h"
 
 #include <QPainter>
+#include <QTabBar>
 
 namespace ckptview::ui {
 namespace {
@@ -17,6 +18,8 @@ struct TabParts {
     QString detail;
     int nameWidth;
     int detailWidth;
+    /// A document's tab keeps its Mark as its data.
+    QVariant status;
 
     TabParts(const QStyleOptionTab& tab, const QWidget* bar)
         : isDocument(bar != nullptr && bar->property(kDocumentsProperty).toBool())
@@ -29,7 +32,14 @@ struct TabParts {
                   ? QFontMetrics(fontOf(Type::Body)).size(Qt::TextShowMnemonic, detail).width() + px(7)
                   : static_cast<int>(badgeWidth(detail)) + px(6))
     {
+        nameWidth = std::min(nameWidth, px(360));
+        detailWidth = std::min(detailWidth, px(240));
+        if (const auto* tabs = qobject_cast<const QTabBar*>(bar); tabs != nullptr && isDocument) {
+            status = tabs->tabData(tab.tabIndex);
+        }
     }
+
+    int statusWidth() const { return status.isValid() ? px(kIconSize + 7) : 0; }
 
     QFont font(bool isChosen) const
     {
@@ -45,7 +55,7 @@ QSize sizeOfTab(const QStyleOptionTab& tab, const QWidget* bar)
 {
     const TabParts parts(tab, bar);
     const int icon = tab.icon.isNull() ? 0 : px(kIconSize + 6);
-    return {std::min(parts.nameWidth + parts.detailWidth, px(320)) + icon + 2 * px(kTabMargin)
+    return {parts.nameWidth + parts.detailWidth + parts.statusWidth() + icon + 2 * px(kTabMargin)
             + std::max(tab.rightButtonSize.width(), 0),
         px(kTabHeight)};
 }
@@ -74,22 +84,30 @@ void paintTab(QPainter& painter, const QStyleOptionTab& tab, const QWidget* bar,
         painter.drawRoundedRect(whole.adjusted(4, 5, -4, -5), px(kRadius), px(kRadius));
     }
     if (!tab.icon.isNull()) {
-        tab.icon.paint(
-            &painter, {room.left(), room.center().y() - px(kIconSize) / 2 + 1, px(kIconSize), px(kIconSize)});
+        tab.icon.paint(&painter,
+            {room.left(), room.center().y() - px(kIconSize) / 2 + 1, px(kIconSize), px(kIconSize)},
+            Qt::AlignCenter, QIcon::Normal, isChosen && parts.isDocument ? QIcon::On : QIcon::Off);
         room.setLeft(room.left() + px(kIconSize + 6));
+    }
+    if (parts.status.isValid()) {
+        paintMark(painter,
+            QRectF(room.right() + px(2) - px(kIconSize), room.top(), px(kIconSize), room.height()),
+            static_cast<Mark>(parts.status.toInt()), true);
+        room.setRight(room.right() - parts.statusWidth());
     }
     const auto drawWords = [&](const QString& words, const QFont& font, const QColor& colour) {
         painter.setFont(font);
         painter.setPen(colour);
         painter.drawText(room, Qt::AlignVCenter | mnemonicFlag,
-            painter.fontMetrics().elidedText(words, Qt::ElideMiddle, room.width(), Qt::TextShowMnemonic));
+            painter.fontMetrics().elidedText(
+                words, Qt::ElideMiddle, std::min(room.width() + 1, px(360)), Qt::TextShowMnemonic));
     };
     drawWords(parts.name, parts.font(isChosen),
         !tab.state.testFlag(QStyle::State_Enabled)                    ? colours().border
             : isChosen || tab.state.testFlag(QStyle::State_MouseOver) ? colours().text
                                                                       : colours().muted);
     room.setLeft(room.left() + parts.nameWidth + px(6));
-    if (parts.isDocument && room.width() > px(16)) {
+    if (parts.isDocument) {
         drawWords(parts.detail, fontOf(Type::Body), colours().faint);
     } else if (!parts.isDocument && !parts.detail.isEmpty()) {
         paintBadge(

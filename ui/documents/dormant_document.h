@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ui/documents/document.h"
+#include "ui/session.h"
+
+#include <functional>
+#include <utility>
+
+namespace ckptview::ui {
+
+/// Holds a restored tab's place until it is first shown, and touches no file.
+class DormantDocument final : public Document {
+    Q_OBJECT
+
+public:
+    explicit DormantDocument(TabRecord record)
+        : m_record(std::move(record))
+    {
+    }
+
+    QString title() const override { return m_record.title; }
+    QString pageName() const override { return m_record.page; }
+    void reload() override { }
+    std::function<Report()> reporter() const override { return {}; }
+    bool showPage(const QString& /*name*/) override { return false; }
+
+private:
+    TabRecord m_record;
+};
+
+} // namespace ckptview::ui
