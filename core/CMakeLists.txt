@@ -9,15 +9,15 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(ckptview_core STATIC)
 ckptview_add_folders(ckptview_core
     io model conventions numerics formats formats/pickle formats/torch formats/onnx
-    logs layouts analysis analysis/compare analysis/runs convert onnx python report)
+    logs layouts weights analysis analysis/compare analysis/runs convert onnx python report)
 target_include_directories(ckptview_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(ckptview_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(ckptview_core PUBLIC CKPTVIEW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ckptview_core
     PUBLIC fmt::fmt Threads::Threads
     PRIVATE PkgConfig::CoreLibraries nlohmann_json::nlohmann_json)
-# Highway includes this file once for each instruction set.
-set_source_files_properties(numerics/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Highway includes these files once for each instruction set.
+set_source_files_properties(numerics/kernels.cpp numerics/code_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Compiles the data files in, so that the programs run from anywhere.
 set(resource_dir ${PROJECT_SOURCE_DIR}/resources)

@@ -14,6 +14,7 @@ LAYERS = [
     "core/formats/",
     "core/logs/",
     "core/layouts/",
+    "core/weights/",
     "core/analysis/",
     "core/convert/",
     "core/onnx/",

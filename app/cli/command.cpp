@@ -139,10 +139,21 @@ void Opening::addTo(CLI::App& command, bool hasGroups)
         ->excludes(byDepth);
 }
 
-SurveyPtr Opening::open(const std::string& path) const
+void Opening::addViewTo(CLI::App& command, View usual)
 {
-    SurveyOptions options{
-        model, depth > 0 ? std::optional(depth) : std::nullopt, rules.empty() ? nullptr : loadRules(rules)};
+    const auto add = [&](const char* flag, View chosen, const std::string& help) {
+        return command.add_flag_callback(
+            flag, [this, chosen] { view = chosen; }, help + (chosen == usual ? " (the default)" : ""));
+    };
+    add("--stored", View::Stored, "Take the tensors as the files hold them");
+    add("--decoded", View::Decoded, "Take a quantized layer as the one weight that it stands for")
+        ->excludes("--stored");
+}
+
+SurveyPtr Opening::open(const std::string& path, View usual) const
+{
+    SurveyOptions options{model, depth > 0 ? std::optional(depth) : std::nullopt,
+        rules.empty() ? nullptr : loadRules(rules), view.value_or(usual)};
     // Kept until exit: freeing the index of a large file piece by piece takes longer than printing it.
     static auto* const opened = new std::vector<SurveyPtr>;
     return opened->emplace_back(surveyOf(openCheckpoint(path), std::move(options)));

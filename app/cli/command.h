@@ -48,9 +48,13 @@ struct Opening {
     std::optional<std::string> model;
     unsigned depth = 0;
     std::string rules;
+    std::optional<View> view;
 
     void addTo(CLI::App& command, bool hasGroups = false);
-    SurveyPtr open(const std::string& path) const;
+    /// --stored and --decoded. `usual` is only for the help.
+    void addViewTo(CLI::App& command, View usual);
+    /// In the view that a flag names, else in `usual`.
+    SurveyPtr open(const std::string& path, View usual = View::Stored) const;
 };
 
 /// Shows `progress` on standard error while `work` runs, if that is a terminal.

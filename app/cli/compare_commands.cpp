@@ -28,7 +28,7 @@ int runDiff(DiffArguments& arguments)
         if (model) {
             opening.model = model;
         }
-        return opening.open(path);
+        return opening.open(path, View::Decoded);
     };
     const auto a = open(arguments.a, arguments.modelA);
     Comparison comparison(a, open(arguments.b, arguments.modelB), arguments.options);
@@ -68,6 +68,7 @@ void addCompareCommands(CLI::App& program)
         ->type_name("REGEX=REPLACEMENT")
         ->allow_extra_args(false);
     diffing->opening.addTo(diff, true);
+    diffing->opening.addViewTo(diff, View::Decoded);
     diff.add_option_function<std::string>(
             "--model-a", [diffing](const std::string& path) { diffing->modelA = path; },
             "As --model, for A alone")

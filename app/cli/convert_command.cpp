@@ -137,6 +137,7 @@ void addConvertCommands(CLI::App& program)
     for (auto* command : {&convert, &save}) {
         command->add_flag("--force", arguments->force, "Replace OUT if it exists");
         arguments->opening.addTo(*command);
+        arguments->opening.addViewTo(*command, View::Stored);
         arguments->output.addTo(*command);
     }
     convert.get_option("--all")->excludes("--model");

@@ -29,7 +29,7 @@ int runInfo(const InspectArguments& arguments)
     const auto& output = arguments.output;
     std::vector<SurveyPtr> surveys;
     for (const auto& file : arguments.files) {
-        surveys.push_back(arguments.opening.open(file));
+        surveys.push_back(arguments.opening.open(file, View::Decoded));
     }
     if (output.json) {
         writeJson(infoJson(surveys), {}, print);
@@ -153,7 +153,7 @@ int runValues(const InspectArguments& arguments)
 
 int runCheck(const InspectArguments& arguments)
 {
-    const auto survey = arguments.opening.open(arguments.file);
+    const auto survey = arguments.opening.open(arguments.file, View::Decoded);
     Scan scan(survey->checkpoint, checkingOptions(*survey));
     withProgress("Checking", scan.progress(), [&] { scan.run(); });
     const auto results = scan.results();
@@ -193,6 +193,8 @@ void addInspectCommands(CLI::App& program)
             arguments->output.addHtmlTo(command);
         }
         arguments->opening.addTo(command, run != runValues);
+        arguments->opening.addViewTo(
+            command, run == runInfo || run == runCheck ? View::Decoded : View::Stored);
         return command;
     };
     add("info", "Show what is in checkpoints, without reading their values", runInfo);

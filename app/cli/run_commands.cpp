@@ -31,7 +31,8 @@ struct RunArguments {
     {
         return {.model = opening.model,
             .cacheFolder = noCache ? "" : cacheFolder(),
-            .leastCachedBytes = kWorthCachingBytes};
+            .leastCachedBytes = kWorthCachingBytes,
+            .view = opening.view.value_or(View::Decoded)};
     }
     std::optional<Goal> goal() const { return best.empty() ? std::nullopt : std::optional(parseGoal(best)); }
     bool wantsTable() const { return output.csv || !output.table.empty(); }
@@ -119,6 +120,7 @@ void addRunCommands(CLI::App& program)
             ->type_name("NAME[:min|:max]");
         command->add_flag("--no-cache", arguments->noCache, "Read every checkpoint again, and keep nothing");
         arguments->opening.addTo(*command);
+        arguments->opening.addViewTo(*command, View::Decoded);
         arguments->output.addTo(*command, true);
         arguments->output.addHtmlTo(*command);
     }

@@ -6,6 +6,7 @@
 #include "core/conventions/words.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/weights/decoded_view.h"
 
 #include <fmt/format.h>
 
@@ -14,6 +15,12 @@
 
 namespace ckptview {
 namespace {
+
+bool joinsRanks(const Checkpoint& checkpoint)
+{
+    return std::ranges::any_of(
+        checkpoint.parts, [](const Part& part) { return part.format != nullptr && part.format->joinsRanks; });
+}
 
 std::string quotedPath(const std::string& path)
 {
@@ -131,6 +138,70 @@ void assignRoles(Survey& survey, const RuleSet* rules)
     }
 }
 
+/// A distributed checkpoint saves a tied head a second time, and only the config tells. The values are still
+/// read apart, in case it is wrong.
+void tieByConfig(Survey& survey)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    const auto config = checkpoint.config();
+    const auto tie = config["tie_word_embeddings"] ? config["tie_word_embeddings"]
+                                                   : config["text_config"]["tie_word_embeddings"];
+    if (!(tie ? tie.isTrue() : config["model_type"].is(Kind::Text)) || !joinsRanks(checkpoint)) {
+        return;
+    }
+    const auto& model = survey.model();
+    const auto find = [&](const auto& holds) {
+        const auto found = std::ranges::find_if(model.names, holds);
+        return found == model.names.end()
+            ? kNoTensor
+            : model.tensors[static_cast<std::size_t>(found - model.names.begin())];
+    };
+    const auto layerOf = [](std::string_view name) {
+        return name.ends_with(".weight") ? lastPart(beforeLast(name, '.'), '.') : "";
+    };
+    const auto head =
+        find([&](const std::string& name) { return isOneOf(layerOf(name), {"lm_head", "embed_out"}); });
+    const auto embedding = find([&](const std::string& name) {
+        return isOneOf(layerOf(name), {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in"});
+    });
+    if (head != kNoTensor && embedding != kNoTensor
+        && checkpoint.array(head).shape == checkpoint.array(embedding).shape
+        && !survey.facts[embedding].isRepeat) {
+        survey.facts[head].isRepeat = true;
+        survey.facts[head].reason = "The config ties it to the embedding, so it counts once.";
+    }
+}
+
+/// Links stored tensors to their decoded weights, and counts those that are quantized.
+void addDecoding(Survey& survey)
+{
+    const auto& decoded = *survey.decoded;
+    const bool isStored = survey.checkpoint != survey.decoded;
+    for (TensorId id{}; isStored && id < survey.checkpoint->tensorCount(); ++id) {
+        const auto& array = survey.checkpoint->array(id);
+        if (const auto& weight = decoded.tensors[decoded.decoding.placeOf[id]]; weight.array->encoding) {
+            survey.facts[id].partOf = &weight;
+            survey.facts[id].isDisguised = weight.array->encoding->isQuantized
+                && weight.array->encoding->parts.front().get() == &array && isFloat(array.dtype)
+                && elementBytes(array.dtype) > 1 && weight.array->elements > array.elements;
+        }
+    }
+    std::vector<bool> isCounted(decoded.tensors.size());
+    for (const auto id : survey.model().tensors) {
+        const auto weight = isStored ? decoded.decoding.placeOf[id] : id;
+        const auto scheme = quantizationOf(decoded.array(weight));
+        if (scheme.empty() || survey.facts[id].isRepeat || isCounted[weight]) {
+            continue;
+        }
+        isCounted[weight] = true;
+        const auto known = std::ranges::find(survey.quantization, scheme, &Tally::name);
+        (known != survey.quantization.end() ? *known
+                                            : survey.quantization.emplace_back(Tally{std::string(scheme)}))
+            .add(decoded.array(weight));
+    }
+    std::ranges::stable_sort(survey.quantization, std::greater(), &Tally::elements);
+}
+
 void nameAllSlots(Survey& survey)
 {
     if (survey.training.optimizers.empty()) {
@@ -185,7 +256,10 @@ void addUp(Survey& survey)
     }
     std::unordered_map<std::string_view, std::size_t> indexOf;
     for (const auto id : survey.model().tensors) {
-        const auto [found, isNew] = indexOf.emplace(checkpoint.array(id).dtypeName(), survey.dtypes.size());
+        // A quantized weight's bytes are not those of the float32 that it is read as.
+        const auto scheme = quantizationOf(checkpoint.array(id));
+        const auto [found, isNew] =
+            indexOf.emplace(scheme.empty() ? checkpoint.array(id).dtypeName() : scheme, survey.dtypes.size());
         if (isNew) {
             survey.dtypes.push_back({std::string(found->first)});
         }
@@ -207,24 +281,26 @@ std::string_view reasonCountsMislead(const Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
     const auto anyName = [&](auto holds) { return std::ranges::any_of(survey.model().names, holds); };
-    if (checkpoint.config()["quantization_config"].is(Kind::Dict)
-        || checkpoint.config()["quantization"]["bits"]
-        || anyName([](std::string_view name) { return isTerm(Term::PackedWeight, lastPart(name, '.')); })) {
-        return "The weights are packed or scaled (GPTQ, AWQ, bitsandbytes, float8 or the like)";
+    if (survey.checkpoint != survey.decoded
+        && (!survey.quantization.empty() || survey.decoded->decoding.isPartial)) {
+        return "The weights are packed or scaled, and are shown as stored";
+    }
+    if (checkpoint.layout == "ranks") {
+        return "Each network is one rank's share of a parallel job";
+    }
+    if (joinsRanks(checkpoint)) {
+        return {};
     }
     if (isDeepSpeedRank(checkpoint)) {
         return "This is one rank's file of a DeepSpeed job";
     }
     const auto name = checkpoint.parts.empty() ? "" : checkpoint.parts.front().name;
-    if (checkpoint.layout == "ranks" || (hasWord(name, {"mp"}) && numberAfterWord(name, "mp_rank"))) {
+    if (hasWord(name, {"mp"}) && numberAfterWord(name, "mp_rank")) {
         return "This is one rank's file of a parallel job";
     }
     const bool hasShards = std::ranges::any_of(checkpoint.imports,
         [](const Import& each) { return each.name == "DTensor" || each.name == "ShardedTensor"; });
-    const bool joinsRanks = std::ranges::any_of(
-        checkpoint.parts, [](const Part& part) { return part.format != nullptr && part.format->joinsRanks; });
-    if ((hasShards && !joinsRanks)
-        || anyName([](std::string_view each) { return isFlatShard(lastPart(each, '.')); })) {
+    if (hasShards || anyName([](std::string_view each) { return isFlatShard(lastPart(each, '.')); })) {
         return "This is one rank's file of an FSDP job";
     }
     return {};
@@ -238,6 +314,9 @@ void estimateMemory(Survey& survey)
         survey.warnings.push_back(fmt::format("{}, so the counts are of stored elements, not of the model's "
                                               "parameters, and training memory is not estimated.",
             why));
+        return;
+    }
+    if (!survey.quantization.empty() || survey.decoded->decoding.isPartial) {
         return;
     }
     survey.memory.trainingBytes = totals.sizeBytes + 3 * totals.parameterBytes;
@@ -298,10 +377,11 @@ void addFileWarnings(Survey& survey)
 
 } // namespace
 
-SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options)
+SurveyPtr surveyOf(const CheckpointPtr& checkpoint, SurveyOptions options)
 {
     const auto survey = std::make_shared<Survey>();
-    survey->checkpoint = std::move(checkpoint);
+    survey->decoded = decodedView(checkpoint);
+    survey->checkpoint = options.view == View::Decoded ? survey->decoded : storedView(checkpoint);
     survey->options = std::move(options);
     const auto& file = *survey->checkpoint;
     addFileWarnings(*survey);
@@ -311,6 +391,11 @@ SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options)
     std::vector<bool> isTaken(file.tensors.size());
     for (const auto id : survey->training.otherTensors) {
         isTaken[id] = true;
+    }
+    for (const auto id : file.decoding.aside) {
+        isTaken[id] = true;
+        survey->facts[id] = {.part = Role::Buffer,
+            .reason = "It serves the quantization, and the plain model does not have it."};
     }
     for (const auto& optimizer : survey->training.optimizers) {
         for (const auto id : optimizer.tensors) {
@@ -335,11 +420,23 @@ SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options)
     survey->grouping = rules && !chosen.depth
         ? groupByRules(file, model, *rules)
         : groupByDepth(file, model, chosen.depth ? *chosen.depth : naturalDepth(model.names));
+    tieByConfig(*survey);
+    addDecoding(*survey);
     nameAllSlots(*survey);
     addUp(*survey);
     estimateMemory(*survey);
     file.verifyUnchanged();
     return survey;
+}
+
+SurveyPtr inView(const SurveyPtr& survey, View view)
+{
+    if (survey->options.view == view || !survey->hasTwoViews()) {
+        return survey;
+    }
+    auto options = survey->options;
+    options.view = view;
+    return surveyOf(survey->decoded, std::move(options));
 }
 
 const std::vector<Datum>& Survey::stepsOf(const Optimizer& optimizer) const
@@ -396,7 +493,12 @@ TensorId findTensor(const Survey& survey, const std::string& pathOrName)
     if (const auto found = std::ranges::find(model.names, pathOrName); found != model.names.end()) {
         return model.tensors[static_cast<std::size_t>(found - model.names.begin())];
     }
-    throw Error(fmt::format("there is no tensor \"{}\"", pathOrName), Remedy::ListTensors)
+    const auto& other = survey.checkpoint == survey.decoded ? storedView(survey.decoded) : survey.decoded;
+    throw Error(fmt::format("there is no tensor \"{}\"{}", pathOrName,
+                    !other->find(pathOrName)      ? ""
+                        : other == survey.decoded ? " as stored, but there is in the decoded view"
+                                                  : " as decoded, but there is in the stored view"),
+        Remedy::ListTensors)
         .at(survey.checkpoint->path);
 }
 

@@ -15,6 +15,7 @@ struct SurveyOptions {
     std::optional<std::string> model;
     std::optional<unsigned> depth;
     RuleSetPtr rules;
+    View view = View::Decoded;
 };
 
 struct TensorFacts {
@@ -28,6 +29,10 @@ struct TensorFacts {
     std::string_view reason;
     /// For an optimizer's state tensor.
     const Slot* slot = nullptr;
+    /// In the stored view, the decoded weight that it is a part of: a tensor of Survey::decoded.
+    const Tensor* partOf = nullptr;
+    /// It holds packed codes under a float's dtype, so its values mean nothing.
+    bool isDisguised = false;
 };
 
 /// With tied tensors counted once.
@@ -55,7 +60,10 @@ struct Survey {
     Survey(const Survey&) = delete;
     Survey& operator=(const Survey&) = delete;
 
+    /// In the view that `options` name.
     CheckpointPtr checkpoint;
+    /// In the decoded view, whichever that is.
+    CheckpointPtr decoded;
     SurveyOptions options;
     /// All that could be the model; never empty.
     std::vector<Network> networks;
@@ -66,6 +74,8 @@ struct Survey {
     std::vector<Tally> dtypes;
     /// In the order of Role, with tied tensors counted once.
     std::vector<Tally> roles;
+    /// The model's quantized weights by scheme, as decoded in either view.
+    std::vector<Tally> quantization;
     Grouping grouping;
     MemoryEstimate memory;
     TrainingState training;
@@ -79,6 +89,9 @@ struct Survey {
     const std::vector<Datum>& stepsOf(const Optimizer& optimizer) const;
     /// The highest of them.
     std::optional<double> stepOf(const Optimizer& optimizer) const;
+
+    /// Whether the stored and the decoded view differ.
+    bool hasTwoViews() const { return decoded->decoding.stored != nullptr; }
 
     /// Has no tensors in a file without a model.
     const Network& model() const { return networks[chosenNetwork]; }
@@ -96,8 +109,12 @@ private:
 
 using SurveyPtr = std::shared_ptr<const Survey>;
 
-/// Throws Error if `options.model` names nothing.
-SurveyPtr surveyOf(CheckpointPtr checkpoint, SurveyOptions options = {});
+/// Takes a checkpoint in either view, and surveys it in the one that `options` name. Throws Error if
+/// `options.model` names nothing.
+SurveyPtr surveyOf(const CheckpointPtr& checkpoint, SurveyOptions options = {});
+
+/// The survey itself if it has that view already, or if there is only one.
+SurveyPtr inView(const SurveyPtr& survey, View view);
 
 /// Whether the file is what one rank of a DeepSpeed job saved.
 bool isDeepSpeedRank(const Checkpoint& checkpoint);

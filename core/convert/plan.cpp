@@ -18,6 +18,15 @@
 namespace ckptview {
 namespace {
 
+/// Float8 codes, or packed ones under a float's dtype, would be cast like weights and lose their meaning.
+bool hasFloatCodes(const Survey& survey)
+{
+    return std::ranges::any_of(survey.decoded->tensors, [](const Tensor& tensor) {
+        const auto& encoding = tensor.array->encoding;
+        return encoding && encoding->isQuantized && isFloat(encoding->parts.front()->dtype);
+    });
+}
+
 Selection selectionFor(const Survey& survey, const ConvertOptions& options)
 {
     if (options.takesAll && options.takesAverage) {
@@ -118,9 +127,14 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
         tensor.shape = std::move(translated[i].shape);
         tensor.isGuess =
             translated[i].isGuess || (selection.isGuess && plan.survey->facts[id].role == Role::Ema);
-        if (options.dtype && isFloat(tensor.dtype)) {
+        if (options.dtype && isFloat(tensor.dtype) && plan.survey->facts[id].partOf == nullptr) {
             tensor.dtype = *options.dtype;
         }
+    }
+    if (options.dtype && !plan.survey->quantization.empty()
+        && plan.survey->checkpoint != plan.survey->decoded) {
+        plan.warnings.emplace_back(
+            "The quantized layers keep their codes and scales as they are; only the other tensors are cast.");
     }
     for (const auto& left : {unchosen, counters}) {
         if (left.tensors > 0) {
@@ -144,8 +158,9 @@ Problem objectionTo(const OutputTensor& tensor, const Array& array, Target targe
     const auto title = formatNamed(infoOf(target).name).title;
     const auto leaveOut = target == Target::Npy ? Remedy::None : Remedy::Exclude;
     if (array.isDamaged()) {
-        return target == Target::Npy ? Problem{array.absence()->reason}
-                                     : Problem{"damaged", Remedy::SkipDamaged};
+        return target == Target::Npy
+            ? Problem{array.absence()->reason}
+            : Problem{array.encoding ? array.absence()->reason : "damaged", Remedy::SkipDamaged};
     }
     if (const auto* absence = array.absence()) {
         return {fmt::format("no values to write ({})", absence->reason), leaveOut};
@@ -185,7 +200,10 @@ void reviewTensors(Plan& plan)
             collisions.push_back(fmt::format("{} and {} would both be named {}",
                 checkpoint.tensors[found->second].path, path, tensor.name));
         }
-        if (valueTypeOf(*array) != array->dtype) {
+        if (array->encoding) {
+            changes.add(
+                {fmt::format("decoded from {} to {}", array->encoding->scheme, nameOf(tensor.dtype))}, label);
+        } else if (valueTypeOf(*array) != array->dtype) {
             changes.add(
                 {fmt::format("decoded from {} to {}", array->dtypeName(), nameOf(tensor.dtype))}, label);
         }
@@ -272,6 +290,9 @@ std::size_t Plan::guessCount() const
 
 Plan planConversion(SurveyPtr survey, ConvertOptions options, const std::vector<TensorId>& corrupt)
 {
+    if (options.dtype && hasFloatCodes(*survey)) {
+        survey = inView(survey, View::Decoded);
+    }
     Plan plan{std::move(survey), std::move(options)};
     plan.warnings = plan.survey->warnings;
     try {
@@ -280,6 +301,12 @@ Plan planConversion(SurveyPtr survey, ConvertOptions options, const std::vector<
         plan.problems.push_back({error.what(), error.remedy()});
     }
     reviewTensors(plan);
+    if (const auto& view = *plan.survey->checkpoint; view.decoding.isPartial && plan.problems.empty()
+        && std::ranges::none_of(view.tensors,
+            [](const Tensor& each) { return each.array->encoding && each.array->absence() != nullptr; })) {
+        plan.problems.push_back(
+            {"its weights are quantized in a way that is not decoded, so it converts only as stored"});
+    }
     if (plan.options.maxShardBytes > 0 && plan.options.target != Target::Safetensors) {
         plan.problems.push_back({"only safetensors is written in shards"});
     }

@@ -103,7 +103,11 @@ void forEachSource(const Array& array, const std::function<void(const ByteSource
         [&](const SparseData& sparse) {
             std::ranges::for_each(
                 std::array{sparse.values, sparse.indices, sparse.compressedIndices}, takeFrom);
-        });
+        },
+        [](const DecodedData&) {});
+    if (array.encoding) {
+        std::ranges::for_each(array.encoding->parts, takeFrom);
+    }
     if (array.quantization) {
         takeFrom(array.quantization->scales);
         takeFrom(array.quantization->zeros);
@@ -115,7 +119,8 @@ bool isSplittable(const Array& array)
     // Each reader of a sparse tensor first sorts all its indices.
     return visitData(
         array.data, [](const AbsentData&) { return true; }, [](const StridedData&) { return true; },
-        [](const ShardedData&) { return true; }, [](const SparseData&) { return false; });
+        [](const ShardedData&) { return true; }, [](const SparseData&) { return false; },
+        [](const DecodedData&) { return true; });
 }
 
 Shape rowMajorStrides(const Shape& shape)
@@ -236,6 +241,21 @@ Array sparseArray(Shape shape, SparseData data)
         }
     }
     array.data = fault ? TensorData(std::move(*fault)) : TensorData(std::move(data));
+    return array;
+}
+
+Array decodedArray(Shape shape, DecoderPtr decoder, Encoding encoding)
+{
+    auto array = describedArray(DType::Float32, std::move(shape));
+    array.data = DecodedData{std::move(decoder)};
+    array.sizeBytes = 0;
+    for (const auto& part : encoding.parts) {
+        array.sizeBytes += part->sizeBytes;
+        if (part->absence() != nullptr) {
+            array.data = *part->absence();
+        }
+    }
+    array.encoding = std::make_shared<const Encoding>(std::move(encoding));
     return array;
 }
 

@@ -58,7 +58,30 @@ struct AbsentData {
     std::string reason;
 };
 
-using TensorData = std::variant<AbsentData, StridedData, ShardedData, SparseData>;
+class WeightDecoder;
+using DecoderPtr = std::shared_ptr<const WeightDecoder>;
+
+/// Computes float32 values from other arrays, any run at a time and from any number of threads.
+class WeightDecoder {
+public:
+    WeightDecoder() = default;
+    WeightDecoder(const WeightDecoder&) = delete;
+    WeightDecoder& operator=(const WeightDecoder&) = delete;
+    virtual ~WeightDecoder() = default;
+
+    /// From the row-major position `first`. Throws FormatError.
+    virtual void read(std::uint64_t first, std::uint64_t count, float* out) const = 0;
+    /// How many to ask for at a time.
+    virtual std::uint64_t chunkElements() const { return 64 << 10; }
+    /// The same values with the last two axes swapped, if that is how they are stored; else null.
+    virtual DecoderPtr untransposed() const { return nullptr; }
+};
+
+struct DecodedData {
+    DecoderPtr decoder;
+};
+
+using TensorData = std::variant<AbsentData, StridedData, ShardedData, SparseData, DecodedData>;
 
 /// Calls the handler for the alternative that `data` holds. One that has none does not compile.
 template <class... Handlers>
@@ -79,6 +102,15 @@ struct Quantization {
     std::size_t axis = 0;
 };
 
+/// How a decoded weight is stored. One whose values cannot be computed has this too.
+struct Encoding {
+    /// For people: "bitsandbytes nf4".
+    std::string scheme;
+    bool isQuantized = false;
+    /// All that it is computed from, the codes first.
+    std::vector<ArrayPtr> parts;
+};
+
 /// What the file itself says of a tensor's part in the model.
 enum class Declared : std::uint8_t { Nothing, Parameter, Buffer };
 
@@ -93,12 +125,19 @@ struct Array {
     std::uint64_t sizeBytes = 0;
     TensorData data;
     std::shared_ptr<const Quantization> quantization;
+    /// Of a decoded weight, whose `sizeBytes` are those of its parts.
+    std::shared_ptr<const Encoding> encoding;
     /// The file's name for a dtype that we do not know.
     std::string foreignDType;
 
     std::string_view dtypeName() const { return foreignDType.empty() ? nameOf(dtype) : foreignDType; }
     const AbsentData* absence() const { return std::get_if<AbsentData>(&data); }
     const StridedData* strided() const { return std::get_if<StridedData>(&data); }
+    DecoderPtr decoder() const
+    {
+        const auto* decoded = std::get_if<DecodedData>(&data);
+        return decoded != nullptr ? decoded->decoder : nullptr;
+    }
     bool isDamaged() const { return absence() != nullptr && absence()->why >= Absence::Truncated; }
 };
 
@@ -123,5 +162,7 @@ Array stridedArray(DType dtype, Shape shape, StridedData data, Absence ifShort =
 /// Checks that the shards cover the array exactly.
 Array shardedArray(DType dtype, Shape shape, std::vector<Shard> shards);
 Array sparseArray(Shape shape, SparseData data);
+/// Float32, with the bytes of its parts. It is absent if one of them is.
+Array decodedArray(Shape shape, DecoderPtr decoder, Encoding encoding);
 
 } // namespace ckptview

@@ -4,6 +4,18 @@
 
 namespace ckptview {
 
+std::shared_ptr<Checkpoint> Checkpoint::viewOver(const CheckpointPtr& base)
+{
+    std::shared_ptr<Checkpoint> view(new Checkpoint(*base));
+    if (!view->decoding.stored) {
+        view->decoding.stored = base;
+    }
+    for (auto& part : view->parts) {
+        view->partNamed[part.name] = &part;
+    }
+    return view;
+}
+
 Part& Checkpoint::addPart(Part part)
 {
     auto& added = parts.emplace_back(std::move(part));

@@ -57,18 +57,50 @@ struct Omission {
     std::string message;
 };
 
+struct Checkpoint;
+using CheckpointPtr = std::shared_ptr<const Checkpoint>;
+
+/// A checkpoint's tensors as its files hold them, or with the weights that its framework computes from those.
+enum class View : std::uint8_t { Stored, Decoded };
+
+/// What a decoded view has beyond the checkpoint under it.
+struct Decoding {
+    /// Null if this is no view.
+    CheckpointPtr stored;
+    /// For each stored tensor, itself in the view, or the weight that it is a part of.
+    std::vector<TensorId> placeOf;
+    /// Tensors that serve a scheme and are in no weight, such as the scales of activations.
+    std::vector<TensorId> aside;
+    /// Some weights were not decoded, so the counts are not the model's.
+    bool isPartial = false;
+
+    /// What `tensors` and `parts` point into, beside `values`.
+    std::vector<ArrayPtr> arrays;
+    std::vector<CheckpointPtr> others;
+};
+
 /// What the readers found. Immutable once opened, and shared between threads.
 struct Checkpoint {
+private:
+    Checkpoint(const Checkpoint&) = default;
+
+    std::shared_ptr<Values> m_arena = std::make_shared<Values>();
+
+public:
     Checkpoint() = default;
-    Checkpoint(const Checkpoint&) = delete;
     Checkpoint& operator=(const Checkpoint&) = delete;
+
+    /// A copy of `base` that shares its values, for core/weights to give other tensors.
+    static std::shared_ptr<Checkpoint> viewOver(const CheckpointPtr& base);
 
     std::string path;
     /// That of the weights.
     const Format* format = nullptr;
-    Values values;
+    /// As stored, in a view too.
+    Values& values = *m_arena;
     ValueId rootId = kNoValue;
     std::vector<Tensor> tensors;
+    Decoding decoding;
     /// Of all parts together, as are `imports`.
     Datum::Map metadata;
     /// An ONNX model's description, as formats/onnx/onnx_reader.h lays it out.
@@ -106,7 +138,5 @@ struct Checkpoint {
     /// The same for every file that was opened.
     void verifyAllUnchanged() const;
 };
-
-using CheckpointPtr = std::shared_ptr<const Checkpoint>;
 
 } // namespace ckptview

@@ -67,6 +67,7 @@ constexpr auto kDTypes = std::to_array<DTypeInfo>({
     {DType::TQ1_0, "TQ1_0", DTypeKind::Opaque, 54 * 8, 256},
     {DType::TQ2_0, "TQ2_0", DTypeKind::Opaque, 66 * 8, 256},
     {DType::MXFP4, "MXFP4", DTypeKind::Opaque, 17 * 8, 32},
+    {DType::NVFP4, "NVFP4", DTypeKind::Opaque, 36 * 8, 64},
 });
 
 constexpr bool followsTheEnum()

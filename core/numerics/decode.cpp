@@ -1,6 +1,7 @@
 #include "core/numerics/decode.h"
 
 #include "core/model/small_float.h"
+#include "core/numerics/code_kernels.h"
 #include "core/numerics/kernels.h"
 
 #include <algorithm>
@@ -124,6 +125,10 @@ void toFloats(DType dtype, const std::byte* values, std::size_t count, float* ou
     case DType::Float32: convertElements<float>(values, count, out); break;
     case DType::Float16: kernels::widenFloat16(values, count, out); break;
     case DType::BFloat16: kernels::widenBFloat16(values, count, out); break;
+    case DType::Int8:
+    case DType::UInt8: kernels::widenBytes(values, count, dtype == DType::Int8, 0, out); break;
+    case DType::Float8E4M3:
+    case DType::Float8E5M2: kernels::widenFloat8(values, count, dtype == DType::Float8E4M3, out); break;
     case DType::Int16: convertElements<std::int16_t>(values, count, out); break;
     case DType::UInt16: convertElements<std::uint16_t>(values, count, out); break;
     default:

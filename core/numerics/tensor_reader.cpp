@@ -78,7 +78,8 @@ TensorReader::TensorReader(const Array& array)
     }
     const bool isSparse = visitData(
         array.data, [](const AbsentData&) { return false; }, [](const StridedData&) { return false; },
-        [](const ShardedData&) { return false; }, [](const SparseData&) { return true; });
+        [](const ShardedData&) { return false; }, [](const SparseData&) { return true; },
+        [](const DecodedData&) { return false; });
     if (isSparse) {
         m_sparse = std::make_unique<SparseReader>(array);
     }
@@ -90,6 +91,9 @@ std::uint64_t TensorReader::chunkElements() const
 {
     constexpr std::uint64_t kCachedChunkBytes = 256 << 10;
     constexpr std::uint64_t kReorderedChunkBytes = 8 << 20;
+    if (const auto decoder = m_array.decoder()) {
+        return decoder->chunkElements();
+    }
     const auto* view = m_array.strided();
     auto strides = view != nullptr ? view->strides : Shape();
     std::erase(strides, 0);
@@ -113,6 +117,8 @@ void TensorReader::read(std::uint64_t first, std::uint64_t count, std::byte* out
     }
     if (m_sparse) {
         m_sparse->read(first, count, out);
+    } else if (const auto* decoded = std::get_if<DecodedData>(&m_array.data)) {
+        decoded->decoder->read(first, count, reinterpret_cast<float*>(out));
     } else if (m_array.quantization) {
         readQuantized(first, count, reinterpret_cast<float*>(out));
     } else if (m_valueType != m_array.dtype) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 #include <numeric>
+#include <optional>
 
 namespace ckptview {
 namespace {
@@ -42,8 +43,26 @@ bool isPlainView(const Array& array)
     return array.strided() != nullptr && valueTypeOf(array) == array.dtype;
 }
 
+/// A decoded weight whose codes are stored transposed, in the order of those.
+std::optional<Array> untransposedOf(const Array& array)
+{
+    const auto decoder = array.decoder() ? array.decoder()->untransposed() : nullptr;
+    if (!decoder || array.shape.size() < 2) {
+        return std::nullopt;
+    }
+    auto result = array;
+    std::swap(result.shape.back(), result.shape[result.shape.size() - 2]);
+    result.data = DecodedData{decoder};
+    return result;
+}
+
 StridedData stridesOver(const Array& array)
 {
+    if (const auto stored = untransposedOf(array)) {
+        auto view = stridesOver(*stored);
+        std::swap(view.strides.back(), view.strides[view.strides.size() - 2]);
+        return view;
+    }
     auto view = isPlainView(array) ? *array.strided() : StridedData{std::make_shared<LogicalSource>(array)};
     if (view.strides.empty()) {
         view.strides = rowMajorStrides(array.shape);
@@ -99,7 +118,7 @@ Array reshaped(const Array& array, Shape shape)
         for (const auto size : shape) {
             view.strides.push_back(size == 1 ? 0 : *next++);
         }
-    } else if (isPlainView(array) && !array.strided()->strides.empty()) {
+    } else if ((isPlainView(array) && !array.strided()->strides.empty()) || untransposedOf(array)) {
         view = {std::make_shared<LogicalSource>(array)};
     }
     return viewOf(array, std::move(shape), std::move(view));
@@ -130,13 +149,16 @@ std::vector<std::size_t> storageOrderOf(const Array& array)
     if (isPlainView(array) && !array.strided()->strides.empty()) {
         std::ranges::stable_sort(
             order, std::greater(), [&](std::size_t axis) { return array.strided()->strides[axis]; });
+    } else if (untransposedOf(array)) {
+        std::swap(order.back(), order[order.size() - 2]);
     }
     return order;
 }
 
 Array inStorageOrder(const Array& array)
 {
-    return permuted(array, storageOrderOf(array));
+    auto stored = untransposedOf(array);
+    return stored ? std::move(*stored) : permuted(array, storageOrderOf(array));
 }
 
 } // namespace ckptview

@@ -47,6 +47,9 @@ struct DiffPlan {
         std::string name;
         TensorId a = kNoTensor;
         TensorId b = kNoTensor;
+        /// What is compared in a tensor's place, if anything: a GGUF weight with its rows put back.
+        ArrayPtr viewA;
+        ArrayPtr viewB;
     };
 
     SurveyPtr a;
@@ -59,11 +62,13 @@ struct DiffPlan {
     bool isOfTraces() const { return !a->trace.empty() && !b->trace.empty(); }
     const Array* arrayA(std::size_t row) const
     {
-        return pairs[row].a == kNoTensor ? nullptr : &a->checkpoint->array(pairs[row].a);
+        return pairs[row].viewA || pairs[row].a == kNoTensor ? pairs[row].viewA.get()
+                                                             : &a->checkpoint->array(pairs[row].a);
     }
     const Array* arrayB(std::size_t row) const
     {
-        return pairs[row].b == kNoTensor ? nullptr : &b->checkpoint->array(pairs[row].b);
+        return pairs[row].viewB || pairs[row].b == kNoTensor ? pairs[row].viewB.get()
+                                                             : &b->checkpoint->array(pairs[row].b);
     }
     /// Both sides are there, with shapes that compare value by value.
     bool isComparable(std::size_t row) const;

@@ -15,7 +15,7 @@ namespace ckptview {
 namespace {
 
 /// Raise it when the measures change their meaning; older entries are then measured again.
-constexpr int kMeasuresVersion = 2;
+constexpr int kMeasuresVersion = 3;
 
 /// "" if it is not to be kept.
 std::string cacheEntryOf(const RunPoint& point, const RunOptions& options)
@@ -31,8 +31,9 @@ std::string cacheKeyOf(const RunPoint& point, const RunPoint* predecessor, const
     const auto versionOf = [](const RunPoint* each) {
         return each == nullptr ? "" : absolutePath(each->path) + " " + each->fingerprint;
     };
-    return validUtf8(fmt::format(CKPTVIEW_VERSION " {} {} after {}",
-        options.model ? "@" + *options.model : "", versionOf(&point), versionOf(predecessor)));
+    return validUtf8(fmt::format(CKPTVIEW_VERSION " {} {} {} after {}",
+        options.view == View::Stored ? "stored" : "decoded", options.model ? "@" + *options.model : "",
+        versionOf(&point), versionOf(predecessor)));
 }
 
 Datum::List listOfSums(const WeightSums& sums)

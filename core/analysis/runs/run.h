@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/findings.h"
+#include "core/analysis/survey.h"
 #include "core/layouts/run_finder.h"
 #include "core/logs/log.h"
 
@@ -197,6 +198,9 @@ struct RunOptions {
     bool isLive = false;
     /// A smaller checkpoint is quicker to read again than to keep the measures of.
     std::uint64_t leastCachedBytes = 0;
+    View view = View::Decoded;
+
+    SurveyOptions forSurvey() const { return {.model = model, .view = view}; }
 };
 
 constexpr std::uint64_t kWorthCachingBytes = 4 << 20;

@@ -18,7 +18,7 @@ namespace {
 void compareAtStep(const RunOptions& options, StepDistance& step)
 {
     const auto open = [&](const std::string& path) {
-        return surveyOf(openCheckpoint(path), {.model = options.model});
+        return surveyOf(openCheckpoint(path), options.forSurvey());
     };
     Comparison comparison(open(step.pathA), open(step.pathB), {});
     comparison.run();

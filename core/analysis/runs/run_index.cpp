@@ -163,7 +163,7 @@ RunPoint indexPoint(
             withoutNumbers(name.substr(0, hasCheckpointExtension(name) ? name.rfind('.') : name.size())), "#")
         && !hasWord(name, {"best", "last", "latest"});
     try {
-        const auto survey = surveyOf(openCheckpoint(path), {.model = options.model});
+        const auto survey = surveyOf(openCheckpoint(path), options.forSurvey());
         const auto& damage = survey->checkpoint->damage;
         describePoint(*survey, point);
         point.isBeingWritten = isFresh && !damage.empty();

@@ -95,7 +95,7 @@ private:
 
     SurveyPtr open(std::size_t at) const
     {
-        return surveyOf(openCheckpoint(m_points[at].path), {.model = m_options.model});
+        return surveyOf(openCheckpoint(m_points[at].path), m_options.forSurvey());
     }
 
     void keep(std::size_t at, RunMeasures measures)

@@ -22,7 +22,7 @@ namespace {
 
 Datum::Map chosenSettingsOf(const RunPoint& point, const RunOptions& options)
 {
-    const auto survey = surveyOf(openCheckpoint(point.path), {.model = options.model});
+    const auto survey = surveyOf(openCheckpoint(point.path), options.forSurvey());
     auto settings = settingsOf(*survey->checkpoint);
     const bool isScheduled = !survey->training.schedulers.empty()
         || std::ranges::any_of(

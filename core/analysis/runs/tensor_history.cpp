@@ -24,7 +24,7 @@ std::vector<TensorSnapshot> historyOfTensor(
         throwIfCancelled();
         const auto at = steps[i * (steps.size() - 1) / std::max<std::size_t>(count - 1, 1)];
         try {
-            const auto survey = surveyOf(openCheckpoint(run.points[at].path), {.model = options.model});
+            const auto survey = surveyOf(openCheckpoint(run.points[at].path), options.forSurvey());
             auto quantiles = distributionOf(survey->checkpoint->array(findTensor(*survey, name))).quantiles;
             survey->checkpoint->verifyUnchanged();
             if (!quantiles.empty()) {
