@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/model/datum.h"
+
+#include <string_view>
+
+namespace ckptview {
+
+/// Whether an optimizer of torch.optim has this value for the setting unless it is told otherwise.
+/// Never true of the learning rate, which is always worth seeing.
+bool isOptimizerDefault(std::string_view kind, std::string_view key, const Datum& value);
+
+} // namespace ckptview

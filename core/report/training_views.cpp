@@ -1,0 +1,247 @@
+#include "core/report/training_views.h"
+
+#include "core/conventions/optimizer_defaults.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <unordered_map>
+#include <utility>
+
+namespace ckptview {
+
+namespace {
+
+struct GroupRow {
+    std::string title;
+    const Optimizer* optimizer;
+    const ParamGroup* group;
+};
+
+std::vector<GroupRow> groupRowsOf(const TrainingState& training)
+{
+    std::vector<GroupRow> rows;
+    for (const auto& optimizer : training.optimizers) {
+        for (std::size_t index = 0; index < optimizer.groups.size(); ++index) {
+            rows.push_back({training.optimizers.size() == 1 ? std::to_string(index)
+                                                            : fmt::format("{}: {}", optimizer.path, index),
+                &optimizer, &optimizer.groups[index]});
+        }
+    }
+    return rows;
+}
+
+/// Each setting with its value in every group, in the order of the file.
+std::vector<std::pair<std::string, Datum::List>> settingsAcross(const std::vector<GroupRow>& groups)
+{
+    std::vector<std::pair<std::string, Datum::List>> settings;
+    std::unordered_map<std::string, std::size_t> placeOf;
+    const auto set = [&](const std::string& key, std::size_t group, const Datum& value) {
+        const auto [found, isNew] = placeOf.emplace(key, settings.size());
+        if (isNew) {
+            settings.emplace_back(key, Datum::List(groups.size(), Blank::NotApplicable));
+        }
+        settings[found->second].second[group] = value;
+    };
+    for (std::size_t row = 0; row < groups.size(); ++row) {
+        const auto& kind = groups[row].optimizer->kind;
+        set("optimizer", row, kind.empty() ? Datum(Blank::Unknown) : Datum(kind));
+        for (const auto& [key, value] : groups[row].group->settings) {
+            if (key != "param_names") {
+                set(key, row, value);
+            }
+        }
+    }
+    return settings;
+}
+
+std::string namesInGroup(const ParamGroup& group)
+{
+    std::vector<std::string> names;
+    for (const auto& slot : group.slots) {
+        if (!slot.name.empty()) {
+            names.push_back(slot.name);
+        }
+    }
+    return listed(names);
+}
+
+} // namespace
+
+GroupSettings groupSettingsOf(const TrainingState& training)
+{
+    const auto groups = groupRowsOf(training);
+    std::vector<Heading> headings{{"group", "Group"}, {"tensors", "Tensors", Unit::Count}};
+    std::vector<Datum::List> rows;
+    for (const auto& row : groups) {
+        rows.push_back({row.title, row.group->slots.size()});
+    }
+    std::vector<Datum::List> shared;
+    for (const auto& setting : settingsAcross(groups)) {
+        const auto& key = setting.first;
+        const auto& values = setting.second;
+        const auto isAsFirst = [&](const Datum& value) {
+            return value == values[0] || (value.number() && value.number() == values[0].number());
+        };
+        if (!std::ranges::all_of(values, isAsFirst)) {
+            const bool isNumber = std::ranges::all_of(
+                values, [](const Datum& value) { return value.isBlank() || value.number(); });
+            headings.push_back({key == "group" || key == "tensors" ? "setting_" + key : key, key,
+                isNumber ? Unit::Number : Unit::Text});
+            for (std::size_t row = 0; row < rows.size(); ++row) {
+                rows[row].push_back(values[row]);
+            }
+        } else if (key != "optimizer") {
+            shared.push_back({key, values[0],
+                isOptimizerDefault(groups[0].optimizer->kind, key, values[0])
+                    && std::ranges::all_of(training.optimizers, [&](const Optimizer& each) {
+                           return isOptimizerDefault(each.kind, key, values[0]);
+                       })});
+        }
+    }
+    headings.push_back({"names", "Holds"});
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        rows[row].push_back(textOrBlank(namesInGroup(*groups[row].group)));
+    }
+    const auto defaults = std::ranges::stable_partition(shared, [](const Datum::List& row) {
+        return row[2] == Datum(false);
+    }).size();
+    GroupSettings settings{
+        tableOf("optimizer_groups", "Settings that differ between groups", headings, std::move(rows)),
+        tableOf("optimizer_settings", "Settings that all groups share",
+            {{"key", "Setting"}, {"value", "Value"}, {"is_default", "Default", Unit::Text, Shown::Nowhere}},
+            std::move(shared)),
+        defaults};
+    auto& value = settings.shared.columns[1];
+    value.display = [cell = value.cell](std::size_t row) { return cellText(cell(row), Unit::Number); };
+    value.tooltip = [cell = value.cell](std::size_t row) { return cell(row).text(); };
+    value.badges = [isDefault = settings.shared.columns[2].cell](std::size_t row) {
+        return std::vector<std::string>(isDefault(row) == Datum(true) ? 1 : 0, "default");
+    };
+    return settings;
+}
+
+CurveChart scheduleChart(const Schedule& schedule)
+{
+    CurveChart chart{"Learning rate", schedule.unit};
+    for (const auto& line : schedule.lines) {
+        const auto name = fmt::format(
+            "group {}{}", line.group, line.groups > 1 ? fmt::format(" +{}", line.groups - 1) : "");
+        chart.series.push_back({name, chart.series.size(), chart.series.size(),
+            std::make_shared<const Curve>(
+                Curve{.name = name, .steps = schedule.steps, .values = line.rates})});
+    }
+    chart.marks.push_back({schedule.now, Mark::Note, "Saved here",
+        fmt::format("This checkpoint was saved at {} {}.", schedule.unit, schedule.now)});
+    return chart;
+}
+
+Table scheduleTable(std::vector<Schedule> schedules)
+{
+    struct Run {
+        std::size_t firstRow;
+        std::size_t schedule;
+        std::size_t line;
+    };
+    const auto all = std::make_shared<const std::vector<Schedule>>(std::move(schedules));
+    Table table{"schedule", "Learning-rate schedule"};
+    std::vector<Run> runs;
+    std::vector<std::string> reasons;
+    for (std::size_t index = 0; index < all->size(); ++index) {
+        const auto& schedule = (*all)[index];
+        reasons.push_back(schedule.path + ": " + schedule.remark);
+        for (std::size_t line = 0; line < schedule.lines.size(); ++line) {
+            runs.push_back({std::exchange(table.rows, table.rows + schedule.steps.size()), index, line});
+        }
+    }
+    table.emptyText = all->empty() ? "The file has no scheduler." : joined(reasons, " ");
+    const auto add =
+        [&](const char* key, const char* title, Unit unit,
+            const std::function<Datum(const Schedule&, const Schedule::Line&, std::size_t)>& cell) {
+            table.add(key, title, unit, [all, runs, cell](std::size_t row) {
+                const auto& run = *std::prev(std::ranges::upper_bound(runs, row, {}, &Run::firstRow));
+                const auto& schedule = (*all)[run.schedule];
+                return cell(schedule, schedule.lines[run.line], row - run.firstRow);
+            });
+        };
+    add("scheduler", "Scheduler", Unit::Text,
+        [](const Schedule& schedule, const Schedule::Line&, std::size_t) { return schedule.path; });
+    add("group", "Group", Unit::Count,
+        [](const Schedule&, const Schedule::Line& line, std::size_t) { return line.group; });
+    add("step", "Step", Unit::Count, [](const Schedule& schedule, const Schedule::Line&, std::size_t at) {
+        return wholeIfItIs(schedule.steps[at]);
+    });
+    add("lr", "Rate", Unit::Number,
+        [](const Schedule&, const Schedule::Line& line, std::size_t at) { return line.rates[at]; });
+    add("is_saved_step", "Saved here", Unit::Text,
+        [](const Schedule& schedule, const Schedule::Line&, std::size_t at) {
+            return schedule.steps[at] == schedule.now;
+        });
+    return table;
+}
+
+std::string nameOfUpdate(const AdamUpdates& updates, std::size_t row)
+{
+    const auto& update = updates.updates[row];
+    const auto owner = updates.survey->training.optimizers.size() > 1 ? update.optimizer->path + " " : "";
+    return update.slot->name.empty() ? owner + "#" + update.slot->id.text() : update.slot->name;
+}
+
+Table adamUpdateTable(const std::shared_ptr<const AdamUpdates>& updates)
+{
+    Table table{"adam_updates", "Adam's update by parameter", updates->updates.size()};
+    table.emptyText = updates->notes.empty() ? "The file has no optimizer." : joined(updates->notes, " ");
+    table.add(
+        "name", "Parameter", Unit::Text, [updates](std::size_t row) { return nameOfUpdate(*updates, row); });
+    const auto add = [&](const char* key, const char* title, Unit unit,
+                         const std::function<Datum(const SlotUpdate&)>& cell,
+                         Shown shown = Shown::Everywhere) {
+        table.add(
+            key, title, unit, [updates, cell](std::size_t row) { return cell(updates->updates[row]); },
+            shown);
+    };
+    add(
+        "name_basis", "Name from", Unit::Text,
+        [](const SlotUpdate& update) { return textOrBlank(nameOf(update.slot->basis)); }, Shown::Nowhere);
+    add(
+        "optimizer", "Optimizer", Unit::Text, [](const SlotUpdate& update) { return update.optimizer->path; },
+        updates->survey->training.optimizers.size() > 1 ? Shown::Everywhere : Shown::Nowhere);
+    add("group", "Group", Unit::Count, [](const SlotUpdate& update) { return update.group; });
+    add("elements", "Elements", Unit::Count, [](const SlotUpdate& update) { return update.elements; });
+    add("lr", "Rate", Unit::Number, [](const SlotUpdate& update) { return update.rate; });
+    add("direction_rms", "Update / rate", Unit::Number,
+        [](const SlotUpdate& update) { return update.directionRms; });
+    add("update_rms", "Update RMS", Unit::Number, &SlotUpdate::updateRms);
+    add("weight_rms", "Weight RMS", Unit::Number, [](const SlotUpdate& update) {
+        return update.weightRms ? Datum(*update.weightRms) : Datum(Blank::Unknown);
+    });
+    add("relative_update", "Update / weight", Unit::Number, &SlotUpdate::relative);
+    return table;
+}
+
+std::string namesBasisText(const TrainingState& training)
+{
+    std::array<std::uint64_t, 4> counts{};
+    for (const auto& row : groupRowsOf(training)) {
+        for (const auto& slot : row.group->slots) {
+            ++counts.at(static_cast<std::size_t>(slot.basis));
+        }
+    }
+    std::vector<std::string> parts;
+    for (const auto& [basis, words] : {std::pair(NameBasis::Saved, "saved by the optimizer"),
+             {NameBasis::Shapes, "inferred from a shape that only one parameter has"},
+             {NameBasis::Order,
+                 "probable, from the order of the model's parameters, checked against the shapes"},
+             {NameBasis::None, "not settled by the file"}}) {
+        if (const auto count = counts.at(static_cast<std::size_t>(basis)); count > 0) {
+            parts.push_back(withCommas(count) + " " + words);
+        }
+    }
+    return parts.empty() ? "" : "Names: " + joined(parts, "; ") + ".";
+}
+
+} // namespace ckptview
