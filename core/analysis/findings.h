@@ -19,6 +19,8 @@ enum class FindingCode : std::uint8_t {
     StaleFiles,
     UnreadBytes,
     PartlyChecked,
+    ConfigMismatch,
+    MissingTensor,
     RunsCode,
     CustomClass,
     NeverStepped,

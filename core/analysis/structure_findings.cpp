@@ -1,5 +1,6 @@
 #include "core/analysis/structure_findings.h"
 
+#include "core/analysis/config_findings.h"
 #include "core/analysis/imports.h"
 #include "core/analysis/optimizers.h"
 #include "core/conventions/terms.h"
@@ -166,6 +167,7 @@ std::vector<Finding> structureFindings(const Survey& survey)
     }
     addImportFindings(checkpoint, findings);
     addEmptyWeights(survey, findings);
+    std::ranges::move(configFindings(survey), std::back_inserter(findings));
     if (checkpoint.format->hasStorages) {
         addUnusedStorage(checkpoint, findings);
     }

@@ -41,20 +41,32 @@ bool matchesWords(const Table& table, std::size_t row, const std::vector<std::st
 
 } // namespace
 
+std::vector<bool> rowsPassing(const Table& table, const ArrangeOptions& options)
+{
+    const auto filter = lowered(options.filter);
+    auto words = split(filter, ' ');
+    std::erase(words, "");
+    std::vector<bool> kept(options.keeps || !words.empty() ? table.rows : 0);
+    for (std::size_t row = 0; row < kept.size(); ++row) {
+        throwIfCancelled();
+        kept[row] =
+            (!options.keeps || options.keeps(row)) && (words.empty() || matchesWords(table, row, words));
+    }
+    return kept;
+}
+
 Arrangement::Arrangement(const Table& table, const ArrangeOptions& options)
     : m_rows(table.rows)
     , m_children(table.nodes() - table.rows + 1)
     , m_positions(table.nodes(), kTopNode)
 {
-    const auto filter = lowered(options.filter);
-    auto words = split(filter, ' ');
-    std::erase(words, "");
+    const auto kept = rowsPassing(table, options);
     const auto parentOf = [&](NodeId node) {
         return table.outline ? table.outline->parentOf(node) : kTopNode;
     };
-    for (NodeId row = 0; row < m_rows; ++row) {
-        throwIfCancelled();
-        if ((options.keeps && !options.keeps(row)) || (!words.empty() && !matchesWords(table, row, words))) {
+    for (NodeId place = 0; place < m_rows; ++place) {
+        const auto row = table.order ? (*table.order)[place] : place;
+        if (!kept.empty() && !kept[row]) {
             continue;
         }
         ++m_keptRows;

@@ -14,6 +14,9 @@ struct ArrangeOptions {
     bool descending = false;
 };
 
+/// For each row, whether it passes the options' filters; empty if they have none.
+std::vector<bool> rowsPassing(const Table& table, const ArrangeOptions& options);
+
 /// A table's nodes, filtered and sorted. A branch stays if a row below it does.
 class Arrangement {
 public:

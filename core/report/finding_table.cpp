@@ -13,12 +13,17 @@ namespace {
 
 constexpr std::size_t kMostUnfolded = 2;
 
+/// A sentence about the whole file stands by itself, above those about its tensors.
+bool mayFold(const Finding& finding)
+{
+    return finding.path || finding.code >= FindingCode::MissingTensor;
+}
+
 std::map<FindingCode, std::size_t> countByCode(const std::vector<Finding>& findings)
 {
     std::map<FindingCode, std::size_t> counts;
-    // A sentence about the whole file stands by itself, above those about its tensors.
     for (const auto& finding : findings) {
-        counts[finding.code] += finding.path || finding.code >= FindingCode::RunsCode ? 1 : 0;
+        counts[finding.code] += mayFold(finding) ? 1 : 0;
     }
     return counts;
 }
@@ -32,8 +37,7 @@ Table findingTable(const FindingsPtr& findings)
     for (NodeId row = 0; row < findings->size(); ++row) {
         const auto& finding = (*findings)[row];
         const auto& kind = kindOf(finding.code);
-        if (const auto count = counts.at(finding.code);
-            count <= kMostUnfolded || (!finding.path && finding.code < FindingCode::RunsCode)) {
+        if (const auto count = counts.at(finding.code); count <= kMostUnfolded || !mayFold(finding)) {
             outline->place(row, {finding.message()});
         } else {
             outline->place(

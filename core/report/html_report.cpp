@@ -72,7 +72,7 @@ rect { shape-rendering: crispEdges; }
 constexpr std::size_t kMostHtmlRows = 5000;
 constexpr std::size_t kMostOpenHtmlRows = 60;
 
-void appendHtmlCell(std::string& out, const Column& column, std::size_t row)
+void appendHtmlCell(std::string& out, const Column& column, std::size_t row, double fullBar)
 {
     constexpr std::size_t kLongestUnwrappedBytes = 48;
     constexpr std::size_t kLongestBytes = 2000;
@@ -82,8 +82,8 @@ void appendHtmlCell(std::string& out, const Column& column, std::size_t row)
     }
     const bool hasBar = column.unit == Unit::Share || column.unit == Unit::Change;
     if (const auto value = hasBar ? column.cell(row).number() : std::nullopt) {
-        out += fmt::format(
-            R"(<td class="n bar" style="--fill:{:.1f}%">)", 100 * barFraction(*value, column.unit));
+        out +=
+            fmt::format(R"(<td class="n bar" style="--fill:{:.1f}%">)", 100 * barFraction(*value, fullBar));
     } else {
         out += text.size() > kLongestUnwrappedBytes ? R"(<td class="long">)"
             : column.unit == Unit::Text             ? "<td>"
@@ -95,7 +95,7 @@ void appendHtmlCell(std::string& out, const Column& column, std::size_t row)
 void appendHtmlRows(std::string& out, const Table& table)
 {
     const auto rows = std::min(table.rows, kMostHtmlRows);
-    std::vector<const Column*> columns;
+    std::vector<std::pair<const Column*, double>> columns;
     out += R"(<div class="rows"><table><thead><tr>)";
     for (const auto& column : table.columns) {
         bool hasText = false;
@@ -103,7 +103,7 @@ void appendHtmlRows(std::string& out, const Table& table)
             hasText = !column.textAt(row).empty();
         }
         if (hasText) {
-            columns.push_back(&column);
+            columns.emplace_back(&column, fullBarOf(table, column));
             out += fmt::format(
                 "<th{}>{}</th>", column.unit == Unit::Text ? "" : R"( class="n")", htmlEscaped(column.title));
         }
@@ -115,8 +115,8 @@ void appendHtmlRows(std::string& out, const Table& table)
         out += mark == Mark::Error  ? R"(<tr class="error">)"
             : mark == Mark::Warning ? R"(<tr class="warning">)"
                                     : "<tr>";
-        for (const auto* column : columns) {
-            appendHtmlCell(out, *column, row);
+        for (const auto& [column, fullBar] : columns) {
+            appendHtmlCell(out, *column, row, fullBar);
         }
         out += "</tr>\n";
     }

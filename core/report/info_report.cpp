@@ -2,6 +2,7 @@
 
 #include "core/analysis/imports.h"
 #include "core/io/text.h"
+#include "core/report/architecture_report.h"
 #include "core/report/graph_tables.h"
 #include "core/report/training_tables.h"
 
@@ -75,6 +76,8 @@ Datum::Map fileJson(const Survey& survey)
     for (const auto& table : graphTables(survey.checkpoint)) {
         json.emplace_back(table.name, table.name == "nodes" ? Datum(table.rows) : Datum(rowsAsList(table)));
     }
+    const auto architecture = architectureTable(survey);
+    json.emplace_back("architecture", architecture.rows == 0 ? Datum() : Datum(rowAsMap(architecture, 0)));
     json.emplace_back("config", checkpoint.config() ? checkpoint.config().toDatum(10'000'000) : Datum());
     json.emplace_back("metadata", checkpoint.metadata);
     json.emplace_back("warnings", survey.warnings);
@@ -172,6 +175,12 @@ Table memoryTable(const Survey& survey)
     if (survey.hasModel() && survey.trace.empty()) {
         rows = {{"Inference", memory.inferenceBytes, "weights and buffers, as stored"},
             {"Training with Adam", estimateOf(memory.trainingBytes), "adds gradients and two moments"}};
+        if (const auto of = architectureOf(survey); of && of->kvCacheBytesPerToken && of->context) {
+            rows.insert(rows.begin() + 1,
+                {fmt::format("Inference, {} cached", counted(*of->context, "token")),
+                    memory.inferenceBytes + *of->kvCacheBytesPerToken * *of->context,
+                    "adds the keys and values of one full context, at 2 bytes a value"});
+        }
         if (memory.ownOptimizerBytes) {
             rows.push_back({"Training with this file's optimizer", *memory.ownOptimizerBytes,
                 "adds gradients and its saved state"});
@@ -252,13 +261,17 @@ Report infoReport(const SurveyPtr& survey, bool isWhole)
         {roleTable(*survey), groupTable(*survey), crossCutTable(*survey), dtypeTable(*survey),
             memoryTable(*survey), paramGroupTable(survey->training), schedulerTable(survey->training),
             scalerTable(survey->training), progressTable(survey->training), metadataTable(*survey)}};
+    if (const auto architecture = architectureOf(*survey)) {
+        std::ranges::move(architectureFacts(*architecture), std::back_inserter(report.facts));
+    }
     constexpr std::size_t kMostPartsInSummary = 40;
     if (const auto parts = survey->checkpoint->parts.size();
         isWhole || (parts > 1 && parts <= kMostPartsInSummary)) {
         report.tables.push_back(partTable(*survey));
     }
     if (isWhole) {
-        report.tables.insert(report.tables.end(), {importTable(*survey), slotTable(survey)});
+        report.tables.insert(
+            report.tables.end(), {architectureTable(*survey), importTable(*survey), slotTable(survey)});
     }
     if (auto note = tiedWeightsNote(*survey); !note.empty()) {
         report.paragraphs.push_back(std::move(note));

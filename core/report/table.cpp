@@ -41,6 +41,8 @@ Table withRows(const Table& table, std::vector<NodeId> rows)
     auto result = table;
     result.rows = rows.size();
     result.outline = nullptr;
+    result.order = nullptr;
+    result.restricted = nullptr;
     const auto chosen = std::make_shared<const std::vector<NodeId>>(std::move(rows));
     const auto redirect = [&](auto& getter) {
         if (getter) {
@@ -56,6 +58,7 @@ Table withRows(const Table& table, std::vector<NodeId> rows)
         redirect(column.sortKey);
         redirect(column.badges);
         redirect(column.mark);
+        redirect(column.sign);
     }
     return result;
 }
@@ -120,13 +123,19 @@ std::string cellText(const Datum& value, Unit unit)
         : fmt::format("{:.4g}", real->value);
 }
 
-double barFraction(double value, Unit unit)
+double fullBarOf(const Table& table, const Column& column, const std::vector<bool>& kept)
 {
-    // Changes span orders of magnitude: the bar runs from 1e-4 to 1, and shows a sliver below that.
-    if (unit == Unit::Change && value > 0) {
-        return std::clamp(1 + std::log10(value) / 4, 0.02, 1.0);
+    double largest = 0;
+    for (std::size_t row = 0; column.unit == Unit::Change && row < table.rows; ++row) {
+        const double value = kept.empty() || kept[row] ? column.cell(row).number().value_or(0) : 0;
+        largest = std::isfinite(value) ? std::max(largest, value) : largest;
     }
-    return value > 0 ? std::min(value, 1.0) : 0;
+    return largest > 0 ? largest : 1;
+}
+
+double barFraction(double value, double fullBar)
+{
+    return value > 0 ? std::min(value / fullBar, 1.0) : 0;
 }
 
 } // namespace ckptview

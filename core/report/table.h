@@ -14,13 +14,22 @@ enum class Unit : std::uint8_t {
     Bytes,
     Number, ///< With its dtype's digits, or four if it is computed.
     Share, ///< From 0 to 1, as a bar and a percentage.
-    Change, ///< A relative change, as a bar on a logarithmic scale.
+    Change, ///< A relative change, as a bar beside the largest in view.
 };
 
 /// Where a column is shown. JSON and CSV have every column that has a key.
 enum class Shown : std::uint8_t { Everywhere, WindowOnly, Nowhere };
 
 enum class Mark : std::uint8_t { None, Note, Warning, Error };
+
+/// What a colour says.
+enum class Hue : std::uint8_t { Plain, Faint, Good, SideA, SideB, Warning, Error };
+
+/// A status as a symbol and a colour.
+struct Sign {
+    std::string_view symbol;
+    Hue hue = Hue::Plain;
+};
 
 /// One definition drives the window, CSV, JSON, text and HTML, so they cannot disagree.
 struct Column {
@@ -42,6 +51,8 @@ struct Column {
     /// An icon of status in the cell; Mark::None is "checked, and nothing found".
     std::function<std::optional<Mark>(std::size_t)> mark;
 
+    std::function<Sign(std::size_t)> sign;
+
     std::string textAt(std::size_t node) const;
     /// With the badges in brackets, for where they cannot be drawn.
     std::string badgedTextAt(std::size_t node) const;
@@ -61,6 +72,12 @@ struct Table {
     std::function<Mark(std::size_t)> mark;
     /// Where the rows are the series of a chart, the style that each is drawn in.
     std::function<std::size_t(std::size_t)> style;
+    /// The rows as the window lists them until they are sorted; null for their own order.
+    std::shared_ptr<const std::vector<NodeId>> order;
+    /// The same table with branches that sum only the kept rows.
+    std::function<Table(const std::vector<bool>& kept)> restricted;
+    /// The sum of the rows, in words.
+    std::string total;
 
     Column& add(std::string key, std::string heading, Unit unit, std::function<Datum(std::size_t)> cell,
         Shown shown = Shown::Everywhere)
@@ -88,7 +105,9 @@ Datum::List rowsAsList(const Table& table);
 
 /// A cell as people read it.
 std::string cellText(const Datum& value, Unit unit);
-/// How much of a bar a Share or Change cell fills, from 0 to 1.
-double barFraction(double value, Unit unit);
+/// What a full bar stands for: 1 for a Share, and for a Change the largest finite one among the kept rows.
+double fullBarOf(const Table& table, const Column& column, const std::vector<bool>& kept = {});
+/// How much of a bar a value fills, from 0 to 1.
+double barFraction(double value, double fullBar);
 
 } // namespace ckptview

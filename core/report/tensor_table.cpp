@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 namespace ckptview {
 namespace {
 
@@ -12,6 +14,8 @@ namespace {
 struct TensorTotals {
     Tally tally;
     Statistics statistics;
+    /// An optimizer's step counts, which would drown its moments.
+    Statistics counters;
     const Array* first = nullptr;
     Role role = Role::Other;
     bool hasOneDType = true;
@@ -23,7 +27,8 @@ struct TensorTotals {
 
 class TensorRows {
 public:
-    TensorRows(SurveyPtr surveyed, ScanResultsPtr scanned, const Outline* outline)
+    TensorRows(
+        SurveyPtr surveyed, ScanResultsPtr scanned, const Outline* outline, const std::vector<bool>& kept)
         : survey(std::move(surveyed))
         , scan(std::move(scanned))
         , checkpoint(*survey->checkpoint)
@@ -31,24 +36,34 @@ public:
         for (const auto& role : survey->roles) {
             totalBytes += role.sizeBytes;
         }
-        if (outline == nullptr) {
-            return;
+        const auto isKept = [&](TensorId id) { return kept.empty() || kept[id]; };
+        if (outline != nullptr) {
+            m_branches.resize(outline->size() - checkpoint.tensors.size());
         }
-        m_branches = outline->totals<TensorTotals>(
-            [&](TensorTotals& totals, NodeId row) { add(totals, tensorIdAt(row)); });
-        // Counted again where the first of the tie lies outside the branch.
+        // For each tie, the branches that have counted it.
+        std::set<std::pair<TensorId, NodeId>> countedTies;
+        std::vector<bool> isTied(checkpoint.tensors.size());
+        for (const auto& tensor : checkpoint.tensors) {
+            if (tensor.tiedTo != kNoTensor) {
+                isTied[tensor.tiedTo] = true;
+            }
+        }
         for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
-            const auto first = checkpoint.tensors[id].tiedTo;
-            const auto holdsFirst = [&](NodeId branch) {
-                NodeId node = first;
-                while (node != kTopNode && node != branch) {
-                    node = outline->parentOf(node);
-                }
-                return node == branch;
+            if (!isKept(id)) {
+                continue;
+            }
+            const auto first =
+                checkpoint.tensors[id].tiedTo == kNoTensor ? id : checkpoint.tensors[id].tiedTo;
+            const auto isNewIn = [&](NodeId node) {
+                return !isTied[first] || countedTies.emplace(first, node).second;
             };
-            for (auto node = outline->parentOf(id);
-                first != kNoTensor && node != kTopNode && !holdsFirst(node); node = outline->parentOf(node)) {
-                count(m_branches[node - checkpoint.tensorCount()], id);
+            ++keptRows;
+            if (isNewIn(kTopNode)) {
+                whole.add(checkpoint.array(id));
+            }
+            for (auto node = outline != nullptr ? outline->parentOf(id) : kTopNode; node != kTopNode;
+                node = outline->parentOf(node)) {
+                add(m_branches[node - checkpoint.tensorCount()], id, isNewIn(node));
             }
         }
     }
@@ -61,10 +76,7 @@ public:
             return m_branches[node - checkpoint.tensors.size()];
         }
         TensorTotals totals;
-        add(totals, static_cast<TensorId>(node));
-        if (checkpoint.tensors[node].tiedTo != kNoTensor) {
-            count(totals, static_cast<TensorId>(node));
-        }
+        add(totals, static_cast<TensorId>(node), true);
         return totals;
     }
 
@@ -80,17 +92,21 @@ public:
     ScanResultsPtr scan;
     const Checkpoint& checkpoint;
     std::uint64_t totalBytes = 0;
+    std::uint64_t keptRows = 0;
+    Tally whole;
 
 private:
     void count(TensorTotals& totals, TensorId id) const
     {
         totals.tally.add(checkpoint.array(id));
         if (const auto statistics = scan ? scan->statistics[id] : std::nullopt) {
-            totals.statistics.add(*statistics);
+            const bool isCounter =
+                survey->facts[id].role == Role::Optimizer && checkpoint.tensors[id].key() == "step";
+            (isCounter ? totals.counters : totals.statistics).add(*statistics);
         }
     }
 
-    void add(TensorTotals& totals, TensorId id) const
+    void add(TensorTotals& totals, TensorId id, bool isNew) const
     {
         const auto& array = checkpoint.array(id);
         const auto& facts = survey->facts[id];
@@ -99,7 +115,7 @@ private:
         }
         totals.hasOneDType = totals.hasOneDType && array.dtype == totals.first->dtype;
         totals.hasOneRole = totals.hasOneRole && facts.role == totals.role;
-        if (checkpoint.tensors[id].tiedTo == kNoTensor) {
+        if (isNew) {
             count(totals, id);
         }
         if (array.isDamaged()) {
@@ -136,12 +152,13 @@ void addStatisticsColumns(Table& table, const std::shared_ptr<const TensorRows>&
                     if (!totals.anyRead) {
                         return Blank::Unknown;
                     }
-                    if (unit == Unit::Number && totals.statistics.finite == 0) {
+                    const auto& own = totals.statistics;
+                    const auto& statistics = own.finite + own.nan + own.inf > 0 ? own : totals.counters;
+                    if (unit == Unit::Number && statistics.finite == 0) {
                         return Blank::None;
                     }
                     const auto dtype = valueTypeOf(*totals.first);
-                    return cell(
-                        totals.statistics, totals.hasOneDType && isFloat(dtype) ? dtype : DType::Float64);
+                    return cell(statistics, totals.hasOneDType && isFloat(dtype) ? dtype : DType::Float64);
                 })
             .section = "stats";
     };
@@ -187,6 +204,7 @@ std::shared_ptr<const Outline> tensorOutline(const Survey& survey, TensorTree tr
         const auto* name = survey.nameOf(id);
         std::vector<std::string_view> labels;
         std::string slotLabel;
+        std::size_t folders = 0;
         if (tree == TensorTree::ByGroup) {
             const auto outside = facts.role == Role::Optimizer ? "Optimizer state"
                 : facts.role == Role::Ema                      ? "EMA weights"
@@ -207,9 +225,10 @@ std::shared_ptr<const Outline> tensorOutline(const Survey& survey, TensorTree tr
                         : facts.slot->isInferred()        ? " (inferred)"
                                                           : "");
             }
+            folders = labels.size();
             appendNameParts(name != nullptr ? *name : tensor.key(), labels);
         }
-        outline->place(id, labels);
+        outline->place(id, labels, folders);
         if (tree == TensorTree::Folded) {
             signatures.push_back(
                 std::hash<std::string>()(outline->labelOf(id) + shapeText(tensor.array->shape)));
@@ -218,15 +237,24 @@ std::shared_ptr<const Outline> tensorOutline(const Survey& survey, TensorTree tr
     if (tree == TensorTree::Folded) {
         outline->foldRepeats(signatures);
     }
+    if (tree != TensorTree::ByGroup) {
+        outline->joinChains();
+    }
     return outline;
 }
 
-Table tensorTable(
-    const SurveyPtr& survey, const ScanResultsPtr& scan, const std::shared_ptr<const Outline>& outline)
+Table tensorTable(const SurveyPtr& survey, const ScanResultsPtr& scan,
+    const std::shared_ptr<const Outline>& outline, const std::vector<bool>& kept)
 {
-    const auto rows = std::make_shared<const TensorRows>(survey, scan, outline.get());
+    const auto rows = std::make_shared<const TensorRows>(survey, scan, outline.get(), kept);
     Table table{"tensors", "Tensors", survey->checkpoint->tensors.size(), {}, "This file holds no tensors.",
         outline, [rows](std::size_t node) { return rows->totalsOf(node).mark; }};
+    table.restricted = [survey, scan, outline](const std::vector<bool>& some) {
+        return tensorTable(survey, scan, outline, some);
+    };
+    table.total = fmt::format("{}{}, {}, {}", kept.empty() ? "" : withCommas(rows->keptRows) + " of ",
+        counted(table.rows, "tensor"), counted(rows->whole.elements, "element"),
+        humanBytes(rows->whole.sizeBytes));
     const auto addForRows = [&](const char* key, const char* title,
                                 Datum (*cell)(const TensorRows&, TensorId),
                                 Shown shown = Shown::Everywhere) -> Column& {
@@ -266,7 +294,8 @@ Table tensorTable(
                                                   : Datum(Blank::Unknown);
     });
     addTotal("dtype", "Type", Unit::Text, [](const TensorTotals& of) {
-        return !of.hasOneDType     ? Datum("mixed")
+        return of.first == nullptr ? Datum(Blank::NotApplicable)
+            : !of.hasOneDType      ? Datum("mixed")
             : of.first->shapeKnown ? Datum(of.first->dtypeName())
                                    : Datum(Blank::Unknown);
     });

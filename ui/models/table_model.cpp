@@ -5,6 +5,7 @@
 
 #include <QApplication>
 #include <QPainter>
+#include <fmt/format.h>
 
 namespace ckptview::ui {
 namespace {
@@ -39,10 +40,19 @@ std::shared_ptr<const ArrangedTable> ArrangedTable::of(Table table, const Arrang
 {
     constexpr std::size_t kSampledNodes = 400;
     const auto arranged = std::make_shared<ArrangedTable>();
-    arranged->arrangement = Arrangement(table, options);
+    const auto kept = rowsPassing(table, options);
+    if (!kept.empty() && table.restricted) {
+        auto narrowed = table.restricted(kept);
+        narrowed.order = table.order;
+        table = std::move(narrowed);
+    }
+    arranged->arrangement = Arrangement(table,
+        {{}, [&](std::size_t row) { return kept.empty() || kept[row]; }, options.sortColumn,
+            options.descending});
     for (std::size_t index = 0; index < table.columns.size(); ++index) {
         const auto& column = table.columns[index];
         auto& longest = arranged->longest.emplace_back();
+        arranged->fullBars.push_back(fullBarOf(table, column, kept));
         if (column.shown == Shown::Nowhere) {
             continue;
         }
@@ -169,7 +179,7 @@ QVariant TableModel::data(const QModelIndex& index, int role) const
     }
     case kBarRole:
         return column.unit == Unit::Share || column.unit == Unit::Change
-            ? barFraction(column.cell(node).number().value_or(0), column.unit)
+            ? barFraction(column.cell(node).number().value_or(0), m_arranged->fullBars[section])
             : QVariant();
     default: return {};
     }
@@ -188,7 +198,10 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
     case Qt::InitialSortOrderRole:
         return column.unit == Unit::Text ? Qt::AscendingOrder : Qt::DescendingOrder;
     case Qt::ToolTipRole:
-        return column.unit == Unit::Change ? "The bar is logarithmic, from 0.0001 to 1" : QVariant();
+        return column.unit == Unit::Change
+            ? qs(fmt::format("The bars run from 0 to {:.3g}, the largest change in view",
+                  m_arranged->fullBars[static_cast<std::size_t>(section)]))
+            : QVariant();
     default: return {};
     }
 }

@@ -13,6 +13,9 @@ struct ArrangedTable {
     /// For each of the table's columns, its longest text among a sample; nothing if it is not worth showing.
     std::vector<std::optional<std::string>> longest;
 
+    /// For each column, what a full bar stands for.
+    std::vector<double> fullBars;
+
     static std::shared_ptr<const ArrangedTable> of(Table table, const ArrangeOptions& options);
 };
 

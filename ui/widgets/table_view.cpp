@@ -180,7 +180,7 @@ void TableView::present(const std::shared_ptr<const ArrangedTable>& next, bool k
 void TableView::openFirstBranches()
 {
     m_open.clear();
-    const auto& [table, arrangement, longest] = arranged();
+    const auto& [table, arrangement, longest, fullBars] = arranged();
     if (!table.outline || wordWrap()) {
         return;
     }
@@ -212,7 +212,7 @@ void TableView::openFirstBranches()
 
 void TableView::measureColumns(bool onlyWiden)
 {
-    const auto& [table, arrangement, longest] = arranged();
+    const auto& [table, arrangement, longest, fullBars] = arranged();
     const int em = fontMetrics().height();
     if (!onlyWiden) {
         m_widths.clear();

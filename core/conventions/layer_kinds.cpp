@@ -1,0 +1,69 @@
+#include "core/conventions/layer_kinds.h"
+
+#include "core/conventions/words.h"
+#include "core/io/text.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+namespace ckptview {
+
+std::string_view titleOf(LayerKind kind)
+{
+    constexpr std::array<std::string_view, kLayerKindCount> kTitles{
+        "MLP", "Embeddings", "Attention", "Norms", "Convolutions", "Experts", "Heads", "Other"};
+    return kTitles.at(static_cast<std::size_t>(kind));
+}
+
+LayerKind layerKindOf(std::string_view module, std::size_t rank, bool isInBlock)
+{
+    const auto words = wordsIn(module);
+    const auto has = [&](std::initializer_list<std::string_view> wanted) {
+        return std::ranges::any_of(words, [&](const std::string& word) { return isOneOf(word, wanted); });
+    };
+    if (rank <= 1
+        && has({"norm", "layernorm", "layernorms", "rmsnorm", "batchnorm", "normalization", "ln", "bn", "gn",
+            "layrnorm"})) {
+        return LayerKind::Norm;
+    }
+    if (has({"experts", "exps"}) && !has({"shared"})) {
+        return LayerKind::Expert;
+    }
+    if (has({"attn", "attention", "attentions", "mha"}) && !has({"ff"})) {
+        return LayerKind::Attention;
+    }
+    if (has({"mlp", "ffn", "ff", "feed", "feedforward", "moe", "densereludense"})
+        || (isInBlock && rank <= 2 && has({"intermediate", "output", "fc", "linear"}))) {
+        return LayerKind::Mlp;
+    }
+    if (!isInBlock
+        && (has({"head", "heads", "classifier", "fc", "score", "output", "pooler", "predictions"})
+            || module == "embed_out")) {
+        return LayerKind::Head;
+    }
+    if (has({"embed", "embd", "emb", "embedding", "embeddings", "wte", "wpe", "shared", "token"})) {
+        return LayerKind::Embedding;
+    }
+    return rank >= 3 ? LayerKind::Convolution : LayerKind::Other;
+}
+
+bool namesTokenTable(std::string_view name)
+{
+    return lastPart(name, '.') == "weight"
+        && isOneOf(lastPart(beforeLast(name, '.'), '.'),
+            {"embed_tokens", "wte", "word_embeddings", "shared", "tok_embeddings", "embed_in"});
+}
+
+bool namesInnerBlocks(std::string_view part)
+{
+    return isOneOf(part, {"blocks", "layers", "resnets", "attentions"});
+}
+
+bool isOmittedByDesign(std::string_view family, std::uint64_t block, std::string_view kind)
+{
+    // The embedding's own norm comes just before.
+    return family.starts_with("modern") && block == 0 && kind.starts_with("attn_norm.");
+}
+
+} // namespace ckptview

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace ckptview {
+
+/// What a layer does, as far as its name and the rank of its weight tell.
+enum class LayerKind : std::uint8_t { Mlp, Embedding, Attention, Norm, Convolution, Expert, Head, Other };
+
+constexpr std::size_t kLayerKindCount = 8;
+
+/// In the plural: "Embeddings".
+std::string_view titleOf(LayerKind kind);
+/// `module` is a tensor's name less its last part, and `rank` the highest among the module's tensors.
+LayerKind layerKindOf(std::string_view module, std::size_t rank, bool isInBlock);
+
+/// Whether a tensor's name is that of a language model's table of tokens.
+bool namesTokenTable(std::string_view name);
+/// Whether a part of a name, followed by a number, holds the blocks of one stage.
+bool namesInnerBlocks(std::string_view part);
+/// Whether models of this family leave that tensor out of that block.
+bool isOmittedByDesign(std::string_view family, std::uint64_t block, std::string_view kind);
+
+} // namespace ckptview
