@@ -1,7 +1,9 @@
 #include "core/report/diff_report.h"
 
+#include "core/analysis/compare/exceptions.h"
 #include "core/analysis/compare/verdict.h"
 #include "core/io/text.h"
+#include "core/report/change_map.h"
 #include "core/report/tensor_table.h"
 
 #include <fmt/format.h>
@@ -134,6 +136,21 @@ void addSideColumns(Table& table, const DiffPtr& diff)
         [](const Diff& of, std::size_t row) { return textOrBlank(of.rows[row].note); });
 }
 
+std::string settingText(const Datum& value, int digits)
+{
+    if (const auto* list = value.get<Datum::List>()) {
+        std::vector<std::string> items;
+        for (const auto& item : *list) {
+            items.push_back(settingText(item, digits));
+        }
+        return "[" + joined(items, ", ") + "]";
+    }
+    const auto* real = value.get<Real>();
+    return value == Datum(Blank::NotApplicable)                     ? "(absent)"
+        : real != nullptr && real->value != std::trunc(real->value) ? shortNumber(real->value, digits)
+                                                                    : value.text();
+}
+
 /// The change of each module group, for a report that has no tree.
 Table moduleChangeTable(const Diff& diff)
 {
@@ -172,16 +189,37 @@ std::shared_ptr<const Outline> diffOutline(const DiffPlan& plan)
         const bool isInModel = survey.nameOf(id) != nullptr;
         auto labels = isInModel || tensor.parentPath().empty() ? std::vector<std::string_view>()
                                                                : split(tensor.parentPath(), '/');
+        const auto folders = labels.size();
         appendNameParts(isInModel ? pair.name : tensor.key(), labels);
-        outline->place(row, labels);
+        outline->place(row, labels, folders);
     }
+    outline->joinChains();
     return outline;
 }
 
-Table diffTable(const DiffPtr& diff, const std::shared_ptr<const Outline>& outline)
+Sign signOf(Status status)
+{
+    constexpr std::array<Sign, kStatusCount> kSigns{
+        {{"=", Hue::Good}, {"≈", Hue::Good}, {"≈", Hue::Good}, {"Δ", Hue::SideA}, {"≠", Hue::Warning},
+            {"−", Hue::SideB}, {"+", Hue::SideB}, {"?", Hue::Error}, {"", Hue::Faint}}};
+    return kSigns.at(static_cast<std::size_t>(status));
+}
+
+std::vector<std::string> diffNotes(const DiffPlan& plan)
+{
+    auto notes = plan.notes;
+    if (auto note = networkNote(plan); !note.empty()) {
+        notes.insert(notes.begin(), std::move(note));
+    }
+    return notes;
+}
+
+Table diffTable(
+    const DiffPtr& diff, const std::shared_ptr<const Outline>& outline, const std::vector<bool>& kept)
 {
     const auto branches = std::make_shared<const std::vector<DiffTotals>>(outline
-            ? outline->totals<DiffTotals>([&](DiffTotals& totals, NodeId row) { totals.add(*diff, row); })
+            ? outline->totals<DiffTotals>(
+                  [&](DiffTotals& totals, NodeId row) { totals.add(*diff, row); }, kept)
             : std::vector<DiffTotals>());
     const auto isRow = [diff](std::size_t node) { return node < diff->rows.size(); };
     const auto totalsOf = [diff, branches](std::size_t node) {
@@ -214,6 +252,16 @@ Table diffTable(const DiffPtr& diff, const std::shared_ptr<const Outline>& outli
     status.display = [diff, isRow, totalsOf](std::size_t node) {
         return isRow(node) ? std::string(titleOf(diff->rows[node].status)) : totalsOf(node).summary();
     };
+    status.sign = [totalsOf](std::size_t node) {
+        const auto totals = totalsOf(node);
+        auto worst = kStatusCount - 1;
+        while (worst > 0 && totals.counts.at(worst) == 0) {
+            --worst;
+        }
+        return totals.gainedNonFinite ? Sign{"!", Hue::Error} : signOf(static_cast<Status>(worst));
+    };
+    table.restricted = [diff, outline](
+                           const std::vector<bool>& some) { return diffTable(diff, outline, some); };
     auto& change = table.add("rel_l2", "Relative change", Unit::Change, measure(&Difference::relativeL2));
     change.tooltip = [isRow](std::size_t node) {
         return isRow(node) ? "|b - a| / |a|"
@@ -260,16 +308,28 @@ Table diffTable(const DiffPtr& diff, const std::shared_ptr<const Outline>& outli
 Table settingTable(const std::shared_ptr<const DiffPlan>& plan)
 {
     Table table{"settings", "Settings that differ", plan->settings.size(), {}, "None."};
-    table.add("key", "Setting", Unit::Text, [plan](std::size_t row) { return plan->settings[row].key; });
+    table.add("key", "Setting", Unit::Text, [plan](std::size_t row) {
+        return row < plan->settings.size() ? Datum(plan->settings[row].key) : Datum(Blank::NotApplicable);
+    });
     for (const auto side : {&SettingChange::a, &SettingChange::b}) {
         const bool isA = side == &SettingChange::a;
         table
             .add(isA ? "a" : "b", isA ? "A" : "B", Unit::Text,
-                [plan, side](std::size_t row) { return plan->settings[row].*side; })
+                [plan, side](std::size_t row) {
+                    return row < plan->settings.size() ? plan->settings[row].*side
+                                                       : Datum(Blank::NotApplicable);
+                })
             .display = [plan, side](std::size_t row) {
-            return plan->settings[row].*side == Datum(Blank::NotApplicable)
-                ? "(absent)"
-                : (plan->settings[row].*side).text();
+            if (row >= plan->settings.size()) {
+                return std::string();
+            }
+            const auto& change = plan->settings[row];
+            // As few digits as tell the sides apart.
+            int digits = 3;
+            while (digits < 17 && settingText(change.a, digits) == settingText(change.b, digits)) {
+                ++digits;
+            }
+            return settingText(change.*side, digits);
         };
     }
     return table;
@@ -301,7 +361,7 @@ LineChart errorByDepth(const Diff& diff, std::vector<std::size_t>* rows)
     return chart;
 }
 
-Report diffReport(const DiffPtr& diff, bool listsIdentical)
+Report diffReport(const DiffPtr& diff, bool listsIdentical, bool hasPictures)
 {
     const auto& plan = *diff->plan;
     std::vector<NodeId> rows;
@@ -318,7 +378,7 @@ Report diffReport(const DiffPtr& diff, bool listsIdentical)
                       fileNameOf(plan.b->checkpoint->path)),
         {{"A", plan.a->checkpoint->path}, {"B", plan.b->checkpoint->path}}, {verdictOf(*diff)},
         {moduleChangeTable(*diff), settingTable(diff->plan), std::move(tensors)}};
-    report.paragraphs.insert(report.paragraphs.end(), plan.notes.begin(), plan.notes.end());
+    std::ranges::move(diffNotes(plan), std::back_inserter(report.paragraphs));
     if (auto advice = loadStateDictAdvice(*diff); !advice.empty()) {
         report.paragraphs.push_back(std::move(advice));
     }
@@ -330,6 +390,9 @@ Report diffReport(const DiffPtr& diff, bool listsIdentical)
     }
     if (plan.isOfTraces()) {
         report.lineCharts.push_back(errorByDepth(*diff));
+    }
+    if (hasPictures) {
+        report.layerMap = changeMap(diff, pairGrid(plan, pairOrder(plan)));
     }
     return report;
 }
@@ -346,7 +409,7 @@ Datum::Map diffJson(const Diff& diff)
     return {{"summary", std::move(summary)},
         {"first_divergent", first ? Datum(diff.plan->pairs[*first].name) : Datum()},
         {"verdict", verdictOf(diff)}, {"load_state_dict", textOrBlank(loadStateDictAdvice(diff))},
-        {"notes", diff.plan->notes}};
+        {"notes", diffNotes(*diff.plan)}};
 }
 
 } // namespace ckptview

@@ -2,6 +2,7 @@
 
 #include "core/io/text.h"
 #include "core/report/info_report.h"
+#include "core/report/overview_report.h"
 #include "core/report/tensor_table.h"
 
 #include <fmt/format.h>
@@ -83,6 +84,7 @@ Report fileReport(const SurveyPtr& survey, const ScanResultsPtr& scan)
     report.paragraphs.insert(
         report.paragraphs.begin(), findingSummary(*findings) + ". " + coverageOf(*survey, scan.get()));
     report.tables.insert(report.tables.begin(), findingTable(findings));
+    addPictures(report, survey, scan);
     report.tables.push_back(tensorTable(survey, scan));
     return report;
 }

@@ -15,30 +15,6 @@ std::string svgValueText(double value)
     return std::isnan(value) ? "no value" : cellText(value, Unit::Number);
 }
 
-/// The page's style has the five stops of the scale, for light and for dark.
-std::string svgColour(double position)
-{
-    const double stop = std::min(std::floor(4 * position), 3.0);
-    return fmt::format(
-        "color-mix(in srgb,var(--h{}),var(--h{}) {:.0f}%)", stop, stop + 1, 100 * (4 * position - stop));
-}
-
-void addSvgLegend(SvgPlot& plot, const Scale& scale)
-{
-    constexpr int kSteps = 60;
-    constexpr double kStepWidth = 6;
-    const double y = plot.bottom + 34;
-    for (int step = 0; step < kSteps; ++step) {
-        plot.out += fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{}" height="10" style="fill:{}"/>)",
-            plot.left + step * kStepWidth, y, kStepWidth, svgColour((step + 0.5) / kSteps));
-    }
-    for (const double tick : scale.ticks(4)) {
-        plot.text(
-            plot.left + scale.positionOf(tick) * kSteps * kStepWidth, y + 24, "middle", scale.labelOf(tick));
-    }
-    plot.text(plot.left + kSteps * kStepWidth + 24, y + 10, "start", "pale grey: zero; dark grey: no value");
-}
-
 } // namespace
 
 std::string htmlEscaped(std::string_view text)
@@ -126,7 +102,7 @@ std::string toSvg(const HeatChart& chart)
     plot.labelColumns(chart.columnLabels);
     if (std::ranges::any_of(chart.cells,
             [&](double value) { return std::isfinite(value) && (value > 0 || !chart.isLogarithmic); })) {
-        addSvgLegend(plot, scale);
+        addSvgLegend(plot, scale, "pale grey: zero; dark grey: no value");
     }
     if (chart.marked) {
         plot.mark(plot.middleOf(*chart.marked) - plot.columnWidth() / 2, chart.markText);

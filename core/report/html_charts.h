@@ -11,5 +11,8 @@ std::string htmlEscaped(std::string_view text);
 std::string toSvg(const LineChart& chart, bool isWide);
 std::string toSvg(const HeatChart& chart);
 std::string toSvg(const CurveChart& chart);
+std::string toSvg(const LayerMap& map);
+std::string toSvg(const Treemap& map);
+std::string toSvg(const Magnitudes& magnitudes);
 
 } // namespace ckptview

@@ -3,6 +3,8 @@
 #include "core/io/cancel.h"
 #include "core/io/text.h"
 #include "core/report/html_charts.h"
+#include "core/report/overview_report.h"
+#include "core/report/treemap.h"
 
 #include <fmt/format.h>
 
@@ -56,6 +58,8 @@ svg { display: block; width: 100%; font-size: 12px; }
 rect { shape-rendering: crispEdges; }
 .axis { fill: var(--soft); }
 .grid { stroke: var(--rule); }
+.ink { fill: var(--ink); pointer-events: none; }
+.on-fill { fill: var(--page); font-weight: 600; pointer-events: none; }
 .curve { fill: none; stroke: var(--accent); stroke-width: 2; }
 .point { fill: var(--accent); }
 .s0 { --accent: var(--s0); } .s1 { --accent: var(--s1); } .s2 { --accent: var(--s2); }
@@ -142,12 +146,11 @@ void appendHtmlTable(std::string& out, const Table& table, bool isFirst)
     }
 }
 
-void appendHtmlFigure(std::string& out, const std::string& svg, bool isLogarithmic, const Table& numbers)
+void appendHtmlFigure(std::string& out, const std::string& svg, std::string_view aside, const Table& numbers)
 {
-    out +=
-        fmt::format("<figure><figcaption><h2>{}</h2>{}</figcaption>{}<details><summary>As a table</summary>",
-            htmlEscaped(numbers.title),
-            isLogarithmic ? R"( <span class="aside">logarithmic scale</span>)" : "", svg);
+    out += fmt::format(R"(<figure><figcaption><h2>{}</h2> <span class="aside">{}</span></figcaption>{})"
+                       "<details><summary>As a table</summary>",
+        htmlEscaped(numbers.title), htmlEscaped(aside), svg);
     appendHtmlRows(out, numbers);
     out += "</details></figure>\n";
 }
@@ -189,17 +192,27 @@ std::string toHtml(const Report& report)
         out += "</p>\n";
     }
 
+    if (const auto& map = report.layerMap; map && !map->rows.empty()) {
+        appendHtmlFigure(out, toSvg(*map), map->figure + ": " + map->caption(), layerMapTable(map));
+    }
+    if (report.treemap) {
+        appendHtmlFigure(out, toSvg(*report.treemap), "", treemapTable(*report.treemap));
+    }
+    if (const auto& magnitudes = report.magnitudes; magnitudes && !magnitudes->counts.empty()) {
+        appendHtmlFigure(out, toSvg(*magnitudes), magnitudes->caption, magnitudeTable(*magnitudes));
+    }
     appendHtmlCurves(out, report.curveCharts);
     for (const auto& chart : report.heatCharts) {
         if (!chart.cells.empty()) {
-            appendHtmlFigure(out, toSvg(chart), chart.isLogarithmic, tableOf(chart));
+            appendHtmlFigure(
+                out, toSvg(chart), chart.isLogarithmic ? "logarithmic scale" : "", tableOf(chart));
         }
     }
     out += R"(<div class="curves">)";
     for (const auto& chart : report.lineCharts) {
         if (!chart.values.empty()) {
-            appendHtmlFigure(
-                out, toSvg(chart, report.lineCharts.size() == 1), chart.isLogarithmic, tableOf(chart));
+            appendHtmlFigure(out, toSvg(chart, report.lineCharts.size() == 1),
+                chart.isLogarithmic ? "logarithmic scale" : "", tableOf(chart));
         }
     }
     out += "</div>\n";

@@ -36,6 +36,10 @@ struct Fact {
     std::string detail;
 };
 
+struct LayerMap;
+struct Magnitudes;
+struct Treemap;
+
 /// A whole result for people. The text and HTML writers show it, and a folder of CSV files holds its tables.
 struct Report {
     std::string title;
@@ -46,6 +50,9 @@ struct Report {
     std::vector<HeatChart> heatCharts;
     std::vector<LineChart> lineCharts;
     std::vector<CurveChart> curveCharts;
+    std::shared_ptr<const LayerMap> layerMap;
+    std::shared_ptr<const Treemap> treemap;
+    std::shared_ptr<const Magnitudes> magnitudes;
 };
 
 /// The numbers behind a chart.

@@ -86,4 +86,28 @@ std::string SvgPlot::finish(std::string_view title, double height) const
         htmlEscaped(title), width, height, out);
 }
 
+/// The page's style has the five stops of the scale, for light and for dark.
+std::string svgColour(double position)
+{
+    const double stop = std::min(std::floor(4 * position), 3.0);
+    return fmt::format(
+        "color-mix(in srgb,var(--h{}),var(--h{}) {:.0f}%)", stop, stop + 1, 100 * (4 * position - stop));
+}
+
+void addSvgLegend(SvgPlot& plot, const Scale& scale, std::string_view aside)
+{
+    constexpr int kSteps = 60;
+    constexpr double kStepWidth = 6;
+    const double y = plot.bottom + 34;
+    for (int step = 0; step < kSteps; ++step) {
+        plot.out += fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{}" height="10" style="fill:{}"/>)",
+            plot.left + step * kStepWidth, y, kStepWidth, svgColour((step + 0.5) / kSteps));
+    }
+    for (const double tick : scale.ticks(4)) {
+        plot.text(
+            plot.left + scale.positionOf(tick) * kSteps * kStepWidth, y + 24, "middle", scale.labelOf(tick));
+    }
+    plot.text(plot.left + kSteps * kStepWidth + 24, y + 10, "start", aside);
+}
+
 } // namespace ckptview

@@ -48,4 +48,9 @@ struct SvgPlot {
     std::string finish(std::string_view title, double height) const;
 };
 
+/// For a position on the heat scale, from 0 to 1.
+std::string svgColour(double position);
+/// The heat scale, below the plot.
+void addSvgLegend(SvgPlot& plot, const Scale& scale, std::string_view aside);
+
 } // namespace ckptview

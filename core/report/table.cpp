@@ -51,6 +51,7 @@ Table withRows(const Table& table, std::vector<NodeId> rows)
     };
     redirect(result.mark);
     redirect(result.style);
+    redirect(result.colour);
     for (auto& column : result.columns) {
         redirect(column.cell);
         redirect(column.tooltip);

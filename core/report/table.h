@@ -72,6 +72,8 @@ struct Table {
     std::function<Mark(std::size_t)> mark;
     /// Where the rows are the series of a chart, the style that each is drawn in.
     std::function<std::size_t(std::size_t)> style;
+    /// Where the rows are the parts of a picture, the colour of each.
+    std::function<std::size_t(std::size_t)> colour;
     /// The rows as the window lists them until they are sorted; null for their own order.
     std::shared_ptr<const std::vector<NodeId>> order;
     /// The same table with branches that sum only the kept rows.

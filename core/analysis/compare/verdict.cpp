@@ -1,5 +1,6 @@
 #include "core/analysis/compare/verdict.h"
 
+#include "core/analysis/compare/exceptions.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -101,6 +102,13 @@ std::string whereChanged(const Diff& diff)
             (moves.statistics ? drifted : still).push_back(name);
         }
     }
+    const auto counts = diff.counts();
+    const auto news = outstandingChange(diff);
+    // Where most of the model stood still, what did is no exception.
+    const auto exceptions = counts[static_cast<std::size_t>(Status::Changed)]
+            >= counts[static_cast<std::size_t>(Status::Identical)]
+        ? stillParameters(diff)
+        : "";
     std::string text;
     if (modules.size() > 1 && moved.size() == modules.size()) {
         text = ", in every module";
@@ -112,9 +120,13 @@ std::string whereChanged(const Diff& diff)
             "; in {} the weights are identical but the running statistics moved", listed(drifted, 5));
     }
     if (!still.empty() && !moved.empty()) {
-        text += fmt::format("; {} {} identical", listed(still), still.size() == 1 ? "is" : "are");
+        text += fmt::format("; {} {} identical{}", listed(still), still.size() == 1 ? "is" : "are",
+            exceptions.empty() ? "" : ", like " + exceptions);
+    } else if (!exceptions.empty()) {
+        text += fmt::format("; {} did not move", exceptions);
     }
-    return text;
+    return news.starts_with("only ") ? ": " + news + (drifted.empty() ? "" : text)
+                                     : text + (news.empty() ? "" : "; " + news);
 }
 
 } // namespace

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/analysis/compare/diff.h"
+
+#include <string>
+
+namespace ckptview {
+
+/// The parameters that stayed as they were inside modules that moved, as a short list: whole blocks
+/// as ranges, and a kind that stayed in every block as one name. Empty if there are none.
+std::string stillParameters(const Diff& diff);
+
+/// A clause that names the few tensors that changed, or the one that changed far more than the rest;
+/// empty if there is no such news.
+std::string outstandingChange(const Diff& diff);
+
+/// A sentence where a side is one of its file's several networks and that could surprise: an average
+/// against trained weights. Else empty.
+std::string networkNote(const DiffPlan& plan);
+
+} // namespace ckptview

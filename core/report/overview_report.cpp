@@ -1,0 +1,229 @@
+#include "core/report/overview_report.h"
+
+#include "core/analysis/reading_order.h"
+#include "core/io/cancel.h"
+#include "core/io/text.h"
+#include "core/report/architecture_report.h"
+#include "core/report/info_report.h"
+#include "core/report/treemap.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+
+namespace ckptview {
+
+namespace {
+
+double largestMagnitude(const Statistics& of)
+{
+    return std::max(std::abs(of.min), std::abs(of.max));
+}
+
+double figureOfStatistics(const Statistics& of, LayerStatistic statistic)
+{
+    const auto count = static_cast<double>(of.finite);
+    switch (statistic) {
+    case LayerStatistic::Deviation: return of.deviation();
+    case LayerStatistic::Mean: return std::abs(static_cast<double>(of.mean));
+    case LayerStatistic::Norm: return of.l2();
+    case LayerStatistic::Outlier: return largestMagnitude(of) / (of.l2() / std::sqrt(count));
+    case LayerStatistic::Zeros: return static_cast<double>(of.zeros) / count;
+    case LayerStatistic::LargestMagnitude:
+    case LayerStatistic::Elements: break;
+    }
+    return largestMagnitude(of);
+}
+
+bool isOwnParameter(const Survey& survey, TensorId id)
+{
+    return survey.facts[id].role == Role::Parameter && !survey.facts[id].isRepeat;
+}
+
+} // namespace
+
+std::vector<std::vector<Fact>> headlineFacts(const Survey& survey)
+{
+    std::vector<std::vector<Fact>> groups(3);
+    auto* group = groups.data();
+    for (auto& fact : factsOf(survey)) {
+        if (const auto count = humanCount(survey.totals.parameters); fact.label == "Parameters"
+            && fact.value == withCommas(survey.totals.parameters) && count != fact.value) {
+            fact.detail = std::exchange(fact.value, count);
+        }
+        group = isOneOf(fact.label, {"Epoch", "Step", "Optimizer", "Loss scale"}) ? &groups.back() : group;
+        group->push_back(std::move(fact));
+    }
+    if (const auto architecture = architectureOf(survey)) {
+        groups[1] = architectureFacts(*architecture);
+    }
+    constexpr std::size_t kMostHeadlineMetrics = 4;
+    const auto& metrics = survey.training.metrics;
+    for (const auto& [name, value] :
+        std::span(metrics).first(std::min(metrics.size(), kMostHeadlineMetrics))) {
+        groups.back().push_back({name, shortNumber(value, 4), "as saved"});
+    }
+    std::erase_if(groups, [](const auto& facts) { return facts.empty(); });
+    return groups;
+}
+
+std::string_view titleOf(LayerStatistic statistic)
+{
+    constexpr std::array<std::string_view, kLayerStatisticCount> kTitles{"Largest magnitude",
+        "Standard deviation", "Magnitude of the mean", "L2 norm", "Largest over RMS", "Share of zeros",
+        "Parameters"};
+    return kTitles.at(static_cast<std::size_t>(statistic));
+}
+
+LayerGridPtr parameterGrid(const Survey& survey)
+{
+    std::vector<LayerGrid::Item> items;
+    for (const auto id : readingOrder(survey)) {
+        if (survey.nameOf(id) != nullptr && survey.facts[id].role == Role::Parameter) {
+            items.push_back({*survey.nameOf(id), id});
+        }
+    }
+    return layerGridOf(std::move(items));
+}
+
+LayerMapPtr statisticMap(const SurveyPtr& survey, const ScanResultsPtr& scan, LayerGridPtr grid,
+    LayerStatistic statistic, LayerMap::Scaling scaling)
+{
+    using State = LayerReading::State;
+    return layerMapOf(
+        std::move(grid), std::string(titleOf(statistic)), scaling,
+        [survey, scan, statistic](std::uint32_t item) -> LayerReading {
+            const auto id = tensorIdAt(item);
+            const auto& array = survey->checkpoint->array(id);
+            if (statistic == LayerStatistic::Elements) {
+                return {
+                    array.shapeKnown ? State::Value : State::Unknown, static_cast<double>(array.elements)};
+            }
+            if (!scan || scan->isPending(id)) {
+                return {State::Pending};
+            }
+            const auto& statistics = scan->statistics[id];
+            if (statistics && statistics->nan + statistics->inf > 0) {
+                return {State::NonFinite};
+            }
+            const double value =
+                statistics && statistics->finite > 0 ? figureOfStatistics(*statistics, statistic) : NAN;
+            return std::isfinite(value) ? LayerReading{State::Value, value} : LayerReading{State::Unknown};
+        },
+        [survey](std::uint32_t item) {
+            const auto& array = survey->checkpoint->array(tensorIdAt(item));
+            return fmt::format(
+                "{} {}, {}", array.dtypeName(), shapeText(array.shape), humanBytes(array.sizeBytes));
+        });
+}
+
+double Magnitudes::edge(std::size_t bin) const
+{
+    return std::pow(10, (firstBin + static_cast<double>(bin)) / kBinsInDecade);
+}
+
+Magnitudes magnitudesOf(const Survey& survey, const ScanResults& scan)
+{
+    constexpr std::uint64_t kRunLength = 512;
+    constexpr std::uint64_t kRuns = 2048;
+    constexpr int kMostBins = 7 * Magnitudes::kBinsInDecade;
+    std::vector<TensorId> tensors;
+    Statistics whole;
+    for (const auto id : survey.model().tensors) {
+        if (isOwnParameter(survey, id) && scan.statistics[id]) {
+            tensors.push_back(id);
+            whole.add(*scan.statistics[id]);
+        }
+    }
+    const double largest = whole.finite == 0 ? 0 : largestMagnitude(whole);
+    if (largest == 0) {
+        return {.caption = "No parameter is finite and other than zero."};
+    }
+    const auto binOf = [](double size) {
+        return static_cast<int>(std::floor(std::log10(size) * Magnitudes::kBinsInDecade));
+    };
+    const auto total = whole.finite + whole.nan + whole.inf;
+    const auto stride = std::max(kRunLength, total / kRuns);
+    std::map<int, std::uint64_t> counts{{binOf(largest), 0}};
+    std::uint64_t sampled = 0;
+    // The runs lie at every stride of all the parameters end to end, so each value is as likely as any other.
+    for (std::uint64_t start = 0; const auto id : tensors) {
+        const auto& array = survey.checkpoint->array(id);
+        const auto end = start + array.elements;
+        std::optional<TensorReader> reader;
+        for (auto run = start / stride * stride; run < end; run += stride) {
+            throwIfCancelled();
+            const auto [from, to] = std::pair(std::max(run, start), std::min(run + kRunLength, end));
+            if (from >= to) {
+                continue;
+            }
+            sampled += to - from;
+            for (const double value :
+                (reader ? *reader : reader.emplace(array)).readDoubles(from - start, to - from)) {
+                if (std::isfinite(value) && value != 0) {
+                    ++counts[binOf(std::abs(value))];
+                }
+            }
+        }
+        start = end;
+    }
+    survey.checkpoint->verifyUnchanged();
+
+    // A few huge values must not push the bulk into the first bin.
+    const int commonest =
+        std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+    const int last = counts.rbegin()->first;
+    Magnitudes result{std::max(
+        counts.begin()->first, std::min(last - kMostBins + 1, commonest - 3 * Magnitudes::kBinsInDecade))};
+    result.counts.resize(static_cast<std::size_t>(last - result.firstBin) + 1);
+    for (const auto& [bin, count] : counts) {
+        result.counts[static_cast<std::size_t>(std::max(bin - result.firstBin, 0))] += count;
+    }
+    constexpr double kFloat16Overflow = 65520;
+    result.caption = fmt::format("{}The largest{} is {}: float16 {}.",
+        sampled < total ? fmt::format("A sample of {}. ", humanCount(sampled)) : "",
+        whole.finite < total  ? " finite one"
+            : sampled < total ? " of all"
+                              : "",
+        shortNumber(largest, 3), largest < kFloat16Overflow ? "holds it" : "would overflow");
+    return result;
+}
+
+Table magnitudeTable(const Magnitudes& magnitudes)
+{
+    std::vector<Datum::List> rows;
+    for (std::size_t bin = 0; bin < magnitudes.counts.size(); ++bin) {
+        rows.push_back(
+            {bin == 0 ? 0 : magnitudes.edge(bin), magnitudes.edge(bin + 1), magnitudes.counts[bin]});
+    }
+    return tableOf("magnitudes", "Values by magnitude",
+        {{"from", "From", Unit::Number}, {"to", "To", Unit::Number}, {"count", "Count", Unit::Count}},
+        std::move(rows));
+}
+
+void addPictures(Report& report, const SurveyPtr& survey, const ScanResultsPtr& scan)
+{
+    if (survey->totals.parameters == 0) {
+        return;
+    }
+    const auto byKind = treemapByKind(*survey);
+    report.treemap = kindsSayMore(*byKind) && !survey->options.rules && !survey->options.depth
+        ? byKind
+        : treemapByGroup(*survey);
+    report.tables.push_back(kindTable(byKind));
+    report.layerMap = statisticMap(survey, scan, parameterGrid(*survey),
+        scan ? LayerStatistic::LargestMagnitude : LayerStatistic::Elements,
+        scan ? LayerMap::Scaling::EachRow : LayerMap::Scaling::Shared);
+    if (scan && scan->isComplete) {
+        report.magnitudes = std::make_shared<const Magnitudes>(magnitudesOf(*survey, *scan));
+    }
+}
+
+} // namespace ckptview
