@@ -242,8 +242,7 @@ Table treemapTable(const Treemap& map)
 {
     std::vector<Datum::List> rows;
     for (const auto& group : map.groups) {
-        for (const auto& tile :
-            group.tiles.empty() ? std::span<const Treemap::Tile>(&group, 1) : group.tiles) {
+        for (const auto& tile : group.tiles.empty() ? std::vector<Treemap::Tile>(1, group) : group.tiles) {
             rows.push_back({group.tally.name, tile.tally.name, tile.tally.tensors, tile.tally.elements,
                 shareOfTile(map, tile)});
         }

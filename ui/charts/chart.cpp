@@ -47,7 +47,16 @@ void Chart::paintEvent(QPaintEvent* /*event*/)
     painter.setRenderHint(QPainter::Antialiasing, false);
     painter.setBrush(Qt::NoBrush);
     painter.setPen(hasFocus() ? colours().accent : colours().divider);
-    painter.drawRect(rect().adjusted(0, 0, -1, -1));
+    if (m_isFramed || (hasFocus() && window()->testAttribute(Qt::WA_KeyboardFocusChange))) {
+        painter.drawRect(rect().adjusted(0, 0, -1, -1));
+    }
+}
+
+void Chart::announce(QPointF point)
+{
+    setAccessibleDescription(describe(point));
+    QToolTip::showText(mapToGlobal(point.toPoint()), asTooltip(describe(point)), this);
+    update();
 }
 
 QByteArray Chart::toPng()
@@ -112,7 +121,7 @@ bool Chart::event(QEvent* event)
 void Chart::drawLabel(QPainter& painter, const QRectF& box, int alignment, const QString& text) const
 {
     painter.drawText(box, alignment | Qt::AlignVCenter | Qt::TextDontClip,
-        fontMetrics().elidedText(text, Qt::ElideMiddle, static_cast<int>(box.width()) + 1));
+        painter.fontMetrics().elidedText(text, Qt::ElideMiddle, static_cast<int>(box.width()) + 1));
 }
 
 QRectF Chart::drawValueAxis(QPainter& painter, QRectF frame, const Scale& scale) const
@@ -167,14 +176,15 @@ void Chart::drawMark(QPainter& painter, const QRectF& plot, double x, const QStr
         Qt::AlignHCenter, text);
 }
 
-QRectF Chart::drawRamp(QPainter& painter, QRectF frame, const Scale& scale, Rgb (*colourAt)(double)) const
+QRectF Chart::drawRamp(
+    QPainter& painter, QRectF frame, const Scale& scale, const std::function<QColor(double)>& colourAt) const
 {
     const auto ticks = scale.ticks(std::min(6, static_cast<int>(frame.height() / (2.5 * em()))));
     const double labelWidth = fontMetrics().horizontalAdvance("-0.00025");
     const QRectF ramp(frame.right() - labelWidth - em(), frame.top(), 0.7 * em(), frame.height());
     QLinearGradient gradient(ramp.bottomLeft(), ramp.topLeft());
-    for (int stop = 0; stop <= 4; ++stop) {
-        gradient.setColorAt(stop / 4.0, toColour(colourAt(stop / 4.0)));
+    for (int stop = 0; stop <= 20; ++stop) {
+        gradient.setColorAt(stop / 20.0, colourAt(stop / 20.0));
     }
     painter.fillRect(ramp, gradient);
     painter.setPen(colours().faint);
@@ -257,10 +267,7 @@ void ColumnChart::keyPressEvent(QKeyEvent* event)
         m_cursor = !m_cursor      ? 0
             : key == Qt::Key_Left ? std::max<std::size_t>(*m_cursor, 1) - 1
                                   : std::min(*m_cursor + 1, m_columns - 1);
-        const QPointF point(centreOf(*m_cursor), m_plot.top() + 1);
-        setAccessibleDescription(describe(point));
-        QToolTip::showText(mapToGlobal(point.toPoint()), asTooltip(describe(point)), this);
-        update();
+        announce({centreOf(*m_cursor), m_plot.top() + 1});
     } else if (m_cursor && *m_cursor < m_columns && (key == Qt::Key_Return || key == Qt::Key_Enter)) {
         Q_EMIT columnActivated(*m_cursor);
     } else if (m_cursor && *m_cursor < m_columns && key == Qt::Key_Space) {

@@ -27,6 +27,10 @@ protected:
     virtual void draw(QPainter& painter) = 0;
     virtual QString describe(QPointF point) const = 0;
 
+    /// For a chart that stands under a heading of its own. The ring of the keyboard's focus stays.
+    void dropFrame() { m_isFramed = false; }
+    /// Shows what describe() says of a place that the keyboard has reached.
+    void announce(QPointF point);
     int em() const { return fontMetrics().height(); }
     /// Draws the left axis with its grid inside `frame`, and returns the room that is left for the data.
     QRectF drawValueAxis(QPainter& painter, QRectF frame, const Scale& scale) const;
@@ -36,7 +40,8 @@ protected:
     /// A dashed vertical line, with its words above the plot.
     void drawMark(QPainter& painter, const QRectF& plot, double x, const QString& text) const;
     /// A colour ramp at the right of `frame`; returns the room that is left.
-    QRectF drawRamp(QPainter& painter, QRectF frame, const Scale& scale, Rgb (*colourAt)(double)) const;
+    QRectF drawRamp(QPainter& painter, QRectF frame, const Scale& scale,
+        const std::function<QColor(double)>& colourAt) const;
     void drawLabel(QPainter& painter, const QRectF& box, int alignment, const QString& text) const;
 
     bool event(QEvent* event) override;
@@ -47,6 +52,7 @@ private:
     void paintAll(QPainter& painter);
 
     QString m_message;
+    bool m_isFramed = true;
 };
 
 /// A chart whose columns are checkpoints or layers, which the mouse and the keyboard can choose.

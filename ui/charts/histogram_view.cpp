@@ -60,7 +60,7 @@ void HistogramView::draw(QPainter& painter)
         }
         outline << m_plot.bottomRight();
         painter.setPen(side == 0 ? QPen(Qt::NoPen) : QPen(colours().seriesAt(side), 2));
-        painter.setBrush(colours().seriesAt(side));
+        painter.setBrush(blend(colours().page, colours().seriesAt(side), m_histograms.size() > 1 ? 0.55 : 1));
         if (side == 0) {
             painter.drawPolygon(outline);
         } else {

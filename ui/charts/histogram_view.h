@@ -10,6 +10,8 @@ class HistogramView final : public Chart {
     Q_OBJECT
 
 public:
+    HistogramView() { dropFrame(); }
+
     void setHistograms(std::vector<Histogram> histograms, bool byExponent, bool logCounts);
     const std::vector<Histogram>& histograms() const { return m_histograms; }
     std::function<void(const Sink&)> csvWriter() const override;

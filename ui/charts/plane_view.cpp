@@ -2,6 +2,7 @@
 
 #include "core/io/text.h"
 #include "core/numerics/tensor_reader.h"
+#include "core/report/layer_map.h"
 #include "ui/look.h"
 
 #include <QKeyEvent>
@@ -12,7 +13,8 @@
 namespace ckptview::ui {
 namespace {
 
-constexpr QRgb kNonFiniteColour = 0xffff00ff;
+/// The index after the last is for NaN and infinity.
+constexpr int kLastPlaneColour = 254;
 
 double asReal(std::uint64_t number)
 {
@@ -51,32 +53,41 @@ std::shared_ptr<const PlaneView::Picture> PlaneView::paintPicture(ReducedPlane r
 {
     const auto picture = std::make_shared<Picture>(Picture{std::move(reduced), {}, HUGE_VAL, -HUGE_VAL});
     const auto& cells = picture->reduced.cells;
+    std::vector<double> sizes;
     for (const double value : cells) {
         if (std::isfinite(value)) {
             std::tie(picture->low, picture->high) =
                 std::pair(std::min(picture->low, value), std::max(picture->high, value));
         }
+        // Without the zeros, or a sparse tensor would have no scale.
+        if (std::isfinite(value) && value != 0) {
+            sizes.push_back(std::abs(value));
+        }
+    }
+    const double furthest = -picture->low > picture->high ? picture->low : picture->high;
+    double top = sizes.empty() ? 0 : std::abs(furthest);
+    if (!sizes.empty()) {
+        const auto percentile = sizes.begin() + static_cast<std::ptrdiff_t>((sizes.size() - 1) * 99 / 100);
+        std::ranges::nth_element(sizes, percentile);
+        if (*percentile < top / 1.5 && *percentile > picture->low) {
+            top = *percentile;
+            picture->clipped = furthest;
+        }
     }
     // Signed values get a scale that is centred on zero.
-    const bool isSigned = picture->low < 0 || picture->high == 0;
-    if (isSigned) {
-        std::tie(picture->low, picture->high) =
-            std::pair(-std::max(-picture->low, picture->high), std::max(-picture->low, picture->high));
-    }
+    picture->isSigned = picture->low < 0 || top == 0;
+    std::tie(picture->low, picture->high) = std::pair(picture->isSigned ? -top : picture->low, top);
     const Scale scale({picture->low, picture->high}, false);
     const auto columns = picture->reduced.columns;
     picture->image =
-        QImage(static_cast<int>(columns), static_cast<int>(picture->reduced.rows), QImage::Format_RGB32);
+        QImage(static_cast<int>(columns), static_cast<int>(picture->reduced.rows), QImage::Format_Indexed8);
     for (std::size_t cell = 0; cell < cells.size(); ++cell) {
         const bool isFinite = std::isfinite(cells[cell]);
         if (!isFinite) {
             picture->alarms.push_back(cell);
         }
-        picture->image.setPixel(static_cast<int>(cell % columns), static_cast<int>(cell / columns),
-            isFinite
-                ? toColour((isSigned ? divergingColour : sequentialColour)(scale.positionOf(cells[cell])))
-                      .rgb()
-                : kNonFiniteColour);
+        picture->image.scanLine(static_cast<int>(cell / columns))[cell % columns] = static_cast<uchar>(
+            isFinite ? std::lround(scale.positionOf(cells[cell]) * kLastPlaneColour) : kLastPlaneColour + 1);
     }
     return picture;
 }
@@ -135,9 +146,18 @@ void PlaneView::draw(QPainter& painter)
     const auto lastRow = qs(withCommas(window.row + window.rows - 1));
     const double labelWidth = fontMetrics().horizontalAdvance(lastRow);
     const Scale scale({m_picture->low, m_picture->high}, false);
-    m_plot = drawRamp(painter, QRectF(rect()).adjusted(labelWidth + 12, 1.6 * line, -4, -1.6 * line), scale,
-        m_picture->low < 0 || m_picture->high == 0 ? divergingColour : sequentialColour);
-    painter.drawImage(m_plot, m_picture->image);
+    const auto colourAt = [this](double position) {
+        return m_picture->isSigned ? colours().signedAt(position) : colours().heatAt(position);
+    };
+    m_plot = drawRamp(
+        painter, QRectF(rect()).adjusted(labelWidth + 12, 1.6 * line, -4, -1.6 * line), scale, colourAt);
+    QList<QRgb> table(kLastPlaneColour + 2, kNonFiniteColour);
+    for (int index = 0; index <= kLastPlaneColour; ++index) {
+        table[index] = colourAt(index / double{kLastPlaneColour}).rgb();
+    }
+    auto image = m_picture->image;
+    image.setColorTable(table);
+    painter.drawImage(m_plot, image);
     drawTileGaps(painter);
 
     const QSizeF cell(m_plot.width() / asReal(reduced.columns), m_plot.height() / asReal(reduced.rows));
@@ -147,10 +167,20 @@ void PlaneView::draw(QPainter& painter)
         drawLabel(painter, {6, m_plot.bottom() - line, labelWidth, line}, Qt::AlignRight, lastRow);
     }
     const bool isReduced = reduced.cells.size() < window.rows * window.columns;
-    drawLabel(painter, {8, 0.3 * line, width() - 16.0, line}, Qt::AlignLeft,
-        !m_picture->alarms.empty() ? "Magenta: NaN or infinity. Scroll or + and - to zoom."
-            : isReduced            ? "Each cell shows its largest value. Scroll or + and - to zoom."
-                                   : "Scroll or + and - to zoom.");
+    QStringList remarks;
+    if (!m_picture->alarms.empty()) {
+        remarks << "Magenta: NaN or infinity.";
+    }
+    if (m_picture->clipped) {
+        remarks << "Clipped at the 99th percentile; reaches " + qs(shortNumber(*m_picture->clipped, 3)) + ".";
+    }
+    remarks << (isReduced ? "Largest of each cell. Scroll to zoom." : "Scroll to zoom.");
+    painter.setFont(fontOf(Type::Caption));
+    while (remarks.size() > 1 && painter.fontMetrics().horizontalAdvance(remarks.join(' ')) > width()) {
+        remarks.removeLast();
+    }
+    drawLabel(painter, {0, 0.2 * line, asReal(width()), line}, Qt::AlignLeft, remarks.join(' '));
+    painter.setFont(font());
     drawBottomLabels(painter, m_plot,
         {{m_plot.left() + cell.width() / 2, qs(withCommas(window.column))},
             {m_plot.right() - cell.width() / 2, qs(withCommas(window.column + window.columns - 1))}});

@@ -13,7 +13,11 @@ class PlaneView final : public Chart {
     Q_OBJECT
 
 public:
+    PlaneView() { dropFrame(); }
+
     void setSlice(SlicePtr slice);
+    /// The value at which the colours end.
+    double topOfScale() const { return m_picture ? m_picture->high : 0; }
     /// What is on screen; null until it has been read.
     const ReducedPlane* reduced() const { return m_picture ? &m_picture->reduced : nullptr; }
     std::function<void(const Sink&)> csvWriter() const override;
@@ -21,9 +25,13 @@ public:
 private:
     struct Picture {
         ReducedPlane reduced;
+        /// Indexed, so that its colours can follow the theme.
         QImage image;
         double low = 0;
         double high = 0;
+        bool isSigned = false;
+        /// Where the colours end before the values do, the value that lies furthest out.
+        std::optional<double> clipped;
         /// Cells with NaN or infinity, which get a ring so that one pixel is not missed.
         std::vector<std::size_t> alarms;
     };

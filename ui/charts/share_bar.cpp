@@ -2,13 +2,17 @@
 
 #include "ui/look.h"
 
+#include <QMouseEvent>
 #include <QPainter>
 
 namespace ckptview::ui {
 
 ShareBar::ShareBar()
 {
-    setFixedHeight(3 * em() + 6);
+    dropFrame();
+    setFont(fontOf(Type::Caption));
+    setCursor(Qt::PointingHandCursor);
+    setFixedHeight(px(32));
     setAccessibleName("Bytes by role");
 }
 
@@ -25,8 +29,7 @@ void ShareBar::setTable(Table table)
             : role == "ema"                    ? "EMA weights"
             : role == "other"                  ? "other tensors"
                                                : role + "s";
-        m_legend << qs(title + " " + cellText(cells["bytes"], Unit::Bytes) + " ("
-            + cellText(cells["share"], Unit::Share) + ")");
+        m_legend << qs(title + " " + cellText(cells["bytes"], Unit::Bytes));
         m_colours.push_back(static_cast<std::size_t>(
             QStringList{"parameter", "buffer", "optimizer", "ema", "other"}.indexOf(qs(role))));
         m_shares.push_back(cells["share"].number().value_or(0));
@@ -43,7 +46,7 @@ std::function<void(const Sink&)> ShareBar::csvWriter() const
 void ShareBar::draw(QPainter& painter)
 {
     const double line = em();
-    const QRectF bar(8, 8, width() - 16.0, line);
+    const QRectF bar(0, px(2), width(), px(8));
     double left = bar.left();
     double legendLeft = bar.left();
     painter.setPen(palette().color(QPalette::Text));
@@ -63,16 +66,33 @@ void ShareBar::draw(QPainter& painter)
     }
 }
 
-QString ShareBar::describe(QPointF point) const
+std::optional<std::size_t> ShareBar::rowAt(QPointF point) const
 {
-    double share = (point.x() - 8) / (width() - 16);
+    double share = point.x() / width();
     for (std::size_t index = 0; index < m_shares.size(); ++index) {
-        share -= m_shares[index];
+        share -= point.y() < px(12)
+            ? m_shares[index]
+            : (fontMetrics().horizontalAdvance(m_legend[static_cast<qsizetype>(index)]) + 2.5 * em())
+                / width();
         if (share <= 0) {
-            return m_legend[static_cast<qsizetype>(index)];
+            return index;
         }
     }
-    return {};
+    return std::nullopt;
+}
+
+QString ShareBar::describe(QPointF point) const
+{
+    const auto row = rowAt(point);
+    return row ? m_legend[static_cast<qsizetype>(*row)] + ", " + qs(cellText(m_shares[*row], Unit::Share))
+               : QString();
+}
+
+void ShareBar::mousePressEvent(QMouseEvent* event)
+{
+    if (const auto row = rowAt(event->position()); row && event->button() == Qt::LeftButton) {
+        Q_EMIT roleChosen(qs(m_table.columns.front().cell(*row).text()));
+    }
 }
 
 } // namespace ckptview::ui

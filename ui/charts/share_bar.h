@@ -14,7 +14,12 @@ public:
     void setTable(Table table);
     std::function<void(const Sink&)> csvWriter() const override;
 
+Q_SIGNALS:
+    void roleChosen(const QString& role);
+
 private:
+    std::optional<std::size_t> rowAt(QPointF point) const;
+    void mousePressEvent(QMouseEvent* event) override;
     void draw(QPainter& painter) override;
     QString describe(QPointF point) const override;
 

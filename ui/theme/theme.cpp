@@ -97,11 +97,29 @@ QColor Colours::heatAt(double position) const
 {
     const double at = std::clamp(std::isnan(position) ? 0 : position, 0.0, 1.0) * 4;
     const auto stop = std::min<std::size_t>(static_cast<std::size_t>(at), 3);
-    const auto mix = [share = at - static_cast<double>(stop)](int low, int high) {
+    return blend(heat.at(stop), heat.at(stop + 1), at - static_cast<double>(stop));
+}
+
+QColor Colours::signedAt(double position) const
+{
+    const double size = std::clamp(std::abs(2 * position - 1), 0.0, 1.0);
+    const auto& hue = seriesAt(position < 0.5 ? 0 : 1);
+    return size < 0.7 ? blend(grid, hue, size / 0.7) : blend(hue, text, size - 0.7);
+}
+
+QColor blend(const QColor& from, const QColor& to, double share)
+{
+    const auto mix = [share](int low, int high) {
         return static_cast<int>(std::lround(low + share * (high - low)));
     };
-    const auto& [low, high] = std::tie(heat.at(stop), heat.at(stop + 1));
-    return {mix(low.red(), high.red()), mix(low.green(), high.green()), mix(low.blue(), high.blue())};
+    return {mix(from.red(), to.red()), mix(from.green(), to.green()), mix(from.blue(), to.blue())};
+}
+
+Tone Colours::toneOf(Hue hue) const
+{
+    return std::array{Tone{text, sidebar}, Tone{faint, sidebar}, good, Tone{accent, selection},
+        Tone{seriesAt(1), blend(page, seriesAt(1), 0.14)}, warning, error}
+        .at(static_cast<std::size_t>(hue));
 }
 
 Tone Colours::toneOf(Mark mark) const

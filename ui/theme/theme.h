@@ -42,9 +42,15 @@ struct Colours {
     QColor heatAt(double position) const;
     /// Mark::None stands for "checked, and nothing found".
     Tone toneOf(Mark mark) const;
+    Tone toneOf(Hue hue) const;
+    /// From one sign at 0, through the grid's colour, to the other at 1.
+    QColor signedAt(double position) const;
     /// Whichever of the page's and the text's colour can be read on `fill`.
     QColor inkOn(const QColor& fill) const;
 };
+
+/// `from` at a share of 0, and `to` at 1.
+QColor blend(const QColor& from, const QColor& to, double share);
 
 /// Of the theme in force. Ask when painting, since it can change.
 const Colours& colours();
@@ -54,6 +60,9 @@ QFont fontOf(Type type);
 
 /// Lengths are given for a system font of 12 pixels; px() scales them to the user's.
 int px(double length);
+/// NaN and infinity in a picture of values, where it must differ from every colour of a scale.
+constexpr QRgb kNonFiniteColour = 0xffff00ff;
+
 constexpr int kPadding = 16;
 constexpr int kGap = 8;
 constexpr int kRowHeight = 24;

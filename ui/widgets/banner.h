@@ -17,12 +17,13 @@ public:
     explicit Banner(QLayout* buttons);
 
     /// Without a mark, nothing has been checked yet.
-    void say(std::optional<Mark> mark, const QString& text);
+    void say(std::optional<Mark> mark, const QString& text, const QString& headline = {});
 
 private:
     void paintEvent(QPaintEvent* event) override;
 
     std::optional<Mark> m_mark;
+    QLabel* m_headline;
     QLabel* m_text;
 };
 
