@@ -4,10 +4,9 @@
 
 #include <QButtonGroup>
 #include <QPushButton>
+#include <QScrollArea>
 
 namespace ckptview::ui {
-
-class QScrollArea;
 
 /// A choice among a few words, all in sight.
 class Segments final : public QWidget {
