@@ -64,9 +64,4 @@ QWidget* splitterOf(
 /// A label whose mnemonic leads to `buddy`, and which names it for screen readers.
 QLabel* labelFor(const QString& text, QWidget* buddy);
 
-inline QColor toColour(Rgb rgb)
-{
-    return {rgb.red, rgb.green, rgb.blue};
-}
-
 } // namespace ckptview::ui

@@ -97,6 +97,14 @@ Table spreadTable(const Spread& spread)
             true, [&](const Distribution& of, DType dtype) { return Real{of.quantiles[level], dtype}; });
     }
     add("max", true, [](const Distribution& of, DType dtype) { return Real{of.statistics.max, dtype}; });
+    add("mean", true, [](const Distribution& of, DType) {
+        return Real{static_cast<double>(of.statistics.mean), DType::Float32};
+    });
+    add("std", true,
+        [](const Distribution& of, DType) { return Real{of.statistics.deviation(), DType::Float32}; });
+    add("zeros", false, [](const Distribution& of, DType) { return of.statistics.zeros; });
+    add("NaN", false, [](const Distribution& of, DType) { return of.statistics.nan; });
+    add("infinite", false, [](const Distribution& of, DType) { return of.statistics.inf; });
     return tableOf("quantiles", "Quantiles",
         withSideHeadings({{"quantile", "Quantile"}}, spread.sides.size(), "value", "Value", Unit::Text),
         std::move(rows));

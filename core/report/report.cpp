@@ -14,17 +14,6 @@ Datum chartCell(double value)
     return std::isnan(value) ? Datum(Blank::NotApplicable) : Datum(value);
 }
 
-Rgb colourAlong(std::span<const Rgb> stops, double position)
-{
-    const double place = (position > 0 ? std::min(position, 1.0) : 0) * static_cast<double>(stops.size() - 1);
-    const auto index = std::min(static_cast<std::size_t>(place), stops.size() - 2);
-    const auto mix = [&](int Rgb::* channel) {
-        return static_cast<int>(std::lround(
-            std::lerp(stops[index].*channel, stops[index + 1].*channel, place - static_cast<double>(index))));
-    };
-    return {mix(&Rgb::red), mix(&Rgb::green), mix(&Rgb::blue)};
-}
-
 } // namespace
 
 Table tableOf(const LineChart& chart)
@@ -121,21 +110,6 @@ std::string Scale::labelOf(double tick) const
     return std::abs(tick) >= 1000 && std::abs(tick) < 1e6 && digits < 5
         ? fmt::format("{:.0f}", tick)
         : fmt::format("{:.{}g}", tick, static_cast<int>(digits));
-}
-
-Rgb sequentialColour(double position)
-{
-    // Sampled from viridis, by Stéfan van der Walt and Nathaniel Smith (CC0).
-    constexpr auto kStops =
-        std::to_array<Rgb>({{68, 1, 84}, {59, 82, 139}, {33, 145, 140}, {94, 201, 98}, {253, 231, 37}});
-    return colourAlong(kStops, position);
-}
-
-Rgb divergingColour(double position)
-{
-    constexpr auto kStops =
-        std::to_array<Rgb>({{20, 70, 150}, {110, 165, 215}, {240, 240, 240}, {240, 150, 110}, {165, 20, 35}});
-    return colourAlong(kStops, position);
 }
 
 } // namespace ckptview

@@ -78,14 +78,4 @@ private:
     bool m_isLogarithmic;
 };
 
-struct Rgb {
-    int red;
-    int green;
-    int blue;
-};
-
-/// Colour-blind-safe ramps, for a position from 0 to 1: dark to light, and blue through grey to red.
-Rgb sequentialColour(double position);
-Rgb divergingColour(double position);
-
 } // namespace ckptview

@@ -50,10 +50,11 @@ QString NormsView::summaryText() const
         }
     }
     if (median > 0) {
-        parts.push_back(fmt::format("the largest, {} {}, is {} times the median", m_noun,
-            withCommas(largestAt), shortNumber(m_channels->norms[largestAt] / median, 2)));
+        parts.push_back(fmt::format("{} {} is {} times the median", m_noun, withCommas(largestAt),
+            shortNumber(m_channels->norms[largestAt] / median, 2)));
     }
-    return qs(fmt::format("{}: {}", counted(m_channels->norms.size(), m_noun), joined(parts, "; ")));
+    return qs(fmt::format("{}{}: {}", counted(m_channels->norms.size(), m_noun),
+        m_channels->isOfChange ? " of B − A" : "", joined(parts, "; ")));
 }
 
 std::pair<std::size_t, std::size_t> NormsView::channelsAt(double x) const
@@ -72,7 +73,8 @@ void NormsView::draw(QPainter& painter)
     if (!m_channels) {
         return;
     }
-    const auto& [norms, summary] = *m_channels;
+    const auto& norms = m_channels->norms;
+    const auto& summary = m_channels->summary;
     const double largest = norms[summary.largestAt];
     const Scale scale({0, largest > 0 ? largest : 1}, false);
     painter.setPen(colours().text);

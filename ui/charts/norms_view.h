@@ -20,6 +20,8 @@ public:
     struct Channels {
         std::vector<double> norms;
         ChannelSummary summary;
+        /// They are the norms of B − A.
+        bool isOfChange = false;
     };
 
     /// `noun` is "row" or "column".

@@ -176,6 +176,7 @@ void PlaneView::draw(QPainter& painter)
     }
     remarks << (isReduced ? "Largest of each cell. Scroll to zoom." : "Scroll to zoom.");
     painter.setFont(fontOf(Type::Caption));
+    remarks.first().prepend(m_title.isEmpty() ? "" : m_title + " ");
     while (remarks.size() > 1 && painter.fontMetrics().horizontalAdvance(remarks.join(' ')) > width()) {
         remarks.removeLast();
     }

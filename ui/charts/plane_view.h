@@ -16,6 +16,7 @@ public:
     PlaneView() { dropFrame(); }
 
     void setSlice(SlicePtr slice);
+    void setTitle(const QString& title) { m_title = title; }
     /// The value at which the colours end.
     double topOfScale() const { return m_picture ? m_picture->high : 0; }
     /// What is on screen; null until it has been read.
@@ -51,6 +52,7 @@ private:
     void keyPressEvent(QKeyEvent* event) override;
     void resizeEvent(QResizeEvent* event) override;
 
+    QString m_title;
     SlicePtr m_slice;
     PlaneWindow m_window;
     std::shared_ptr<const Picture> m_picture;

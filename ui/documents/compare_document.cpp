@@ -2,10 +2,16 @@
 
 #include "core/analysis/runs/run_set.h"
 #include "core/formats/registry.h"
+#include "core/io/text.h"
 #include "core/layouts/opening.h"
 #include "core/report/diff_report.h"
+#include "ui/documents/page_tabs.h"
 #include "ui/look.h"
+#include "ui/pages/compare_header.h"
+#include "ui/pages/compare_options.h"
 #include "ui/pages/compare_page.h"
+#include "ui/widgets/controls.h"
+#include "ui/widgets/table_view.h"
 
 namespace ckptview::ui {
 
@@ -58,24 +64,62 @@ void CompareDocument::compare()
             releaseInBackground(std::exchange(m_comparison, loaded.first));
             m_surveys = {loaded.second.diff->plan->a, loaded.second.diff->plan->b};
             if (!m_page) {
-                m_page = new ComparePage(m_options, m_mapping);
-                connect(m_page, &ComparePage::optionsChosen, this,
-                    [this](const DiffOptions& options, const QString& mapping) {
-                        std::tie(m_options, m_mapping) = std::pair(options, mapping);
-                        compare();
-                    });
-                connect(m_page, &ComparePage::swapRequested, this, [this] {
-                    std::ranges::reverse(m_sides);
-                    std::ranges::reverse(m_surveys);
-                    compare();
-                });
+                makePages();
             }
+            const auto plan = loaded.second.diff->plan;
+            m_settings->setTable(groupedSettings(plan));
+            m_pages->setTabText(0, "Weights\t" + qs(withCommas(plan->pairs.size())));
+            m_pages->setTabText(1, "Settings\t" + qs(withCommas(plan->settings.size())));
+            m_optionsButton->setOfTraces(plan->isOfTraces());
             m_page->present(std::move(loaded.second));
-            showBody(m_page, "A: " + m_sides[0].path + "     B: " + m_sides[1].path);
+            showBody(m_pages, m_optionsButton->summary());
             watch({m_surveys[0]->checkpoint, m_surveys[1]->checkpoint});
             startReading();
         },
         [this](const Failure& failure) { showFailure(failure); });
+}
+
+void CompareDocument::makePages()
+{
+    m_optionsButton = new CompareOptions(m_options, m_mapping);
+    m_page = new ComparePage;
+    m_settings = new TableView;
+    m_pages = pageTabsOf(this, {m_optionsButton});
+    m_pages->addTab(m_page, {});
+    m_pages->addTab(sectionOf(columnOf({m_settings.data()})), {});
+    m_pages->widget(1)->setObjectName("settings");
+    showPage(m_pageName);
+    connect(m_optionsButton, &CompareOptions::optionsChosen, this,
+        [this](const DiffOptions& options, const QString& mapping) {
+            std::tie(m_options, m_mapping) = std::pair(options, mapping);
+            compare();
+        });
+    connect(m_page->header(), &CompareHeader::swapRequested, this, [this] {
+        std::ranges::reverse(m_sides);
+        std::ranges::reverse(m_surveys);
+        compare();
+    });
+    connect(m_page->header(), &CompareHeader::networkChosen, this,
+        [this](std::size_t side, const SurveyOptions& options) {
+            m_sides.at(side).options = options;
+            m_surveys.at(side) = nullptr;
+            compare();
+        });
+    connect(m_page, &ComparePage::settingsRequested, this, [this] { showPage("settings"); });
+}
+
+bool CompareDocument::showPage(const QString& name)
+{
+    if (name != "compare" && name != "settings") {
+        return false;
+    }
+    m_pageName = name;
+    return !m_pages || showTabNamed(m_pages, name);
+}
+
+std::optional<Mark> CompareDocument::status() const
+{
+    return m_page ? m_page->shown().mark : std::nullopt;
 }
 
 void CompareDocument::startReading()
@@ -93,6 +137,7 @@ void CompareDocument::startReading()
             m_resultsJob.cancel();
             showIdle("All values compared");
             m_page->present(std::move(prepared));
+            Q_EMIT stateChanged();
             if (!m_wanted.isEmpty()) {
                 m_page->select(std::exchange(m_wanted, {}));
             }
@@ -117,12 +162,13 @@ std::function<Report()> CompareDocument::reporter() const
     if (!m_page) {
         return {};
     }
-    return [diff = m_page->shown().diff] { return diffReport(diff, true); };
+    return [diff = m_page->shown().diff] { return diffReport(diff, true, true); };
 }
 
 void CompareDocument::select(const QString& tensor)
 {
     if (m_page) {
+        showPage("compare");
         m_page->select(tensor);
     } else {
         m_wanted = tensor;

@@ -4,10 +4,13 @@
 #include "ui/documents/document.h"
 
 #include <QPointer>
+#include <QTabWidget>
 
 namespace ckptview::ui {
 
+class CompareOptions;
 class ComparePage;
+class TableView;
 
 class CompareDocument final : public Document {
     Q_OBJECT
@@ -21,15 +24,24 @@ public:
     CompareDocument(Side a, Side b);
     ~CompareDocument() override;
 
+    const std::array<Side, 2>& sides() const { return m_sides; }
+
     QString title() const override;
     void reload() override;
     std::function<Report()> reporter() const override;
-    bool showPage(const QString& name) override { return name == "compare"; }
+    bool showPage(const QString& name) override;
+    QString pageName() const override
+    {
+        return m_pages ? m_pages->currentWidget()->objectName() : m_pageName;
+    }
+    std::optional<Mark> status() const override;
+    SurveyPtr surveyShown() const override { return m_surveys[1]; }
     void select(const QString& tensor) override;
 
 private:
     /// Opens whichever of the surveys is null, and compares afresh.
     void compare();
+    void makePages();
     void startReading();
     void tick() override;
 
@@ -43,7 +55,11 @@ private:
     Job m_loadJob;
     Job m_readJob{Priority::Scan};
     Job m_resultsJob;
+    QString m_pageName = "compare";
+    QPointer<QTabWidget> m_pages;
+    QPointer<CompareOptions> m_optionsButton;
     QPointer<ComparePage> m_page;
+    QPointer<TableView> m_settings;
 };
 
 } // namespace ckptview::ui

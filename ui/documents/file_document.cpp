@@ -4,13 +4,19 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/layouts/opening.h"
+#include "ui/documents/page_tabs.h"
 #include "ui/look.h"
 #include "ui/pages/contents_page.h"
+#include "ui/pages/files_page.h"
+#include "ui/pages/findings_panel.h"
 #include "ui/pages/graph_page.h"
+#include "ui/pages/module_section.h"
 #include "ui/pages/overview_page.h"
 #include "ui/pages/tensors_page.h"
 #include "ui/pages/training_page.h"
 #include "ui/saving.h"
+#include "ui/theme/flat_style.h"
+#include "ui/widgets/network_chooser.h"
 
 #include <QTabWidget>
 
@@ -33,6 +39,9 @@ void FileDocument::release()
 {
     m_scanJob.cancel();
     m_resultsJob.cancel();
+    m_checkJob.cancel();
+    m_status.reset();
+    releaseInBackground(std::exchange(m_findings, nullptr));
     releaseInBackground(std::exchange(m_survey, nullptr));
     releaseInBackground(std::exchange(m_scan, nullptr));
     releaseInBackground(std::exchange(m_results, nullptr));
@@ -43,11 +52,14 @@ QString FileDocument::title() const
     return oneLine(fileNameOf(toPath(m_path)));
 }
 
+QString FileDocument::pageName() const
+{
+    return m_pages ? m_pages->currentWidget()->objectName() : m_pageName;
+}
+
 void FileDocument::reload()
 {
-    if (m_pages) {
-        m_pageName = m_pages->currentWidget()->objectName();
-    }
+    m_pageName = pageName();
     release();
     showLoading("Opening " + title() + "…", m_loadJob);
     m_loadJob.start(
@@ -75,9 +87,13 @@ void FileDocument::reload()
 
 void FileDocument::makePages()
 {
-    m_pages = new QTabWidget;
-    m_pages->setAccessibleName("Pages");
-    m_pages->setDocumentMode(true);
+    auto* compare = commandButton(this, "Compare with…", "compare");
+    compare->setIcon(glyphIcon(Glyph::Compare, true));
+    compare->setProperty(kAccentProperty, true);
+    m_networks = new NetworkChooser;
+    m_pages = pageTabsOf(this, {m_networks, compare, commandButton(this, "Convert…", "convert")});
+    m_networks->setSurvey(*m_survey);
+    m_networks->setVisible(m_survey->networks.size() > 1);
     const auto add = [this](Page* page, const QString& name) {
         page->setObjectName(name.toLower());
         m_pages->addTab(page, name);
@@ -86,13 +102,22 @@ void FileDocument::makePages()
     add(m_tensors = new TensorsPage, "Tensors");
     add(new TrainingPage, "Training");
     add(new ContentsPage, "Contents");
+    add(m_files = new FilesPage, "Files");
+    m_pages->setTabText(1, "Tensors\t" + qs(withCommas(m_survey->checkpoint->tensors.size())));
     if (m_survey->checkpoint->graphId != kNoValue) {
         add(new GraphPage, "Graph");
     }
     showPage(m_pageName);
     publish(m_results);
 
-    connect(m_overview, &OverviewPage::optionsChosen, this, &FileDocument::resurvey);
+    connect(m_networks, &NetworkChooser::optionsChosen, this, &FileDocument::resurvey);
+    connect(m_overview->modules(), &ModuleSection::optionsChosen, this, &FileDocument::resurvey);
+    connect(m_overview->findings(), &FindingsPanel::coverageRequested, this, [this] { showPage("files"); });
+    connect(m_overview, &OverviewPage::tensorsChosen, this,
+        [this](const QString& title, const std::vector<TensorId>& tensors) {
+            showPage("tensors");
+            m_tensors->showOnly(title, tensors);
+        });
     connect(m_overview, &OverviewPage::tensorChosen, this, [this](TensorId tensor) {
         showPage("tensors");
         m_tensors->select(tensor);
@@ -115,6 +140,7 @@ void FileDocument::resurvey(const SurveyOptions& options)
         [this](SurveyPtr survey) {
             m_options = survey->options;
             releaseInBackground(std::exchange(m_survey, std::move(survey)));
+            m_networks->setSurvey(*m_survey);
             publish(m_results);
             Q_EMIT stateChanged();
         },
@@ -158,6 +184,30 @@ void FileDocument::publish(ScanResultsPtr results)
     for (int index = 0; index < m_pages->count(); ++index) {
         static_cast<Page*>(m_pages->widget(index))->setResults(m_survey, m_results);
     }
+    check();
+}
+
+/// Apart from the pages, since the tab's badge needs it whichever is in sight.
+void FileDocument::check()
+{
+    m_isCheckStale = m_checkJob.isRunning();
+    if (m_isCheckStale) {
+        return;
+    }
+    m_checkJob.start([survey = m_survey, results = m_results,
+                         before = m_findings] { return Checked::of(*survey, *results, before); },
+        [this](Checked checked) {
+            releaseInBackground(std::exchange(m_findings, checked.findings));
+            if (std::exchange(m_status, checked.mark) != checked.mark) {
+                Q_EMIT stateChanged();
+            }
+            m_files->setCoverage(checked.coverage);
+            m_overview->findings()->present(std::move(checked));
+            if (m_isCheckStale) {
+                check();
+            }
+        },
+        [this](const Failure& failure) { showWorkFailure(failure); });
 }
 
 std::function<Report()> FileDocument::reporter() const
@@ -170,23 +220,20 @@ std::function<Report()> FileDocument::reporter() const
 
 bool FileDocument::showPage(const QString& name)
 {
-    if (!QStringList{"overview", "tensors", "training", "contents", "graph"}.contains(name)) {
+    if (!QStringList{"overview", "tensors", "training", "contents", "files", "graph"}.contains(name)) {
         return false;
     }
     m_pageName = name;
-    for (int index = 0; m_pages && index < m_pages->count(); ++index) {
-        if (m_pages->widget(index)->objectName() == name) {
-            m_pages->setCurrentIndex(index);
-        }
-    }
-    return !m_pages || m_pages->currentWidget()->objectName() == name;
+    return !m_pages || showTabNamed(m_pages, name);
 }
 
 void FileDocument::select(const QString& tensor)
 {
     try {
         if (m_survey) {
-            m_tensors->select(findTensor(*m_survey, tensor.toStdString()));
+            const auto id = findTensor(*m_survey, tensor.toStdString());
+            showPage("tensors");
+            m_tensors->select(id);
         }
     } catch (const Error& error) {
         showError(this, error.what());
@@ -202,7 +249,7 @@ void FileDocument::chooseRules()
 {
     showPage("overview");
     if (m_overview) {
-        m_overview->chooseRules();
+        m_overview->modules()->chooseRules();
     }
 }
 

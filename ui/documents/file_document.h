@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/numerics/scan.h"
+#include "core/report/finding_table.h"
 #include "ui/documents/document.h"
 
 #include <QPointer>
@@ -9,6 +10,8 @@ class QTabWidget;
 
 namespace ckptview::ui {
 
+class FilesPage;
+class NetworkChooser;
 class OverviewPage;
 class TensorsPage;
 
@@ -32,6 +35,9 @@ public:
     std::function<Report()> reporter() const override;
     bool showPage(const QString& name) override;
     void select(const QString& tensor) override;
+    std::optional<Mark> status() const override { return m_status; }
+    SurveyPtr surveyShown() const override { return m_survey; }
+    QString pageName() const override;
 
 private:
     void makePages();
@@ -39,6 +45,7 @@ private:
     void startScan();
     void tick() override;
     void publish(ScanResultsPtr results);
+    void check();
     void release();
 
     QString m_path;
@@ -48,12 +55,18 @@ private:
     SurveyPtr m_survey;
     std::shared_ptr<Scan> m_scan;
     ScanResultsPtr m_results;
+    FindingsPtr m_findings;
+    std::optional<Mark> m_status;
+    bool m_isCheckStale = false;
+    Job m_checkJob;
     Job m_loadJob;
     Job m_scanJob{Priority::Scan};
     Job m_resultsJob;
     QPointer<QTabWidget> m_pages;
     QPointer<OverviewPage> m_overview;
     QPointer<TensorsPage> m_tensors;
+    QPointer<FilesPage> m_files;
+    QPointer<NetworkChooser> m_networks;
 };
 
 } // namespace ckptview::ui

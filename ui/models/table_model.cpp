@@ -15,18 +15,47 @@ std::string shownText(const Table& table, std::size_t column, NodeId node)
     return column == 0 && table.outline ? table.outline->labelOf(node) : table.columns[column].textAt(node);
 }
 
-QIcon swatchIcon(std::size_t style)
+QIcon paintedIcon(const std::function<void(QPainter&, const QRectF&)>& paint)
 {
     const int side = px(kIconSize + 2);
     QPixmap pixmap(2 * side, 2 * side);
     pixmap.setDevicePixelRatio(2);
     pixmap.fill(Qt::transparent);
     QPainter painter(&pixmap);
-    paintSwatch(painter, QRectF(0, 0, side, side), style);
+    painter.setRenderHint(QPainter::Antialiasing);
+    paint(painter, QRectF(0, 0, side, side));
     painter.end();
     QIcon icon(pixmap);
     icon.addPixmap(pixmap, QIcon::Selected);
     return icon;
+}
+
+QVariant decorationOf(const Table& table, std::size_t section, NodeId node)
+{
+    const auto& column = table.columns[section];
+    if (column.mark) {
+        return statusIcon(column.mark(node));
+    }
+    if (column.sign) {
+        return paintedIcon([sign = column.sign(node)](QPainter& painter, const QRectF& box) {
+            painter.setFont(fontOf(Type::Strong));
+            painter.setPen(colours().toneOf(sign.hue).ink);
+            painter.drawText(box, Qt::AlignRight | Qt::AlignVCenter, qs(sign.symbol));
+        });
+    }
+    if (section == 0 && table.style) {
+        return paintedIcon(
+            [&](QPainter& painter, const QRectF& box) { paintSwatch(painter, box, table.style(node)); });
+    }
+    if (section == 0 && table.colour) {
+        return paintedIcon([&](QPainter& painter, const QRectF& box) {
+            painter.setPen(Qt::NoPen);
+            painter.setBrush(colours().seriesAt(table.colour(node)));
+            painter.drawRoundedRect(box.adjusted(px(3), px(3), -px(3), -px(3)), 2, 2);
+        });
+    }
+    return section == 0 && table.mark && table.mark(node) != Mark::None ? markIcon(table.mark(node))
+                                                                        : QVariant();
 }
 
 int alignmentOf(const Column& column)
@@ -59,7 +88,9 @@ std::shared_ptr<const ArrangedTable> ArrangedTable::of(Table table, const Arrang
         const auto consider = [&](std::size_t node) {
             auto text = column.badges ? column.badgedTextAt(node)
                                       : shownText(table, index, static_cast<NodeId>(node));
-            text += column.mark || (index == 0 && table.style && !table.mark) ? "nnn" : "";
+            text += column.mark || column.sign || (index == 0 && (table.style || table.colour) && !table.mark)
+                ? "nnn"
+                : "";
             // Three characters are about one level of indentation.
             for (auto each = static_cast<NodeId>(node); index == 0 && table.outline && each != kTopNode;
                 each = table.outline->parentOf(each)) {
@@ -161,13 +192,13 @@ QVariant TableModel::data(const QModelIndex& index, int role) const
         }
         return badges;
     }
-    case Qt::DecorationRole:
-        if (column.mark || (section == 0 && table.style)) {
-            return column.mark ? statusIcon(column.mark(node)) : swatchIcon(table.style(node));
+    case Qt::DecorationRole: return decorationOf(table, section, node);
+    case kBarColourRole: return table.colour ? colours().seriesAt(table.colour(node)) : QVariant();
+    case Qt::ForegroundRole:
+        if (column.sign) {
+            return colours().toneOf(column.sign(node).hue).ink;
         }
-        return section == 0 && table.mark && table.mark(node) != Mark::None ? markIcon(table.mark(node))
-                                                                            : QVariant();
-    case Qt::ForegroundRole: return section > 0 && column.cell(node).isBlank() ? colours().faint : QVariant();
+        return section > 0 && column.cell(node).isBlank() ? colours().faint : QVariant();
     case Qt::ToolTipRole: {
         const auto value = column.cell(node);
         const auto own = column.tooltip ? column.tooltip(node) : "";

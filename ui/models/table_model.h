@@ -26,6 +26,7 @@ public:
     /// How much of its bar a Share or Change cell fills.
     static constexpr int kBarRole = Qt::UserRole;
     static constexpr int kBadgesRole = Qt::UserRole + 1;
+    static constexpr int kBarColourRole = Qt::UserRole + 2;
 
     using QAbstractItemModel::QAbstractItemModel;
 

@@ -2,9 +2,14 @@
 
 #include "core/io/text.h"
 #include "core/numerics/views.h"
+#include "core/report/layer_map.h"
 #include "ui/charts/histogram_view.h"
+#include "ui/charts/kernel_view.h"
+#include "ui/charts/norms_view.h"
 #include "ui/charts/plane_view.h"
 #include "ui/look.h"
+#include "ui/widgets/controls.h"
+#include "ui/widgets/figure_row.h"
 #include "ui/widgets/slice_chooser.h"
 #include "ui/widgets/table_view.h"
 #include "ui/widgets/value_grid.h"
@@ -18,23 +23,27 @@
 namespace ckptview::ui {
 namespace {
 
-std::string figuresOf(const Statistics& of)
+std::vector<Fact> figuresOf(const Statistics& of)
 {
-    const auto counts = fmt::format(
-        "{}, {} NaN, {} infinite", counted(of.zeros, "zero"), withCommas(of.nan), withCommas(of.inf));
-    return of.finite == 0 ? counts
-                          : fmt::format("mean {:.4g}, std {:.4g}, L2 norm {:.4g}\n{}",
-                                static_cast<double>(of.mean), of.deviation(), of.l2(), counts);
+    std::vector<Fact> facts;
+    if (of.finite > 0) {
+        facts = {{"Min", shortNumber(of.min, 4)}, {"Max", shortNumber(of.max, 4)},
+            {"Mean", shortNumber(static_cast<double>(of.mean), 4)}, {"Std", shortNumber(of.deviation(), 4)},
+            {"L2 norm", shortNumber(of.l2(), 4)}};
+    }
+    facts.insert(facts.end(),
+        {{"Zeros", withCommas(of.zeros)}, {"NaN", withCommas(of.nan)}, {"Infinite", withCommas(of.inf)}});
+    return facts;
 }
 
 } // namespace
 
-Inspector::Inspector(const QString& prompt)
+Inspector::Inspector(const QString& prompt, Qt::Orientation orientation)
     : m_prompt(prompt)
     , m_title(headingLabel())
     , m_description(dimLabel())
     , m_notice(dimLabel())
-    , m_figures(plainLabel())
+    , m_figures(new FigureRow(Type::Verdict))
     , m_stack(new QStackedWidget)
     , m_tabs(new QTabWidget)
     , m_binning(new QComboBox)
@@ -43,6 +52,8 @@ Inspector::Inspector(const QString& prompt)
     , m_quantiles(new TableView)
     , m_chooser(new SliceChooser)
     , m_plane(new PlaneView)
+    , m_kernels(new KernelView)
+    , m_norms{new NormsView("row"), new NormsView("column")}
     , m_grid(new ValueGrid)
     , m_changes(new TableView)
 {
@@ -51,25 +62,46 @@ Inspector::Inspector(const QString& prompt)
     m_binning->setAccessibleName("Bins");
     m_histogram->setAccessibleName("Histogram");
     m_plane->setAccessibleName("Heat map");
-    m_quantiles->fitToRows(9);
+    m_description->setFont(fontOf(Type::Caption));
+    m_logCounts->setChecked(true);
+    const auto inLine = [orientation](LayoutItem first, LayoutItem second) {
+        auto* box = orientation == Qt::Horizontal ? rowOf({first, second}) : columnOf({first, second});
+        box->setSpacing(px(orientation == Qt::Horizontal ? 2 * kPadding : 4));
+        return box;
+    };
+    const auto addView = [this](QLayout* box, const char* title) {
+        m_tabs->addTab(panelOf(box), title);
+        box->setContentsMargins(0, px(6), 0, 0);
+    };
+    auto* histogram = panelOf(columnOf({rowOf({m_binning, m_logCounts, {}}), {m_histogram, 1}}));
+    histogram->layout()->setSpacing(0);
+    auto* picture = panelOf(columnOf({{m_plane, 1}, {m_kernels, 1}}));
+    for (auto* part : {histogram, picture}) {
+        part->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    }
+    m_kernels->hide();
     m_tabs->setAccessibleName("Inspector");
-    m_tabs->addTab(panelOf(columnOf({rowOf({m_binning, m_logCounts, {}}), {m_histogram, 3}, m_figures,
-                               {m_quantiles, 2}}),
-                       6),
-        "Histogram");
-    m_tabs->addTab(panelOf(columnOf({m_plane}), 6), "Heat map");
-    m_tabs->addTab(panelOf(columnOf({m_grid}), 6), "Values");
-    m_tabs->addTab(panelOf(columnOf({m_changes}), 6), "Largest changes");
+    m_tabs->setDocumentMode(true);
+    addView(inLine({histogram, 1}, {picture, 1}), "Charts");
+    addView(inLine({m_norms[0], 1}, {m_norms[1], 1}), "Norms");
+    addView(columnOf({m_grid}), "Values");
+    addView(columnOf({m_quantiles}), "Quantiles");
+    addView(columnOf({m_changes}), "Changes");
+    m_tabs->setTabToolTip(NormsTab, "The L2 norm of each row and column, to find dead and outlier channels");
     m_stack->addWidget(m_notice);
-    m_stack->addWidget(panelOf(columnOf({{m_tabs, 1}, m_chooser})));
-    setLayout(columnOf({m_title, m_description, {m_stack, 1}}));
-    layout()->setContentsMargins(0, 0, 0, 0);
+    m_stack->addWidget(panelOf(columnOf({{m_tabs, 1}})));
+    auto* naming = panelOf(columnOf({m_title, m_description}));
+    naming->layout()->setSpacing(px(2));
+    const bool isWide = orientation == Qt::Horizontal;
+    setLayout(columnOf({inLine({naming, isWide ? 2 : 0}, {m_figures, isWide ? 3 : 0}), {m_stack, 1}}));
+    layout()->setContentsMargins(px(kPadding), px(10), px(kPadding), px(4));
+    layout()->setSpacing(px(2));
 
     connect(m_tabs, &QTabWidget::currentChanged, this, &Inspector::refresh);
     connect(m_binning, &QComboBox::currentIndexChanged, this, &Inspector::showSpread);
     connect(m_logCounts, &QCheckBox::toggled, this, &Inspector::showSpread);
     connect(m_chooser, &SliceChooser::changed, this, [this] {
-        std::erase_if(m_fresh, [](View view) { return view == HeatMapTab || view == ValuesTab; });
+        std::erase_if(m_fresh, [](View view) { return view == ChartsTab || view == ValuesTab; });
         refresh();
     });
     inspect({}, {});
@@ -77,7 +109,10 @@ Inspector::Inspector(const QString& prompt)
 
 void Inspector::inspect(const QString& title, std::vector<Side> sides)
 {
-    m_job.cancel();
+    for (auto* job : {&m_spreadJob, &m_kernelJob, &m_normsJob, &m_changesJob}) {
+        job->cancel();
+    }
+    m_figures->setFacts({});
     m_plane->setSlice(nullptr);
     m_grid->setSlice(nullptr);
     m_spread.reset();
@@ -113,20 +148,46 @@ void Inspector::inspect(const QString& title, std::vector<Side> sides)
 
     const QSignalBlocker blocker(m_tabs);
     const bool isPair = m_sides.size() == 2;
-    m_tabs->setTabText(HeatMapTab, isPair ? "Map of B − A" : "Heat map");
-    m_tabs->setTabText(ValuesTab, isPair ? "Values of B − A" : "Values");
-    m_tabs->setTabVisible(ChangesTab, isPair);
-    for (const auto view : {HeatMapTab, ValuesTab, ChangesTab}) {
-        m_tabs->setTabEnabled(view, isPair ? isComparablePair() : view != ChangesTab);
-    }
-    m_chooser->setShape(m_sides.back().array().shape);
+    const auto& shape = m_sides.back().array().shape;
+    const bool hasValues = !isPair || isComparablePair();
+    m_plane->setAccessibleName(isPair ? "Map of B − A" : "Heat map");
+    m_plane->setTitle(isPair ? "B − A." : "");
+    m_plane->parentWidget()->setVisible(hasValues);
+    m_tabs->setTabText(ValuesTab, isPair ? "B − A" : "Values");
+    m_tabs->setTabVisible(NormsTab, hasValues && shape.size() > 1);
+    m_tabs->setTabVisible(ValuesTab, hasValues);
+    m_tabs->setTabVisible(ChangesTab, isPair && hasValues);
+    m_chooser->setShape(shape, !isPair && KernelView::suits(shape));
     refresh();
+}
+
+void Inspector::setFigures(const std::vector<Fact>& figures)
+{
+    m_figures->setFacts({figures});
+}
+
+template <class Read, class Done>
+void Inspector::readSides(Job& job, Read read, Done done, Job::OnFailure failed)
+{
+    job.start(
+        [sides = m_sides, read] {
+            std::vector<const Array*> arrays;
+            for (const auto& side : sides) {
+                arrays.push_back(&side.array());
+            }
+            auto result = read(arrays);
+            for (const auto& side : sides) {
+                side.checkpoint->verifyUnchanged();
+            }
+            return result;
+        },
+        std::move(done), std::move(failed));
 }
 
 void Inspector::showView(const QString& name)
 {
-    m_tabs->setCurrentIndex(static_cast<int>(
-        std::max<qsizetype>(QStringList{"histogram", "heatmap", "values", "changes"}.indexOf(name), 0)));
+    m_tabs->setCurrentIndex(static_cast<int>(std::max<qsizetype>(
+        QStringList{"histogram", "norms", "values", "quantiles", "changes"}.indexOf(name), 0)));
 }
 
 void Inspector::showEvent(QShowEvent* /*event*/)
@@ -140,22 +201,81 @@ void Inspector::refresh()
         return;
     }
     const auto view = static_cast<View>(m_tabs->currentIndex());
-    m_chooser->setVisible((view == HeatMapTab || view == ValuesTab) && m_chooser->hasChoices());
-    if (std::ranges::count(m_fresh, view) > 0) {
+    const bool hasPicture = m_sides.size() == 1 || isComparablePair();
+    // The chooser serves the heat map and the values, and stands under whichever is in sight.
+    if (view == ChartsTab || view == ValuesTab) {
+        (view == ChartsTab ? m_plane->parentWidget() : m_grid->parentWidget())
+            ->layout()
+            ->addWidget(m_chooser);
+    }
+    m_chooser->setVisible((view == ChartsTab || view == ValuesTab) && m_chooser->hasChoices());
+    if (!m_spread && !m_spreadJob.isRunning()) {
+        readSpread();
+    }
+    if (std::ranges::count(m_fresh, view) > 0 || !hasPicture) {
         return;
     }
-    if (view == HistogramTab) {
-        readSpread();
+    m_fresh.push_back(view);
+    if (view == ChartsTab) {
+        readPicture();
+    } else if (view == NormsTab) {
+        readNorms();
+    } else if (view == ValuesTab) {
+        m_grid->setSlice(currentSlice());
     } else if (view == ChangesTab) {
         readChanges();
-    } else {
-        if (view == HeatMapTab) {
-            m_plane->setSlice(currentSlice());
-        } else {
-            m_grid->setSlice(currentSlice());
-        }
-        m_fresh.push_back(view);
     }
+}
+
+void Inspector::readPicture()
+{
+    const bool isInColour = m_chooser->isColourChosen();
+    m_plane->setHidden(isInColour);
+    m_kernels->setVisible(isInColour);
+    m_plane->setSlice(isInColour ? nullptr : currentSlice());
+    if (!isInColour) {
+        return;
+    }
+    m_kernels->setMessage("Reading…");
+    readSides(
+        m_kernelJob,
+        [](const std::vector<const Array*>& arrays) {
+            const auto& array = *arrays.front();
+            return std::make_shared<const KernelView::Kernels>(
+                KernelView::Kernels{array.shape, TensorReader(array).readDoubles(0, array.elements)});
+        },
+        [this](std::shared_ptr<const KernelView::Kernels> kernels) {
+            m_kernels->setKernels(std::move(kernels));
+        },
+        [this](const Failure& failure) { m_kernels->setMessage(failure.message); });
+}
+
+void Inspector::readNorms()
+{
+    using Both = std::array<std::shared_ptr<const NormsView::Channels>, 2>;
+    const auto say = [this](const QString& message) {
+        for (auto* view : m_norms) {
+            view->setMessage(message);
+        }
+    };
+    say("Reading…");
+    readSides(
+        m_normsJob,
+        [](const std::vector<const Array*>& arrays) {
+            Both both;
+            for (std::size_t axis = 0; auto& norms :
+                channelNormsOf(*arrays.back(), arrays.size() == 2 ? arrays.front() : nullptr).byAxis) {
+                const auto summary = summaryOf(norms);
+                both.at(axis++) = std::make_shared<const NormsView::Channels>(
+                    NormsView::Channels{std::move(norms), summary, arrays.size() == 2});
+            }
+            return both;
+        },
+        [this](const Both& both) {
+            m_norms[0]->setChannels(both[0]);
+            m_norms[1]->setChannels(both[1]);
+        },
+        [say](const Failure& failure) { say(failure.message); });
 }
 
 SlicePtr Inspector::currentSlice() const
@@ -176,28 +296,14 @@ SlicePtr Inspector::currentSlice() const
 void Inspector::readSpread()
 {
     m_histogram->setMessage("Reading…");
-    m_figures->setText("…");
     m_quantiles->setTable({});
-    m_job.start(
-        [sides = m_sides] {
-            std::vector<const Array*> arrays;
-            for (const auto& side : sides) {
-                arrays.push_back(&side.array());
-            }
-            auto spread = spreadOf(arrays);
-            for (const auto& side : sides) {
-                side.checkpoint->verifyUnchanged();
-            }
-            return spread;
-        },
+    readSides(
+        m_spreadJob, spreadOf,
         [this](Spread spread) {
-            m_fresh.push_back(HistogramTab);
             m_quantiles->setTable(spreadTable(spread));
-            const auto& sides = spread.sides;
-            m_figures->setText(
-                qs(sides.size() == 1 ? figuresOf(sides[0].statistics)
-                                     : fmt::format("A: {}\nB: {}", figuresOf(sides[0].statistics),
-                                           figuresOf(sides[1].statistics))));
+            if (spread.sides.size() == 1) {
+                setFigures(figuresOf(spread.sides.front().statistics));
+            }
             m_spread = std::move(spread);
             showSpread();
         },
@@ -216,18 +322,12 @@ void Inspector::readChanges()
 {
     constexpr std::size_t kListedChanges = 100;
     m_changes->setTable({});
-    m_job.start(
-        [sides = m_sides] {
-            auto table = changeTable(largestChanges(sides[0].array(), sides[1].array(), kListedChanges));
-            for (const auto& side : sides) {
-                side.checkpoint->verifyUnchanged();
-            }
-            return table;
+    readSides(
+        m_changesJob,
+        [](const std::vector<const Array*>& arrays) {
+            return changeTable(largestChanges(*arrays[0], *arrays[1], kListedChanges));
         },
-        [this](Table table) {
-            m_fresh.push_back(ChangesTab);
-            m_changes->setTable(std::move(table));
-        },
+        [this](Table table) { m_changes->setTable(std::move(table)); },
         [this](const Failure& failure) {
             auto table = changeTable({});
             table.emptyText = failure.message.toStdString();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/report/histogram_table.h"
+#include "core/report/report.h"
 #include "core/report/slice.h"
 #include "ui/jobs.h"
 
@@ -15,6 +16,9 @@ class QTabWidget;
 namespace ckptview::ui {
 
 class HistogramView;
+class FigureRow;
+class KernelView;
+class NormsView;
 class PlaneView;
 class SliceChooser;
 class TableView;
@@ -32,15 +36,18 @@ public:
         const Array& array() const { return checkpoint->array(tensor); }
     };
 
-    explicit Inspector(const QString& prompt);
+    /// Its charts stand side by side, or one above the other.
+    Inspector(const QString& prompt, Qt::Orientation orientation);
 
     /// One side, two, or none to show the prompt.
     void inspect(const QString& title, std::vector<Side> sides);
-    /// "histogram", "heatmap", "values" or "changes".
+    /// For a pair. One tensor gets its statistics.
+    void setFigures(const std::vector<Fact>& figures);
+    /// "histogram", "heatmap", "norms", "values", "quantiles" or "changes".
     void showView(const QString& name);
 
 private:
-    enum View : std::uint8_t { HistogramTab, HeatMapTab, ValuesTab, ChangesTab };
+    enum View : std::uint8_t { ChartsTab, NormsTab, ValuesTab, QuantilesTab, ChangesTab };
 
     bool isComparablePair() const
     {
@@ -49,7 +56,12 @@ private:
     void refresh();
     void readSpread();
     void showSpread();
+    void readPicture();
+    void readNorms();
     void readChanges();
+    /// Runs `read` on the sides' arrays, and then sees that their files have not changed.
+    template <class Read, class Done>
+    void readSides(Job& job, Read read, Done done, Job::OnFailure failed);
     SlicePtr currentSlice() const;
     void showEvent(QShowEvent* event) override;
 
@@ -58,11 +70,14 @@ private:
     std::optional<Spread> m_spread;
     /// The views that show the current sides.
     std::vector<View> m_fresh;
-    Job m_job;
+    Job m_spreadJob;
+    Job m_kernelJob;
+    Job m_normsJob;
+    Job m_changesJob;
     QLabel* m_title;
     QLabel* m_description;
     QLabel* m_notice;
-    QLabel* m_figures;
+    FigureRow* m_figures;
     QStackedWidget* m_stack;
     QTabWidget* m_tabs;
     QComboBox* m_binning;
@@ -71,6 +86,8 @@ private:
     TableView* m_quantiles;
     SliceChooser* m_chooser;
     PlaneView* m_plane;
+    KernelView* m_kernels;
+    std::array<NormsView*, 2> m_norms;
     ValueGrid* m_grid;
     TableView* m_changes;
 };

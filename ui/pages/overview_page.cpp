@@ -1,262 +1,132 @@
 #include "ui/pages/overview_page.h"
 
-#include "core/io/text.h"
 #include "core/report/info_report.h"
+#include "ui/charts/bar_list.h"
+#include "ui/charts/magnitude_view.h"
 #include "ui/charts/share_bar.h"
-#include "ui/look.h"
-#include "ui/widgets/table_view.h"
+#include "ui/pages/findings_panel.h"
+#include "ui/pages/layer_section.h"
+#include "ui/pages/module_section.h"
+#include "ui/widgets/controls.h"
+#include "ui/widgets/figure_row.h"
 
-#include <QComboBox>
-#include <QFileDialog>
-#include <QPushButton>
-#include <QTabWidget>
-#include <fmt/format.h>
+#include <utility>
 
 namespace ckptview::ui {
-namespace {
-
-constexpr int kDeepestGrouping = 6;
-constexpr int kOwnRules = -1;
-constexpr int kAskForRules = -2;
-
-bool sameFindings(const std::vector<Finding>& a, const std::vector<Finding>& b)
-{
-    return std::ranges::equal(a, b, {}, &Finding::seen, &Finding::seen);
-}
-
-} // namespace
 
 OverviewPage::OverviewPage()
-    : m_facts(rowOf({}))
-    , m_warnings(plainLabel())
-    , m_networks(new QComboBox)
-    , m_networkRow(panelOf(rowOf({labelFor("&Network:", m_networks), m_networks, {}})))
-    , m_grouping(new QComboBox)
+    : m_findings(new FindingsPanel)
+    , m_figures(new FigureRow)
+    , m_layers(new LayerSection)
+    , m_modules(new ModuleSection(this))
     , m_roles(new ShareBar)
-    , m_groups(new TableView)
-    , m_crossCuts(new TableView)
-    , m_dtypes(new TableView)
-    , m_memory(new TableView)
-    , m_lower(new QTabWidget)
-    , m_ties(dimLabel())
-    , m_coverage(dimLabel())
-    , m_show(new QPushButton("&Show tensor"))
-    , m_findings(new TableView)
-    , m_imports(new TableView)
-    , m_metadata(new TableView)
-    , m_parts(new TableView)
+    , m_dtypes(new BarList(true))
+    , m_magnitudes(new MagnitudeView)
+    , m_magnitudeCaption(dimLabel())
+    , m_memory(new BarList(false))
 {
-    m_crossCuts->fitToRows(3);
-    m_memory->fitToRows(4);
-    m_findings->wrapText();
-    m_show->setEnabled(false);
-    m_groups->setProperty("primary", true);
-    m_grouping->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-    m_networks->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-    m_networks->setMinimumContentsLength(45);
-    m_lower->setAccessibleName("Findings, imports, metadata and files");
-    m_lower->addTab(panelOf(columnOf({{m_findings, 1}, rowOf({{m_coverage, 1}, m_show})}), 6), "Findings");
-    m_lower->addTab(panelOf(columnOf({m_imports}), 6), "What Python would import");
-    m_lower->addTab(panelOf(columnOf({m_metadata}), 6), "Metadata");
-    m_lower->addTab(panelOf(columnOf({m_parts}), 6), "Files");
-    auto* groups =
-        columnOf({rowOf({{headingLabel("Module groups"), 1}, labelFor("&Group by:", m_grouping), m_grouping}),
-            {m_groups, 1}, m_crossCuts, m_ties});
-    auto* dtypeHeading = headingLabel("Data types");
-    dtypeHeading->setMinimumHeight(m_grouping->sizeHint().height());
-    auto* side =
-        columnOf({dtypeHeading, {m_dtypes, 1}, headingLabel("Memory, without activations"), m_memory});
-    setLayout(columnOf({m_facts, m_warnings, m_networkRow, m_roles,
-        {splitterOf(Qt::Vertical, panelOf(rowOf({{groups, 5}, {side, 4}})), 3, m_lower, 2), 1}}));
-    m_warnings->hide();
-    m_networkRow->hide();
-    m_crossCuts->hide();
+    auto* magnitudeTitle = asideLabel("Values by magnitude");
+    for (auto* label : {magnitudeTitle, m_magnitudeCaption}) {
+        label->setFont(fontOf(Type::Caption));
+    }
+    auto* types = sectionOf(columnOf({headingRow("Data types", nullptr), m_dtypes, magnitudeTitle,
+        {m_magnitudes, 1}, m_magnitudeCaption}));
+    auto* memory =
+        sectionOf(columnOf({headingRow("Memory", asideLabel("without activations")), m_memory, {}}));
+    auto* side = panelOf(ruledOf(
+        Qt::Vertical, {m_modules->groups(), {ruledOf(Qt::Horizontal, {{types, 1}, {memory, 1}}), 1}}));
+    for (auto* part : {types, memory, side, m_modules->picture()}) {
+        part->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    }
+    m_modules->picture()->layout()->addWidget(m_roles);
+    m_lower = ruledOf(Qt::Horizontal, {{m_modules->picture(), 46}, {side, 54}});
+    auto* figures = sectionOf(columnOf({m_figures}));
+    figures->layout()->setContentsMargins(px(kPadding), px(12), px(kPadding), px(12));
+    auto* column = columnOf({m_findings, figures, ruleOf(Qt::Horizontal), m_layers, {m_lower, 1}});
+    column->setSpacing(0);
+    setLayout(ruledOf(Qt::Vertical, {scrolling(panelOf(column))}));
+    m_roles->hide();
 
-    connect(m_grouping, &QComboBox::activated, this, &OverviewPage::chooseGrouping);
-    connect(m_networks, &QComboBox::activated, this, [this](int index) {
-        auto options = survey()->options;
-        options.model = m_networks->itemData(index).toString().toStdString();
-        Q_EMIT optionsChosen(options);
+    connect(m_findings, &FindingsPanel::tensorChosen, this, &OverviewPage::tensorChosen);
+    connect(m_layers, &LayerSection::tensorChosen, this, &OverviewPage::tensorChosen);
+    connect(m_modules, &ModuleSection::tensorsChosen, this, &OverviewPage::tensorsChosen);
+    connect(m_dtypes, &BarList::rowChosen, this, [this](std::size_t row) {
+        const auto dtype = m_dtypes->table().columns.front().cell(row).text();
+        chooseWhere(oneLine(dtype), [&](TensorId id) {
+            return survey()->nameOf(id) != nullptr && survey()->checkpoint->array(id).dtypeName() == dtype;
+        });
     });
-    const auto jump = [this](NodeId node) {
-        if (const auto tensor = tensorOfFinding(node); tensor != kNoTensor) {
-            Q_EMIT tensorChosen(tensor);
-        }
-    };
-    connect(m_findings, &TableView::nodeActivated, this, [this, jump](NodeId node) {
-        if (node < m_findingList->size()) {
-            jump(node);
-        }
+    connect(m_roles, &ShareBar::roleChosen, this, [this](const QString& role) {
+        chooseWhere("Role: " + role,
+            [&, name = role.toStdString()](TensorId id) { return nameOf(survey()->facts[id].role) == name; });
     });
-    connect(m_show, &QPushButton::clicked, this, [this, jump] { jump(m_findings->currentNode()); });
-    connect(m_findings, &TableView::currentNodeChanged, this,
-        [this](NodeId node) { m_show->setEnabled(tensorOfFinding(node) != kNoTensor); });
 }
 
-/// A folded line stands for its first finding, and no line for the first of all that has a tensor.
-TensorId OverviewPage::tensorOfFinding(NodeId node) const
+void OverviewPage::chooseWhere(const QString& title, const std::function<bool(TensorId)>& isWanted)
 {
-    if (!m_findingList) {
-        return kNoTensor;
-    }
-    if (node == kTopNode) {
-        const auto found = std::ranges::find_if(
-            *m_findingList, [](const Finding& finding) { return finding.tensor != kNoTensor; });
-        return found == m_findingList->end() ? kNoTensor : found->tensor;
-    }
-    if (const auto children = m_findings->arranged().arrangement.childrenOf(node); !children.empty()) {
-        node = children.front();
-    }
-    return node < m_findingList->size() ? (*m_findingList)[node].tensor : kNoTensor;
-}
-
-void OverviewPage::showFacts()
-{
-    while (auto* item = m_facts->takeAt(0)) {
-        delete item->widget();
-        delete item;
-    }
-    for (const auto& fact : factsOf(*survey())) {
-        const auto fit = [this](QLabel* label) {
-            label->setWordWrap(false);
-            label->setToolTip(asTooltip(label->text()));
-            label->setText(
-                label->fontMetrics().elidedText(label->text(), Qt::ElideMiddle, 16 * fontMetrics().height()));
-            return label;
-        };
-        auto* value = headingLabel(oneLine(fact.value));
-        value->setFont(fontOf(Type::Figure));
-        auto* column =
-            columnOf({fit(dimLabel(qs(fact.label))), fit(value), fit(dimLabel(oneLine(fact.detail)))});
-        column->setSpacing(0);
-        auto* card = panelOf(column);
-        if (fact.label == "Model" || fact.label == "Parameters") {
-            value->setToolTip(asTooltip(qs(survey()->model().reason)));
-        }
-        m_facts->addWidget(card, 1);
-    }
-    constexpr int kUsualFacts = 6;
-    m_facts->addStretch(std::max(kUsualFacts - m_facts->count(), 0));
-    QStringList warnings;
-    for (const auto& warning : survey()->warnings) {
-        warnings << "⚠ " + oneLine(warning);
-    }
-    constexpr qsizetype kMostWarnings = 4;
-    setOrHide(m_warnings,
-        warnings.mid(0, kMostWarnings).join('\n')
-            + (warnings.size() > kMostWarnings
-                    ? QString(" (%1 more on hover)").arg(warnings.size() - kMostWarnings)
-                    : ""));
-    m_warnings->setToolTip(warnings.size() > kMostWarnings ? asTooltip(warnings.join('\n')) : "");
-}
-
-void OverviewPage::showChoices()
-{
-    constexpr std::size_t kMostListedNetworks = 200;
-    const auto& options = survey()->options;
-    m_networks->clear();
-    for (std::size_t index = 0; index < survey()->networks.size(); ++index) {
-        const auto& network = survey()->networks[index];
-        if (index >= kMostListedNetworks && index != survey()->chosenNetwork) {
-            continue;
-        }
-        m_networks->addItem(QString("%1 (%2 elements%3)")
-                                .arg(network.path.empty() ? "the top level" : oneLine(network.path),
-                                    qs(humanCount(network.elements)), network.isEma ? ", an average" : ""),
-            qs(network.path));
-        if (index == survey()->chosenNetwork) {
-            m_networks->setCurrentIndex(m_networks->count() - 1);
+    std::vector<TensorId> tensors;
+    for (TensorId id{}; id < survey()->checkpoint->tensorCount(); ++id) {
+        if (isWanted(id)) {
+            tensors.push_back(id);
         }
     }
-    m_networkRow->setVisible(m_networks->count() > 1);
-
-    m_grouping->clear();
-    m_grouping->addItem(
-        options.depth || options.rules ? "automatic" : oneLine(survey()->grouping.method) + " (automatic)",
-        0);
-    for (int depth = 1; depth <= kDeepestGrouping; ++depth) {
-        m_grouping->addItem(QString("depth %1").arg(depth), depth);
-    }
-    if (options.rules) {
-        m_grouping->addItem(oneLine(options.rules->name), kOwnRules);
-    }
-    m_grouping->addItem("a rules file…", kAskForRules);
-    m_grouping->setCurrentIndex(
-        m_grouping->findData(options.rules ? kOwnRules : static_cast<int>(options.depth.value_or(0))));
+    Q_EMIT tensorsChosen(title, tensors);
 }
 
-void OverviewPage::chooseGrouping(int index)
+void OverviewPage::resizeEvent(QResizeEvent* /*event*/)
 {
-    const int choice = m_grouping->itemData(index).toInt();
-    if (choice == kAskForRules) {
-        chooseRules();
-    } else if (choice != kOwnRules) {
-        Q_EMIT optionsChosen(
-            {survey()->options.model, choice > 0 ? std::optional<unsigned>(choice) : std::nullopt});
+    const bool isNarrow = width() < px(900);
+    if (const auto direction = isNarrow ? QBoxLayout::TopToBottom : QBoxLayout::LeftToRight;
+        m_lower->direction() != direction) {
+        m_lower->setDirection(direction);
+        m_lower->itemAt(1)->widget()->setMinimumSize(1, 1);
+        m_lower->itemAt(1)->widget()->setMaximumSize(
+            isNarrow ? QWIDGETSIZE_MAX : 1, isNarrow ? 1 : QWIDGETSIZE_MAX);
     }
 }
 
-void OverviewPage::chooseRules()
+void OverviewPage::readMagnitudes()
 {
-    showChoices();
-    const auto path =
-        QFileDialog::getOpenFileName(this, "Open group rules", {}, "Group rules (*.json);;All files (*)");
-    if (path.isEmpty()) {
-        return;
+    if (!scan()->isComplete) {
+        m_magnitudes->setMessage("Drawn once the values are checked.");
+        m_magnitudeCaption->clear();
+    } else if (!std::exchange(m_hasMagnitudes, true)) {
+        m_magnitudes->setMessage("Reading…");
+        m_magnitudeJob.start([survey = survey(), scan = scan()] { return magnitudesOf(*survey, *scan); },
+            [this](Magnitudes magnitudes) {
+                m_magnitudeCaption->setText(qs(magnitudes.caption));
+                m_magnitudes->setMagnitudes(std::move(magnitudes));
+            },
+            [this](const Failure& failure) { m_magnitudes->setMessage(failure.message); });
     }
-    m_rulesJob.start([path = toPath(path)] { return loadRules(path); },
-        [this](RuleSetPtr rules) {
-            Q_EMIT optionsChosen({survey()->options.model, std::nullopt, std::move(rules)});
-        },
-        [this](const Failure& failure) { showError(this, failure.message); });
 }
 
 void OverviewPage::present(bool isNewSurvey)
 {
+    const bool hasParameters = survey()->totals.parameters > 0;
+    m_layers->setVisible(hasParameters);
+    m_layers->present(survey(), scan());
     if (isNewSurvey) {
-        showFacts();
-        showChoices();
-        setOrHide(m_ties, qs(tiedWeightsNote(*survey())));
+        m_hasMagnitudes = false;
+        m_magnitudeJob.cancel();
+        m_modules->present(survey());
+        m_modules->picture()->setVisible(hasParameters);
+        m_dtypes->setTable(dtypeTable(*survey()));
+        const auto holds = [this](Role role) {
+            return survey()->roles.at(static_cast<std::size_t>(role)).sizeBytes > 0;
+        };
         m_roles->setTable(roleTable(*survey()));
-        m_crossCuts->setHidden(survey()->grouping.crossCuts.empty());
-        m_lower->setTabVisible(1, !survey()->checkpoint->imports.empty());
-        m_lower->setTabVisible(2, !survey()->checkpoint->metadata.empty());
-        m_lower->setTabText(3, qs(fmt::format("Files: {}", withCommas(survey()->checkpoint->parts.size()))));
+        m_roles->setVisible(holds(Role::Optimizer) || holds(Role::Ema) || holds(Role::Other));
+        prepare([survey = survey()] { return std::pair(headlineFacts(*survey), memoryTable(*survey)); },
+            [this](std::pair<std::vector<std::vector<Fact>>, Table> prepared) {
+                m_figures->setFacts(prepared.first);
+                for (const auto* label : {"Model", "Parameters"}) {
+                    m_figures->explain(label, qs(survey()->model().reason));
+                }
+                m_memory->setTable(std::move(prepared.second));
+            });
     }
-    prepare(
-        [survey = survey(), scan = scan(), isNewSurvey, known = m_findingList] {
-            auto findings = std::make_shared<const std::vector<Finding>>(findingsOf(*survey, scan.get()));
-            const bool isComplete = scan && scan->isComplete;
-            std::vector<Table> tables;
-            // An unchanged list is left alone, so that what the user has unfolded stays so.
-            if (isNewSurvey || findings->empty() || !known || !sameFindings(*findings, *known)) {
-                tables.push_back(findingTable(findings));
-            }
-            if (!tables.empty()) {
-                tables.front().emptyText =
-                    isComplete ? "No findings." : "No findings so far; the values are not all checked yet.";
-            }
-            if (isNewSurvey) {
-                tables.insert(tables.end(),
-                    {groupTable(*survey), crossCutTable(*survey), dtypeTable(*survey), memoryTable(*survey),
-                        importTable(*survey), metadataTable(*survey), partTable(*survey)});
-            }
-            return std::tuple(findings, tables,
-                findings->empty() ? "Findings" : "Findings: " + findingSummary(*findings),
-                coverageOf(*survey, scan.get()));
-        },
-        [this](auto result) {
-            auto& [findings, tables, title, coverage] = result;
-            releaseInBackground(std::exchange(m_findingList, findings));
-            const std::array views{
-                m_findings, m_groups, m_crossCuts, m_dtypes, m_memory, m_imports, m_metadata, m_parts};
-            for (std::size_t index = 0; index < tables.size(); ++index) {
-                views.at(index)->setTable(std::move(tables[index]));
-            }
-            m_lower->setTabText(0, qs(title));
-            m_coverage->setText(qs(coverage));
-            m_show->setEnabled(tensorOfFinding(m_findings->currentNode()) != kNoTensor);
-        });
+    readMagnitudes();
 }
 
 } // namespace ckptview::ui

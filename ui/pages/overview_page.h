@@ -1,58 +1,56 @@
 #pragma once
 
-#include "core/report/finding_table.h"
 #include "ui/pages/page.h"
 
-class QBoxLayout;
-class QComboBox;
-class QLabel;
-class QPushButton;
-class QTabWidget;
+#include <QBoxLayout>
+#include <QLabel>
+
+#include <functional>
+#include <vector>
 
 namespace ckptview::ui {
 
+class BarList;
+class FigureRow;
+class FindingsPanel;
+class LayerSection;
+class MagnitudeView;
+class ModuleSection;
 class ShareBar;
-class TableView;
 
+/// A model at a glance.
 class OverviewPage final : public Page {
     Q_OBJECT
 
 public:
     OverviewPage();
-    /// Asks for a rules file, and groups by it.
-    void chooseRules();
+
+    FindingsPanel* findings() const { return m_findings; }
+    ModuleSection* modules() const { return m_modules; }
 
 Q_SIGNALS:
-    void optionsChosen(const ckptview::SurveyOptions& options);
     void tensorChosen(ckptview::TensorId tensor);
+    void tensorsChosen(const QString& title, const std::vector<ckptview::TensorId>& tensors);
 
 private:
     void present(bool isNewSurvey) override;
-    void showFacts();
-    void showChoices();
-    void chooseGrouping(int index);
-    TensorId tensorOfFinding(NodeId node) const;
+    void readMagnitudes();
+    void chooseWhere(const QString& title, const std::function<bool(TensorId)>& isWanted);
+    void resizeEvent(QResizeEvent* event) override;
 
-    FindingsPtr m_findingList;
-    Job m_rulesJob;
-    QBoxLayout* m_facts;
-    QLabel* m_warnings;
-    QComboBox* m_networks;
-    QWidget* m_networkRow;
-    QComboBox* m_grouping;
+    bool m_hasMagnitudes = false;
+    Job m_magnitudeJob{Priority::Scan};
+
+    FindingsPanel* m_findings;
+    FigureRow* m_figures;
+    LayerSection* m_layers;
+    ModuleSection* m_modules;
     ShareBar* m_roles;
-    TableView* m_groups;
-    TableView* m_crossCuts;
-    TableView* m_dtypes;
-    TableView* m_memory;
-    QTabWidget* m_lower;
-    QLabel* m_ties;
-    QLabel* m_coverage;
-    QPushButton* m_show;
-    TableView* m_findings;
-    TableView* m_imports;
-    TableView* m_metadata;
-    TableView* m_parts;
+    BarList* m_dtypes;
+    MagnitudeView* m_magnitudes;
+    QLabel* m_magnitudeCaption;
+    BarList* m_memory;
+    QBoxLayout* m_lower = nullptr;
 };
 
 } // namespace ckptview::ui

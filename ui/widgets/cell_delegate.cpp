@@ -10,14 +10,14 @@ namespace {
 
 int numberWidth(const QFontMetrics& metrics, bool isShare)
 {
-    return metrics.horizontalAdvance(isShare ? "100.0 %  " : "1.234e-05  ");
+    return metrics.horizontalAdvance(isShare ? "100.0 %  " : "0.001234  ");
 }
 
 } // namespace
 
 int CellDelegate::barCellWidth(const QFontMetrics& metrics, Unit unit)
 {
-    return numberWidth(metrics, unit == Unit::Share) + 4 * metrics.height();
+    return numberWidth(metrics, unit == Unit::Share) + (unit == Unit::Share ? 4 : 7) * metrics.height();
 }
 
 void CellDelegate::paint(
@@ -37,12 +37,23 @@ void CellDelegate::paint(
         }
         painter->restore();
     }
-    if (const double fraction = index.data(TableModel::kBarRole).toDouble(); fraction > 0) {
-        const QRectF track = option.rect.adjusted(
-            8, 5, -numberWidth(option.fontMetrics, index.data().toString().endsWith('%')), -5);
-        const auto colour = colours().accent;
-        painter->fillRect(
-            QRectF(track.topLeft(), QSizeF(std::max(1.0, track.width() * fraction), track.height())), colour);
+    if (const auto fraction = index.data(TableModel::kBarRole); fraction.isValid()) {
+        const bool isShare = index.data().toString().endsWith('%');
+        const int inset = (option.rect.height() - px(isShare ? 6 : 10)) / 2;
+        QRectF bar = option.rect.adjusted(
+            px(kGap), inset, -numberWidth(option.fontMetrics, isShare) - px(kGap), -inset);
+        const auto colour = index.data(TableModel::kBarColourRole);
+        painter->save();
+        painter->setRenderHint(QPainter::Antialiasing);
+        painter->setPen(Qt::NoPen);
+        painter->setBrush(isShare ? colours().grid : Qt::transparent);
+        painter->drawRoundedRect(bar, 2, 2);
+        bar.setWidth(fraction.toDouble() > 0 && bar.width() > 0
+                ? std::max(1.0, bar.width() * fraction.toDouble())
+                : 0);
+        painter->setBrush(colour.isValid() ? colour.value<QColor>() : colours().accent);
+        painter->drawRoundedRect(bar, 2, 2);
+        painter->restore();
     }
 }
 

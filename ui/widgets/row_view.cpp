@@ -50,7 +50,7 @@ RowView::RowView()
     setHeader(new PaddedHeader(this));
     setItemDelegate(new RowDelegate(this));
     setUniformRowHeights(true);
-    setAlternatingRowColors(true);
+    setFrameShape(NoFrame);
     setAllColumnsShowFocus(true);
     setSelectionMode(ExtendedSelection);
     setHorizontalScrollMode(ScrollPerPixel);

@@ -12,7 +12,7 @@ namespace ckptview::ui {
 /// Gives rows a little air, and keeps text clear of a right-aligned number before it.
 class RowDelegate : public QStyledItemDelegate {
 public:
-    static constexpr int kPadding = 6;
+    static constexpr int kPadding = 8;
 
     using QStyledItemDelegate::QStyledItemDelegate;
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override;

@@ -15,6 +15,7 @@ SliceChooser::SliceChooser()
     , m_grid(new QGridLayout)
 {
     m_layout->setAccessibleName("Axes to show");
+    m_layout->setMinimumWidth(px(120));
     setLayout(columnOf({m_layout, m_grid}));
     layout()->setContentsMargins(0, 0, 0, 0);
     connect(m_layout, &QComboBox::currentIndexChanged, this, [this] {
@@ -23,9 +24,14 @@ SliceChooser::SliceChooser()
     });
 }
 
-void SliceChooser::setShape(const Shape& shape)
+bool SliceChooser::isColourChosen() const
 {
-    if (shape == m_shape && !m_layouts.empty()) {
+    return m_hasColour && m_layout->currentIndex() == 0;
+}
+
+void SliceChooser::setShape(const Shape& shape, bool hasColour)
+{
+    if (std::exchange(m_hasColour, hasColour) == hasColour && shape == m_shape && !m_layouts.empty()) {
         return;
     }
     const QSignalBlocker blocker(m_layout);
@@ -40,6 +46,9 @@ void SliceChooser::setShape(const Shape& shape)
     const auto rank = shape.size();
     std::vector<std::size_t> rest(std::max<std::size_t>(rank, 1) - 1);
     std::iota(rest.begin(), rest.end(), 1);
+    if (hasColour) {
+        add("Kernels in colour: inputs as red, green and blue", {0}, rest);
+    }
     if (rank == 4 && shape[2] * shape[3] > 1 && shape[2] <= 32 && shape[3] <= 32) {
         // A first layer has 64 outputs of 3 inputs: several outputs go in a row, so that tiles stay square.
         std::uint64_t inRow = 1;

@@ -18,7 +18,9 @@ class SliceChooser final : public QWidget {
 public:
     SliceChooser();
 
-    void setShape(const Shape& shape);
+    /// With `hasColour`, the first choice is the kernels in colour.
+    void setShape(const Shape& shape, bool hasColour);
+    bool isColourChosen() const;
     PlaneChoice choice() const;
     /// The shape that choice() speaks of.
     const Shape& layoutShape() const;
@@ -32,6 +34,7 @@ private:
     void showPositions();
 
     Shape m_shape;
+    bool m_hasColour = false;
     std::vector<std::pair<Shape, PlaneChoice>> m_layouts;
     QComboBox* m_layout;
     QGridLayout* m_grid;

@@ -41,16 +41,18 @@ TableView::TableView()
         m_options.descending = order == Qt::DescendingOrder;
         arrange(Change::Order);
     });
-    connect(header(), &QHeaderView::sectionResized, this,
-        [this] { m_userSizedColumns = m_userSizedColumns || (!m_isAdjusting && header()->underMouse()); });
+
     connect(this, &QTreeView::activated, this,
         [this](const QModelIndex& index) { Q_EMIT nodeActivated(TableModel::nodeOf(index)); });
     connect(verticalScrollBar(), &QScrollBar::valueChanged, this, &TableView::sightChanged);
-    connect(this, &QTreeView::collapsed, this,
-        [this](const QModelIndex& index) { m_open.erase(TableModel::nodeOf(index)); });
+    connect(this, &QTreeView::collapsed, this, [this](const QModelIndex& index) {
+        m_open.erase(TableModel::nodeOf(index));
+        refit();
+    });
     connect(this, &QTreeView::expanded, this, [this](const QModelIndex& index) {
         m_open.insert(TableModel::nodeOf(index));
         if (!m_isAdjusting) {
+            refit();
             Q_EMIT sightChanged();
         }
     });
@@ -98,6 +100,13 @@ void TableView::fitToRows(int most)
     setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Maximum);
 }
 
+void TableView::refit()
+{
+    if (m_mostRows > 0) {
+        updateGeometry();
+    }
+}
+
 void TableView::wrapText()
 {
     setWordWrap(true);
@@ -115,7 +124,11 @@ void TableView::arrange(Change change)
         return;
     }
     m_job.start(
-        [table = m_table, options = m_options, shown = m_model->arranged()] {
+        [table = m_table, options = m_options, shown = m_model->arranged(), isFlat = m_isFlat]() mutable {
+            if (isFlat) {
+                table.outline = nullptr;
+                table.restricted = nullptr;
+            }
             auto next = ArrangedTable::of(table, options);
             return std::pair(next, hasSameLayout(*next, *shown));
         },
@@ -151,7 +164,11 @@ void TableView::present(const std::shared_ptr<const ArrangedTable>& next, bool k
                 expand(m_model->indexOf(node));
             }
         }
-        measureColumns(sameTable && change != Change::Rows);
+        header()->setHidden(next->table.rows == 0 || wordWrap());
+        m_columns.measure(next, sameTable && change != Change::Rows);
+        if (wordWrap()) {
+            scheduleDelayedItemsLayout();
+        }
         if (const auto index = m_model->indexOf(kept); !keepsLayout && index.isValid()) {
             setCurrentIndex(index);
         }
@@ -163,9 +180,7 @@ void TableView::present(const std::shared_ptr<const ArrangedTable>& next, bool k
         }
     }
     viewport()->update();
-    if (m_mostRows > 0) {
-        updateGeometry();
-    }
+    refit();
     if (const auto wanted = std::exchange(m_wanted, std::nullopt)) {
         select(*wanted);
     } else if (currentNode() != before || (!keepsLayout && !sameTable)) {
@@ -174,6 +189,7 @@ void TableView::present(const std::shared_ptr<const ArrangedTable>& next, bool k
     if (!keepsLayout) {
         Q_EMIT sightChanged();
     }
+    Q_EMIT presented();
 }
 
 /// Opens branches from the top, level by level, for as long as they about fill the view.
@@ -210,83 +226,59 @@ void TableView::openFirstBranches()
     }
 }
 
-void TableView::measureColumns(bool onlyWiden)
+void TableView::makeWide(const QString& name, const QStringList& hiddenAtFirst)
 {
-    const auto& [table, arrangement, longest, fullBars] = arranged();
-    const int em = fontMetrics().height();
-    if (!onlyWiden) {
-        m_widths.clear();
-    }
-    m_widths.resize(table.columns.size());
-    for (std::size_t index = 0; index < m_widths.size(); ++index) {
-        const auto& column = table.columns[index];
-        const auto& text = longest[index];
-        setColumnHidden(static_cast<int>(index), !text);
-        const bool hasBar = column.unit == Unit::Share || column.unit == Unit::Change;
-        const int cell = hasBar ? CellDelegate::barCellWidth(fontMetrics(), column.unit)
-                                : fontMetrics().horizontalAdvance(oneLine(text.value_or("")))
-                + (index == 0 && table.mark ? 5 * em / 2 : 5 * em / 4);
-        m_widths[index] = text ? std::max({m_widths[index], cell,
-                                     fontMetrics().horizontalAdvance(qs(column.title)) + 5 * em / 4})
-                               : 0;
-    }
-    header()->setHidden(table.rows == 0 || wordWrap());
-    fitColumns();
+    m_columns.makeWide(name, hiddenAtFirst);
+    header()->setContextMenuPolicy(Qt::CustomContextMenu);
+    connect(header(), &QWidget::customContextMenuRequested, this, [this](QPoint point) {
+        QMenu menu(this);
+        fillColumnMenu(menu);
+        menu.exec(header()->mapToGlobal(point));
+    });
 }
 
-/// The widest column of text takes the spare room, or gives way if there is too little.
-void TableView::fitColumns()
+void TableView::setFlat(bool isFlat)
 {
-    if (m_userSizedColumns || m_widths.empty()) {
-        return;
+    m_isFlat = isFlat;
+    arrange(Change::Rows);
+}
+
+void TableView::activateByClick()
+{
+    viewport()->setCursor(Qt::PointingHandCursor);
+    connect(this, &QTreeView::clicked, this,
+        [this](const QModelIndex& index) { Q_EMIT nodeActivated(TableModel::nodeOf(index)); });
+}
+
+// A wide view's scroll bar counts columns, and Qt's own code would take its value for pixels.
+void TableView::updateGeometries()
+{
+    const QSignalBlocker blocker(m_columns.isWide() ? horizontalScrollBar() : nullptr);
+    RowView::updateGeometries();
+    m_columns.setUpScrollBar();
+}
+
+void TableView::scrollTo(const QModelIndex& index, ScrollHint hint)
+{
+    const QSignalBlocker blocker(m_columns.isWide() ? horizontalScrollBar() : nullptr);
+    RowView::scrollTo(index, hint);
+    m_columns.setUpScrollBar();
+}
+
+void TableView::scrollContentsBy(int dx, int dy)
+{
+    if (m_columns.isWide() && dy == 0) {
+        m_columns.scrollTo(horizontalScrollBar()->value());
+    } else {
+        RowView::scrollContentsBy(m_columns.isWide() ? 0 : dx, dy);
     }
-    const QScopedValueRollback adjusting(m_isAdjusting, true);
-    const auto& columns = arranged().table.columns;
-    const int room = viewport()->width();
-    auto widths = m_widths;
-    const auto widestText = [&] {
-        std::size_t widest = 0;
-        for (std::size_t i = 0; i < widths.size(); ++i) {
-            if (columns[i].unit == Unit::Text && widths[i] > widths[widest]) {
-                widest = i;
-            }
-        }
-        return widest;
-    };
-    const auto spare = [&] { return room - std::accumulate(widths.begin(), widths.end(), 0); };
-    // Names keep a third of the view, other text a sixth; past that the view scrolls.
-    const auto excessOf = [&](std::size_t i) {
-        return columns[i].unit == Unit::Text
-            ? widths[i] - std::max(room / (i == 0 ? 3 : 6), 12 * fontMetrics().height())
-            : 0;
-    };
-    while (spare() < 0) {
-        std::size_t roomiest = 0;
-        for (std::size_t i = 1; i < widths.size(); ++i) {
-            roomiest = excessOf(i) > excessOf(roomiest) ? i : roomiest;
-        }
-        if (excessOf(roomiest) <= 0) {
-            break;
-        }
-        widths[roomiest] -= std::min(excessOf(roomiest), -spare());
-    }
-    // Spare room goes at the end of the row if text is there, so that values stay near their names.
-    auto last = widths.size() - 1;
-    while (last > 0 && widths[last] == 0) {
-        --last;
-    }
-    widths[!wordWrap() && columns[last].unit != Unit::Number && columns[last].unit != Unit::Count
-                && columns[last].unit != Unit::Bytes
-            ? last
-            : widestText()] += std::max(spare(), 0);
-    const bool rewraps = wordWrap() && columnWidth(0) != widths[0];
-    for (std::size_t i = 0; i < widths.size(); ++i) {
-        if (widths[i] > 0) {
-            setColumnWidth(static_cast<int>(i), widths[i]);
-        }
-    }
-    if (rewraps) {
-        scheduleDelayedItemsLayout();
+}
+
+void TableView::drawRow(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
+{
+    RowView::drawRow(painter, option, index);
+    if (!wordWrap()) {
+        painter->fillRect(0, option.rect.bottom(), viewport()->width(), 1, colours().grid);
     }
 }
 
@@ -345,15 +337,21 @@ QSize TableView::sizeHint() const
     if (m_mostRows == 0) {
         return RowView::sizeHint();
     }
-    const int rows = std::clamp(m_model->rowCount(), 1, m_mostRows);
+    const int plain = fontMetrics().height() + RowDelegate::kPadding;
+    int height = 0;
+    for (auto index = m_model->index(0, 0); index.isValid() && height < m_mostRows * plain;
+        index = indexBelow(index)) {
+        height += wordWrap() ? sizeHintForIndex(index).height() : plain;
+    }
     return {RowView::sizeHint().width(),
-        rows * (fontMetrics().height() + RowDelegate::kPadding)
-            + (header()->isHidden() ? 8 : header()->sizeHint().height()) + 2 * frameWidth() + 4};
+        std::clamp(height, plain, m_mostRows * plain)
+            + (header()->isHidden() ? 0 : header()->sizeHint().height()) + 2 * frameWidth() + 1};
 }
 
 QSize TableView::minimumSizeHint() const
 {
-    return RowView::minimumSizeHint().boundedTo(sizeHint());
+    return m_mostRows > 0 ? QSize(RowView::minimumSizeHint().width(), sizeHint().height())
+                          : RowView::minimumSizeHint();
 }
 
 void TableView::extendMenu(QMenu& menu)
@@ -362,6 +360,9 @@ void TableView::extendMenu(QMenu& menu)
         menu.addAction("Copy &name", this, [text = qs(arranged().table.columns.front().cell(node).text())] {
             QApplication::clipboard()->setText(text);
         });
+    }
+    if (m_columns.isWide()) {
+        fillColumnMenu(*menu.addMenu("Co&lumns"));
     }
     auto* sorting = menu.addMenu("&Sort by");
     sorting->addAction("Original order", this, [this] { sortBy("", Qt::AscendingOrder); });
@@ -398,7 +399,12 @@ void TableView::currentChanged(const QModelIndex& current, const QModelIndex& pr
 void TableView::resizeEvent(QResizeEvent* event)
 {
     RowView::resizeEvent(event);
-    fitColumns();
+    const int before = columnWidth(0);
+    m_columns.fit();
+    if (wordWrap() && columnWidth(0) != before) {
+        scheduleDelayedItemsLayout();
+        updateGeometry();
+    }
 }
 
 void TableView::paintEvent(QPaintEvent* event)

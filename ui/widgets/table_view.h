@@ -2,6 +2,7 @@
 
 #include "ui/jobs.h"
 #include "ui/models/table_model.h"
+#include "ui/widgets/column_layout.h"
 #include "ui/widgets/row_view.h"
 
 #include <set>
@@ -25,6 +26,14 @@ public:
     /// Wraps the first column, for sentences.
     void wrapText();
 
+    /// For a table of many columns: the user chooses among them, and the first stays in view.
+    void makeWide(const QString& name, const QStringList& hiddenAtFirst);
+    void fillColumnMenu(QMenu& menu) { m_columns.fillMenu(menu); }
+    /// Lists the rows without their outline.
+    void setFlat(bool isFlat);
+    /// For rows that are links.
+    void activateByClick();
+
     /// Opens the branches above it. Takes effect once pending changes are shown.
     void select(NodeId node);
     NodeId currentNode() const { return TableModel::nodeOf(currentIndex()); }
@@ -34,6 +43,7 @@ public:
     const ArrangedTable& arranged() const { return *m_model->arranged(); }
 
     std::function<void(const Sink&)> csvWriter() const override;
+    void scrollTo(const QModelIndex& index, ScrollHint hint = EnsureVisible) override;
     QSize sizeHint() const override;
     QSize minimumSizeHint() const override;
 
@@ -42,6 +52,8 @@ Q_SIGNALS:
     void nodeActivated(ckptview::NodeId node);
     /// The rows in sight may be others now.
     void sightChanged();
+    /// arranged() is new.
+    void presented();
 
 private:
     enum class Change : std::uint8_t { Cells, Order, Rows };
@@ -49,8 +61,11 @@ private:
     void arrange(Change change);
     void present(const std::shared_ptr<const ArrangedTable>& next, bool keepsLayout);
     void openFirstBranches();
-    void measureColumns(bool onlyWiden);
-    void fitColumns();
+    void refit();
+    void updateGeometries() override;
+    void scrollContentsBy(int dx, int dy) override;
+    void drawRow(
+        QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override;
 
     void extendMenu(QMenu& menu) override;
     void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
@@ -64,11 +79,11 @@ private:
     Change m_pendingChange = Change::Cells;
     std::optional<NodeId> m_wanted;
     std::set<NodeId> m_open;
-    std::vector<int> m_widths;
+    ColumnLayout m_columns{this};
     int m_mostRows = 0;
     bool m_isStale = false;
     bool m_isAdjusting = false;
-    bool m_userSizedColumns = false;
+    bool m_isFlat = false;
 };
 
 } // namespace ckptview::ui

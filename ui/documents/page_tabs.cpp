@@ -1,0 +1,59 @@
+#include "ui/documents/page_tabs.h"
+
+#include "ui/look.h"
+
+#include <QMenu>
+
+#include <utility>
+
+namespace ckptview::ui {
+
+QPushButton* commandButton(Document* document, const QString& text, const QString& command)
+{
+    auto* button = new QPushButton(text);
+    button->setObjectName(command + "Button");
+    button->setFocusPolicy(Qt::TabFocus);
+    QObject::connect(button, &QPushButton::clicked, document,
+        [document, command] { Q_EMIT document->commandRequested(command); });
+    return button;
+}
+
+QTabWidget* pageTabsOf(Document* document, std::initializer_list<QWidget*> buttons)
+{
+    auto* exporter = new QPushButton(glyphIcon(Glyph::Export), "Export");
+    exporter->setFocusPolicy(Qt::TabFocus);
+    auto* menu = new QMenu(exporter);
+    for (const auto& [text, command] : {std::pair("&Table in view as CSV…", "export-csv"),
+             {"&All tables as CSV…", "export-all"}, {"&Report as HTML…", "export-html"}}) {
+        menu->addAction(
+            text, document, [document, name = QString(command)] { Q_EMIT document->commandRequested(name); });
+    }
+    exporter->setMenu(menu);
+    auto* row = rowOf({});
+    for (auto* button : buttons) {
+        row->addWidget(button);
+    }
+    row->addWidget(exporter);
+    row->setSpacing(px(kGap));
+    auto* corner = panelOf(row);
+    row->setContentsMargins(0, 0, px(kPadding), px(4));
+
+    auto* tabs = new QTabWidget;
+    tabs->setAccessibleName("Pages");
+    tabs->setDocumentMode(true);
+    tabs->setCornerWidget(corner);
+    return tabs;
+}
+
+bool showTabNamed(QTabWidget* tabs, const QString& name)
+{
+    for (int index = 0; index < tabs->count(); ++index) {
+        if (tabs->widget(index)->objectName() == name) {
+            tabs->setCurrentIndex(index);
+            return true;
+        }
+    }
+    return false;
+}
+
+} // namespace ckptview::ui

@@ -1,0 +1,42 @@
+#include "ui/widgets/network_chooser.h"
+
+#include "core/io/text.h"
+#include "ui/look.h"
+
+namespace ckptview::ui {
+
+NetworkChooser::NetworkChooser()
+{
+    setAccessibleName("Network");
+    setSizeAdjustPolicy(AdjustToContents);
+    setMaximumWidth(px(300));
+    setMinimumWidth(px(90));
+    connect(this, &QComboBox::activated, this, [this](int index) {
+        auto options = m_options;
+        options.model = itemData(index).toString().toStdString();
+        Q_EMIT optionsChosen(options);
+    });
+}
+
+void NetworkChooser::setSurvey(const Survey& survey)
+{
+    constexpr std::size_t kMostListedNetworks = 200;
+    m_options = survey.options;
+    clear();
+    for (std::size_t index = 0; index < survey.networks.size(); ++index) {
+        const auto& network = survey.networks[index];
+        if (index >= kMostListedNetworks && index != survey.chosenNetwork) {
+            continue;
+        }
+        addItem(QString("%1 (%2%3)")
+                    .arg(network.path.empty() ? "The top level" : oneLine(network.path),
+                        qs(humanCount(network.elements)), network.isEma ? ", an average" : ""),
+            qs(network.path));
+        if (index == survey.chosenNetwork) {
+            setCurrentIndex(count() - 1);
+        }
+    }
+    setToolTip(asTooltip("The network that is taken as the model. " + qs(survey.model().reason)));
+}
+
+} // namespace ckptview::ui
