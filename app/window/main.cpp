@@ -66,7 +66,7 @@ void applyOptions(const QCommandLineParser& parser, MainWindow& window)
     }
 }
 
-int takeScreenshot(const QCommandLineParser& parser, MainWindow& window, const View& view)
+int takeScreenshot(const QCommandLineParser& parser, MainWindow& window, const ui::View& view)
 {
     const auto path = parser.value("screenshot");
     if (!path.endsWith(".png", Qt::CaseInsensitive)) {
@@ -108,7 +108,7 @@ int run(const QCommandLineParser& parser)
     }
     window.workspace().open(paths);
     window.show();
-    const View view{parser.value("page").toLower(), parser.value("select"), parser.value("inspect")};
+    const ui::View view{parser.value("page").toLower(), parser.value("select"), parser.value("inspect")};
     if (isScreenshot) {
         return takeScreenshot(parser, window, view);
     }
