@@ -72,8 +72,13 @@ public:
                 placeLeftover(id);
             }
         }
+        if (m_undecoded.empty() && !m_builder) {
+            builder().view().omissions.push_back({Omission::Type::Unjoined,
+                "The config says that the weights are packed or scaled, but no tensor is in a form that we "
+                "know for that; they are taken as plain."});
+        }
         reportUndecoded();
-        return m_builder ? m_builder->finish() : m_stored.checkpoint;
+        return builder().finish();
     }
 
 private:

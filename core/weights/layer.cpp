@@ -150,7 +150,7 @@ ArrayPtr Layer::required(std::string_view part) const
 {
     auto array = optional(part);
     if (!array) {
-        throw FormatError(ErrorKind::Missing, fmt::format("its {} is missing", part));
+        throw FormatError(ErrorKind::Missing, fmt::format("its tensor {} is missing", part));
     }
     return array;
 }
@@ -168,7 +168,7 @@ void Layer::refuse(std::string_view part, std::string_view expected) const
 {
     const auto& array = *peek(part);
     throw FormatError(fmt::format(
-        "its {} is {} {}, expected {}", part, array.dtypeName(), shapeText(array.shape), expected));
+        "its tensor {} is {} {}, expected {}", part, array.dtypeName(), shapeText(array.shape), expected));
 }
 
 std::uint64_t rowsOf(const Shape& shape)

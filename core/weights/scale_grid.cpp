@@ -64,6 +64,10 @@ Grid gridOfScale(Layer& layer, std::string_view scale)
 
     auto sizes = declaredCellSizes(layer.settings, allRows, columns);
     const bool isDeclared = !sizes.empty();
+    if (scales->dtype == DType::UInt8 || scales->dtype == DType::Float8E8M0) {
+        // The MX formats' own group, which a model may have beside the config's blocks.
+        sizes.emplace_back(1, 32);
+    }
     if (!isDeclared) {
         // The usual block goes first: where the last one is cut short, an even split may fit as well, and is
         // wrong.
@@ -85,7 +89,7 @@ Grid gridOfScale(Layer& layer, std::string_view scale)
                              sizes[0].second, shapeText(shape))
                        : "a grid that fits " + shapeText(shape));
     }
-    if (!isDeclared
+    if (!isDeclared && size->first == 128
         && ((height > 1 && allRows % size->first != 0) || (width > 1 && columns % size->second != 0))) {
         layer.assumption =
             "No config gives the size of the blocks that share a scale, so they are taken as 128 by 128.";

@@ -1,3 +1,4 @@
+#include "core/weights/codes.h"
 #include "core/weights/scale_grid.h"
 
 #include <fmt/format.h>
@@ -9,6 +10,16 @@ namespace ckptview {
 
 namespace {
 
+/// Under transformers' method "fp8", int8 holds two FP4 codes a byte.
+bool holdsFp4Pairs(const Layer& layer)
+{
+    const auto dtype = layer.tensor.array->dtype;
+    return dtype == DType::Float4E2M1Pair
+        || (dtype == DType::Int8
+            && (layer.settings["quant_method"].text() == "fp8"
+                || layer.peek(std::string(layer.name) + "_scale_inv") != nullptr));
+}
+
 /// As compressed-tensors, DeepSeek and ComfyUI name it. Despite its name, "_scale_inv" multiplies too.
 std::string scaleNameOf(const Layer& layer)
 {
@@ -18,7 +29,8 @@ std::string scaleNameOf(const Layer& layer)
             return name;
         }
     }
-    return codes == "weight" && isFloat8(layer.tensor.array->dtype) && layer.peek("scale") != nullptr
+    return codes == "weight" && (isFloat8(layer.tensor.array->dtype) || holdsFp4Pairs(layer))
+            && layer.peek("scale") != nullptr
         ? "scale"
         : "";
 }
@@ -29,7 +41,7 @@ bool isScaled(Layer& layer)
     const auto& array = *layer.tensor.array;
     const bool isWeight = layer.name == "weight"
         && (array.dtype == DType::Int8 || array.dtype == DType::UInt8 || !array.shapeKnown);
-    const auto scale = isWeight || isFloat8(array.dtype) ? scaleNameOf(layer) : "";
+    const auto scale = isWeight || isFloat8(array.dtype) || holdsFp4Pairs(layer) ? scaleNameOf(layer) : "";
     if (scale.empty()) {
         return false;
     }
@@ -46,6 +58,9 @@ MatrixPtr decodeScaled(Layer& layer)
 {
     const std::string name(layer.name);
     const auto codes = layer.required(name);
+    if (codes->dtype == DType::Float4E2M1Pair) {
+        throw NotDecoded("float4_e2m1fn_x2 values are not decoded");
+    }
     if (codes->dtype == DType::UInt8 || layer.peek(name + "_scale_2") != nullptr
         || layer.peek(name + "_global_scale") != nullptr) {
         throw NotDecoded("bytes with a weight_scale, as ModelOpt and BitNet pack them, are not decoded");
@@ -55,6 +70,13 @@ MatrixPtr decodeScaled(Layer& layer)
     }
     layer.shape = codes->shape;
     const auto scale = scaleNameOf(layer);
+    if (holdsFp4Pairs(layer)) {
+        layer.scheme = "scaled fp4";
+        layer.shape->back() *= 2;
+        return scaledMatrix(codesAlongRows(codes, rowsOf(codes->shape), layer.shape->back(),
+                                packingOfFloats(DType::Float4E2M1)),
+            gridOfScale(layer, scale));
+    }
     const auto scales = layer.required(scale);
     Grid grid;
     auto columns = codes->shape.back();

@@ -206,6 +206,23 @@ def bench_statistics(name, what, most=None):
     row_against_dd(f"`tensors --stats`, {what}", jobs, most)
 
 
+def bench_decoding(name: str, what: str) -> None:
+    work = f"`tensors --stats --decoded`, 503 M weights in {what}"
+    if name == "nf4" and not importlib.util.find_spec("bitsandbytes"):
+        row(work, "not run: bitsandbytes is not installed")
+        return
+    path = data(f"{name}.safetensors")
+    jobs = [cli("tensors", path, "--stats", "--decoded"), cli("tensors", data("bfloat16.safetensors"), "--stats")]
+    if name == "nf4":
+        jobs.append(python("dequantize", path))
+    ours, plain, *libraries = side_by_side(*jobs, keep_output=True)
+    beside, ratio = f"in bfloat16: {plain}", ours.seconds / plain.seconds
+    for library in libraries:
+        calls = seconds_text(statistics.median(map(float, library.outputs)))
+        beside += f"; bitsandbytes, with no statistics: {library}, its calls alone {calls}"
+    row(work, ours, beside, f"{ratio:.2f} × bfloat16", "≤ 2 ×, < 100 MB", ratio <= 2 and ours.peak_mb < 100)
+
+
 def bench_diff():
     paths = data("float32.pth"), data("float32-later.pth")
     row_against_dd(
@@ -350,6 +367,11 @@ BENCHMARKS = {
     "bfloat16": lambda: bench_statistics("bfloat16.safetensors", "1 GB bfloat16 safetensors", 2.5),
     "small": lambda: bench_statistics("20000.pth", "20,000 tensors of 1 kB"),
     "transposed": lambda: bench_statistics("transposed.pth", "1 GB of transposed views"),
+    "nf4": lambda: bench_decoding("nf4", "NF4 with quantized scales"),
+    "fp8": lambda: bench_decoding("fp8", "float8 by block"),
+    "gptq": lambda: bench_decoding("gptq", "4-bit GPTQ in activation order"),
+    "awq": lambda: bench_decoding("awq", "AWQ"),
+    "nvfp4": lambda: bench_decoding("nvfp4", "NVFP4"),
     "diff": bench_diff,
     "run": bench_run,
     "convert": bench_convert,

@@ -155,7 +155,54 @@ def write_sweep(folder: Path, runs: int, step_count: int) -> None:
             torch.save({"model": nudged(state), "step": step}, place / "checkpoints" / f"step_{step}.pth")
 
 
+def random_words(*shape):
+    return torch.randint(-(2**31), 2**31, shape, dtype=torch.int32)
+
+
+def nf4_parts(rows, columns):
+    from bitsandbytes.functional import quantize_4bit
+
+    codes, state = quantize_4bit(torch.randn(rows, columns), quant_type="nf4", compress_statistics=True)
+    return {"weight": codes} | {f"weight.{name}": part for name, part in state.as_dict(packed=True).items()}
+
+
+def fp8_parts(rows, columns):
+    codes = torch.randn(rows, columns).mul_(64).to(torch.float8_e4m3fn)
+    return {"weight": codes, "weight_scale_inv": torch.rand(rows // 128, columns // 128)}
+
+
+def awq_parts(rows, columns):
+    zeros, scales = random_words(columns // 128, rows // 8), torch.rand(columns // 128, rows).half()
+    return {"qweight": random_words(columns, rows // 8), "qzeros": zeros, "scales": scales}
+
+
+def gptq_parts(rows, columns):
+    """In activation order, which is the slower one."""
+    groups = torch.randperm(columns, dtype=torch.int32) // 128
+    return awq_parts(rows, columns) | {"qweight": random_words(columns // 8, rows), "g_idx": groups}
+
+
+def nvfp4_parts(rows, columns):
+    codes = random_words(rows, columns // 8).view(torch.uint8)
+    scales = torch.rand(rows, columns // 16).mul_(448).to(torch.float8_e4m3fn)
+    return {"weight_packed": codes, "weight_scale": scales, "weight_global_scale": torch.ones(1)}
+
+
+def write_quantized(path, parts_of):
+    """As many weights as bfloat16.safetensors has. Random codes take as long to decode as any."""
+    block = {name.removeprefix("blocks.0."): tensor for name, tensor in blocks(1, 2048).items()}
+    for name in [name for name in block if name.endswith(".weight")]:
+        parts = parts_of(*block.pop(name).shape)
+        block |= {name.removesuffix("weight") + key: part for key, part in parts.items()}
+    save_file({f"blocks.{i}.{name}": part.clone() for i in range(10) for name, part in block.items()}, path)
+
+
 WRITERS = {
+    "nf4.safetensors": lambda path: write_quantized(path, nf4_parts),
+    "fp8.safetensors": lambda path: write_quantized(path, fp8_parts),
+    "awq.safetensors": lambda path: write_quantized(path, awq_parts),
+    "gptq.safetensors": lambda path: write_quantized(path, gptq_parts),
+    "nvfp4.safetensors": lambda path: write_quantized(path, nvfp4_parts),
     "float32.pth": lambda path: torch.save(blocks(10, 2048), path),
     "float32-later.pth": lambda path: torch.save(nudged(blocks(10, 2048)), path),
     "bfloat16.safetensors": lambda path: save_file(

@@ -1,4 +1,4 @@
-"""The same work as a user would do it in Python: with_python.py list|statistics|diff|index|curves FILE..."""
+"""The same work as a user would do it in Python: with_python.py WORK FILE..."""
 
 import os
 import sys
@@ -41,6 +41,18 @@ def diff(path_a, path_b):
         print(name, gap.abs().max().item(), (gap.norm() / norm).item(), (a @ b / norm / b.norm()).item())
 
 
+def dequantize(path):
+    """Prints the seconds of bitsandbytes' own dequantization alone, a layer at a time and with no statistics."""
+    from bitsandbytes.functional import QuantState, dequantize_4bit
+
+    tensors = load(path)
+    start = time.perf_counter()
+    for name in [name for name in tensors if name.endswith(".weight")]:
+        parts = {key: part for key, part in tensors.items() if key.startswith(name + ".")}
+        dequantize_4bit(tensors[name], QuantState.from_dict(parts, "cpu"))
+    print(time.perf_counter() - start)
+
+
 def read_index(folder):
     """Prints the seconds of the call alone, and leaves without taking the index apart, which is slow."""
     from torch.distributed.checkpoint import FileSystemReader
@@ -69,6 +81,7 @@ if __name__ == "__main__":
         "list": list_tensors,
         "statistics": statistics,
         "diff": diff,
+        "dequantize": dequantize,
         "index": read_index,
         "curves": read_curves,
     }

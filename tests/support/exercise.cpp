@@ -2,11 +2,15 @@
 
 #include "core/analysis/findings.h"
 #include "core/io/error.h"
+#include "core/weights/decoded_view.h"
 
 namespace ckptview::test {
 
 void exercise(const CheckpointPtr& checkpoint)
 {
+    if (const auto decoded = decodedView(checkpoint); decoded != checkpoint) {
+        exercise(decoded);
+    }
     checkpoint->root().toDatum(2000).text();
 
     // A few bytes can rightly describe a billion repeated values; reading them all would find nothing new.
@@ -27,7 +31,7 @@ void exercise(const CheckpointPtr& checkpoint)
 
     SurveyPtr survey;
     try {
-        survey = surveyOf(checkpoint);
+        survey = surveyOf(checkpoint, {.view = checkpoint->decoding.stored ? View::Decoded : View::Stored});
     } catch (const Error&) {
         return; // Such as a trace whose records are damaged.
     }
