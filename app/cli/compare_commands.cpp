@@ -38,7 +38,8 @@ int runDiff(DiffArguments& arguments)
         writeJson(diffJson(*diff), {diffTable(diff), settingTable(diff->plan)}, print);
     } else {
         arguments.output.print(
-            diffReport(diff, arguments.output.csv || !arguments.output.table.empty()), "tensors");
+            diffReport(diff, arguments.output.csv || !arguments.output.table.empty(), arguments.output.html),
+            "tensors");
     }
     return diff->hasDifferences() ? kFoundSomething : kDone;
 }

@@ -5,6 +5,8 @@
 #include "core/report/finding_table.h"
 #include "core/report/info_report.h"
 #include "core/report/tensor_table.h"
+#include "core/report/training_views.h"
+#include "core/report/treemap.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -23,6 +25,26 @@ struct InspectArguments {
     Opening opening;
     Output output;
 };
+
+/// The tables that take work of their own. Each has its rows only if it is the one that is `wanted`.
+void addTablesOnDemand(const SurveyPtr& survey, const std::string& wanted, std::vector<Table>& tables)
+{
+    const auto add = [&](const char* name, const std::function<Table()>& make) {
+        tables.push_back(wanted == name ? make() : Table());
+        tables.back().name = name;
+    };
+    add("kinds", [&] { return kindTable(treemapByKind(*survey)); });
+    add("optimizer_groups", [&] { return groupSettingsOf(survey->training).groups; });
+    add("optimizer_settings", [&] { return groupSettingsOf(survey->training).shared; });
+    add("schedule", [&] { return scheduleTable(schedulesOf(*survey)); });
+    add("adam_updates", [&] {
+        Progress progress;
+        std::shared_ptr<const AdamUpdates> updates;
+        withProgress("Reading", progress, [&] { updates = adamUpdatesOf(survey, progress); });
+        std::ranges::for_each(updates->notes, printError);
+        return adamUpdateTable(updates);
+    });
+}
 
 int runInfo(const InspectArguments& arguments)
 {
@@ -45,6 +67,7 @@ int runInfo(const InspectArguments& arguments)
         }
         auto report = infoReport(surveys.front(), true);
         report.tables.push_back(sizeTable(surveys));
+        addTablesOnDemand(surveys.front(), output.table, report.tables);
         output.print(report, surveys.size() == 1 ? "groups" : "files");
     } else {
         for (const auto& survey : surveys) {

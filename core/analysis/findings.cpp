@@ -194,6 +194,9 @@ public:
         const auto& facts = m_survey.facts[id];
         const auto& array = m_checkpoint.array(id);
         const auto key = m_checkpoint.tensors[id].key();
+        if (facts.isDisguised) {
+            return;
+        }
         if (const bool isFault = nonFiniteFaults(facts, statistics) > 0;
             isFault || (facts.part == Role::Other && statistics.nan + statistics.inf > 0)) {
             std::vector<std::string> counts;
@@ -204,7 +207,9 @@ public:
                 counts.push_back(withCommas(statistics.inf) + " infinite");
             }
             add(isFault ? FindingCode::NonFinite : FindingCode::NonFiniteOther, id,
-                fmt::format("holds {} of {}", joined(counts, " and "), counted(array.elements, "value")));
+                fmt::format("holds {} of {}{}", joined(counts, " and "), counted(array.elements, "value"),
+                    array.encoding && array.encoding->isQuantized ? ", as decoded from its codes and scales"
+                                                                  : ""));
         }
         if (statistics.finite == 0) {
             return;
@@ -214,7 +219,8 @@ public:
             && (facts.role == Role::Optimizer ? isSecondMoment(key) : isRunningVariance(key))) {
             add(FindingCode::NegativeVariance, id, "goes down to " + digits(statistics.min));
         }
-        if (facts.role != Role::Parameter || facts.isRepeat || isInteger(array.dtype)) {
+        if (facts.role != Role::Parameter || facts.isRepeat || facts.partOf != nullptr
+            || isInteger(array.dtype)) {
             return;
         }
         if (statistics.zeros == array.elements
@@ -304,9 +310,9 @@ std::string_view nameOf(Severity severity)
 std::uint64_t nonFiniteFaults(const TensorFacts& facts, const Statistics& statistics)
 {
     // Masks and observers hold infinities on purpose.
-    return facts.part == Role::Other ? 0
-        : facts.part == Role::Buffer ? statistics.nan
-                                     : statistics.nan + statistics.inf;
+    return facts.part == Role::Other || facts.isDisguised ? 0
+        : facts.part == Role::Buffer                      ? statistics.nan
+                                                          : statistics.nan + statistics.inf;
 }
 
 Finding findingAbout(const Survey& survey, FindingCode code, TensorId id, const std::string& predicate)

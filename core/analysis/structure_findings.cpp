@@ -167,7 +167,9 @@ std::vector<Finding> structureFindings(const Survey& survey)
     }
     addImportFindings(checkpoint, findings);
     addEmptyWeights(survey, findings);
-    std::ranges::move(configFindings(survey), std::back_inserter(findings));
+    if (!survey.decoded->decoding.isPartial) {
+        std::ranges::move(configFindings(survey), std::back_inserter(findings));
+    }
     if (checkpoint.format->hasStorages) {
         addUnusedStorage(checkpoint, findings);
     }

@@ -32,6 +32,40 @@ Table tallyTable(std::string name, std::string title, const Heading& first, cons
         std::move(rows));
 }
 
+Datum bitsPerWeight(const Tally& tally)
+{
+    return tally.elements == 0 ? Datum(Blank::Unknown) : Datum(8 * shareOf(tally.sizeBytes, tally.elements));
+}
+
+/// Over all schemes together, with their scales.
+Fact quantizationFact(const Survey& survey)
+{
+    Tally whole;
+    std::vector<std::string> schemes;
+    for (const auto& tally : survey.quantization) {
+        whole.elements += tally.elements;
+        whole.sizeBytes += tally.sizeBytes;
+        schemes.push_back(tally.name);
+    }
+    const auto bits = survey.decoded->decoding.isPartial ? std::nullopt : bitsPerWeight(whole).number();
+    return {
+        "Quantized", bits ? fmt::format("{:.3g} bits a weight", *bits) : "not decoded", listed(schemes, 2)};
+}
+
+Fact parametersFact(const Survey& survey)
+{
+    if (survey.checkpoint != survey.decoded
+        && (!survey.quantization.empty() || survey.decoded->decoding.isPartial)) {
+        return {"Stored elements", withCommas(survey.model().elements), "codes and scales, not parameters"};
+    }
+    if (survey.decoded->decoding.isPartial) {
+        return {"Parameters", "unknown", "not all weights are decoded"};
+    }
+    return {"Parameters", withCommas(survey.totals.parameters),
+        survey.totals.buffers == 0 ? "no buffers"
+                                   : fmt::format("and {} in buffers", withCommas(survey.totals.buffers))};
+}
+
 Datum estimateOf(const std::optional<std::uint64_t>& bytes)
 {
     return bytes ? Datum(*bytes) : Datum(Blank::Unknown);
@@ -66,8 +100,8 @@ Datum::Map fileJson(const Survey& survey)
                 {"own_optimizer_bytes", memory.ownOptimizerBytes},
                 {"mixed_precision_bytes", memory.mixedPrecisionBytes}}},
     };
-    for (const auto& table : {roleTable(survey), dtypeTable(survey), groupTable(survey),
-             crossCutTable(survey), importTable(survey), partTable(survey)}) {
+    for (const auto& table : {roleTable(survey), dtypeTable(survey), quantizationTable(survey),
+             groupTable(survey), crossCutTable(survey), importTable(survey), partTable(survey)}) {
         json.emplace_back(table.name, rowsAsList(table));
     }
     for (auto& field : trainingJson(survey.training)) {
@@ -94,11 +128,10 @@ std::vector<Fact> factsOf(const Survey& survey)
     std::vector<Fact> facts{{"On disk", humanBytes(checkpoint.sizeOnDiskBytes()),
         fmt::format("{}, {}", checkpoint.format->title, counted(checkpoint.tensors.size(), "tensor"))}};
     if (survey.hasModel()) {
-        facts.insert(facts.begin(),
-            {"Parameters", withCommas(survey.totals.parameters),
-                survey.totals.buffers == 0
-                    ? "no buffers"
-                    : fmt::format("and {} in buffers", withCommas(survey.totals.buffers))});
+        facts.insert(facts.begin(), parametersFact(survey));
+        if (!survey.quantization.empty()) {
+            facts.push_back(quantizationFact(survey));
+        }
         if (!model.path.empty() || !model.prefix.empty()) {
             facts.push_back({"Model", model.path.empty() ? "the whole file" : model.path,
                 model.prefix.empty() ? counted(model.tensors.size(), "tensor")
@@ -157,6 +190,20 @@ Table dtypeTable(const Survey& survey)
 {
     return tallyTable("dtypes", "Data types of the model", {"dtype", "Type"}, survey.dtypes, &Tally::elements,
         survey.model().elements);
+}
+
+Table quantizationTable(const Survey& survey)
+{
+    std::vector<Datum::List> rows;
+    for (const auto& tally : survey.quantization) {
+        rows.push_back(
+            {tally.name, tally.tensors, tally.elements == 0 ? Datum(Blank::Unknown) : Datum(tally.elements),
+                tally.sizeBytes, bitsPerWeight(tally)});
+    }
+    return tableOf("quantization", "Quantized weights",
+        {{"scheme", "Scheme"}, {"tensors", "Weights", Unit::Count}, {"elements", "Elements", Unit::Count},
+            {"bytes", "Size", Unit::Bytes}, {"bits_per_weight", "Bits a weight", Unit::Number}},
+        std::move(rows));
 }
 
 Table roleTable(const Survey& survey)
@@ -259,8 +306,9 @@ Report infoReport(const SurveyPtr& survey, bool isWhole)
 {
     Report report{survey->checkpoint->path, factsOf(*survey), {},
         {roleTable(*survey), groupTable(*survey), crossCutTable(*survey), dtypeTable(*survey),
-            memoryTable(*survey), paramGroupTable(survey->training), schedulerTable(survey->training),
-            scalerTable(survey->training), progressTable(survey->training), metadataTable(*survey)}};
+            quantizationTable(*survey), memoryTable(*survey), paramGroupTable(survey->training),
+            schedulerTable(survey->training), scalerTable(survey->training), progressTable(survey->training),
+            metadataTable(*survey)}};
     if (const auto architecture = architectureOf(*survey)) {
         std::ranges::move(architectureFacts(*architecture), std::back_inserter(report.facts));
     }

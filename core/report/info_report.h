@@ -13,6 +13,8 @@ std::string tiedWeightsNote(const Survey& survey);
 Table groupTable(const Survey& survey);
 Table crossCutTable(const Survey& survey);
 Table dtypeTable(const Survey& survey);
+/// A row for each scheme; none for a plain model.
+Table quantizationTable(const Survey& survey);
 Table roleTable(const Survey& survey);
 Table memoryTable(const Survey& survey);
 Table metadataTable(const Survey& survey);

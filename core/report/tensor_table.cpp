@@ -299,6 +299,12 @@ Table tensorTable(const SurveyPtr& survey, const ScanResultsPtr& scan,
             : of.first->shapeKnown ? Datum(of.first->dtypeName())
                                    : Datum(Blank::Unknown);
     });
+    if (survey->checkpoint->decoding.stored) {
+        addForRows("scheme", "Decoded from", [](const TensorRows& of, TensorId id) {
+            const auto& encoding = of.checkpoint.array(id).encoding;
+            return textOrBlank(encoding ? std::string_view(encoding->scheme) : "");
+        });
+    }
     addTotal("role", "Role", Unit::Text, [](const TensorTotals& of) {
         return of.hasOneRole ? Datum(nameOf(of.role)) : Datum("mixed");
     }).tooltip = [rows](std::size_t node) {
@@ -341,6 +347,21 @@ Table tensorTable(const SurveyPtr& survey, const ScanResultsPtr& scan,
         });
     }
     addForRows("note", "Note", [](const TensorRows& of, TensorId id) { return of.noteOf(id); });
+    addForRows(
+        "part_of", "Part of",
+        [](const TensorRows& of, TensorId id) {
+            const auto* weight = of.survey->facts[id].partOf;
+            if (weight == nullptr) {
+                return Datum(Blank::NotApplicable);
+            }
+            // In the model, it is named as its parts are.
+            const auto& model = of.survey->model();
+            const bool isNamed = of.survey->nameOf(id) != nullptr && weight->parentPath() == model.path
+                && weight->key().starts_with(model.prefix);
+            return Datum(
+                isNamed ? weight->key().substr(model.prefix.size()) : std::string_view(weight->path));
+        },
+        survey->checkpoint != survey->decoded ? Shown::Everywhere : Shown::Nowhere);
     return table;
 }
 
