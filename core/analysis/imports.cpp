@@ -76,7 +76,8 @@ bool isDataConstructor(const Import& import)
         "torch.Size torch.device torch.Tensor torch.Generator torch.serialization._get_layout "
         "torch.storage._load_from_bytes torch.nn.parameter.Parameter "
         "torch.nn.parameter.Buffer torch.nn.backends.thnn._get_thnn_function_backend "
-        "torch.nested._internal.nested_tensor._rebuild_njt");
+        "torch.nested._internal.nested_tensor._rebuild_njt torch.distributed.remote_device._remote_device "
+        "deepspeed.utils.tensor_fragment.fragment_address");
     const auto& module = import.module;
     const auto& name = import.name;
     if (known.contains(module + "." + name)) {

@@ -25,7 +25,7 @@ constexpr std::size_t kMostKeysInRecord = 1000;
 bool isScheduler(Value value)
 {
     return (value["last_epoch"] && (value["base_lrs"] || value["_last_lr"] || value["patience"]))
-        || value["_schedulers"]
+        || value["_schedulers"] || value["last_batch_iteration"]
         || (value["base_values"] && (value["param_group_field"] || value["last_step"]));
 }
 
@@ -45,6 +45,26 @@ Scheduler describeScheduler(Value value, const std::string& path)
     return scheduler;
 }
 
+/// DeepSpeed saves one in every precision; a fixed scale of 1 is none.
+std::optional<GradScaler> deepSpeedScaler(Value value, const std::string& path, double scale)
+{
+    GradScaler scaler{.path = path, .scale = scale, .isDeepSpeed = true};
+    const auto factor = value["scale_factor"].number();
+    const auto window = value["scale_window"].integer();
+    const auto now = value["cur_iter"].integer();
+    const auto overflow = value["last_overflow_iter"].integer();
+    if (!factor || !window || !now || !overflow) {
+        return scale == 1 ? std::nullopt : std::optional(scaler);
+    }
+    scaler.growthFactor = *factor;
+    scaler.backoffFactor = 1 / *factor;
+    scaler.growthInterval = *window;
+    if (*window > 0 && *overflow >= -1 && *now > *overflow) {
+        scaler.growthTracker = (*now - 1 - *overflow) % *window;
+    }
+    return scaler;
+}
+
 std::optional<GradScaler> scalerOf(Value value, const std::string& path)
 {
     const auto either = [&](std::string_view key) {
@@ -53,6 +73,9 @@ std::optional<GradScaler> scalerOf(Value value, const std::string& path)
     if (const auto scale = value["unskipped"] ? value["loss_scale"].number() : std::nullopt) {
         return GradScaler{
             .path = path, .scale = *scale, .growthTracker = either("unskipped"), .isApex = true};
+    }
+    if (const auto scale = value["optimizer_state_dict"] ? std::nullopt : value["cur_scale"].number()) {
+        return deepSpeedScaler(value, path, *scale);
     }
     if (!value["growth_factor"] && !value["_growth_factor"]) {
         return std::nullopt;

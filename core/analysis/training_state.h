@@ -77,6 +77,8 @@ struct GradScaler {
     Datum growthTracker;
     /// apex's, which torch.amp cannot load.
     bool isApex = false;
+    /// DeepSpeed's, which only its engine loads.
+    bool isDeepSpeed = false;
 
     /// "2^19", or the plain number if it is no power of two.
     std::string scaleText() const;

@@ -23,6 +23,18 @@ Input openPart(Part& part, unsigned depth)
     return {part.file, part.location, depth, &part};
 }
 
+Input openOwnPart(Part& part)
+{
+    try {
+        return openPart(part);
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::Shortage) {
+            throw error.at(part.name);
+        }
+        throw FormatError(error.kind(), fmt::format("{}: {}", part.name, error.what()));
+    }
+}
+
 Input openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view name)
 {
     if (!input.location) {

@@ -28,6 +28,9 @@ struct Parsed {
 
 /// Opens one of the checkpoint's parts. The errors give the cause alone.
 Input openPart(Part& part, unsigned depth = 0);
+/// The same, where a file that is missing or closed to us is a fault of the checkpoint: a FormatError that
+/// names it.
+Input openOwnPart(Part& part);
 /// Opens a file that `input` names in its text, as a further part with the same role. Throws
 /// FormatError if the name leaves the input's folder, or the file is missing or closed to us.
 Input openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view name);

@@ -2,6 +2,7 @@
 
 #include "core/formats/diagnosis.h"
 #include "core/formats/format_table.h"
+#include "core/formats/lone_share.h"
 #include "core/formats/tensor_listing.h"
 #include "core/io/error.h"
 
@@ -34,19 +35,7 @@ public:
         m_part->imports = std::exchange(m_checkpoint.imports, std::move(m_imports));
         m_checkpoint.metadata.insert(
             m_checkpoint.metadata.end(), m_part->metadata.begin(), m_part->metadata.end());
-        auto& pooled = m_checkpoint.imports;
-        const auto known = static_cast<std::ptrdiff_t>(pooled.size());
-        for (const auto& import : m_part->imports) {
-            const auto same = std::find_if(pooled.begin(), pooled.begin() + known,
-                [&](const Import& each) { return each.name == import.name && each.module == import.module; });
-            if (same == pooled.begin() + known) {
-                pooled.push_back(import);
-            } else {
-                same->isCalled = same->isCalled || import.isCalled;
-                same->resultIsCalled = same->resultIsCalled || import.resultIsCalled;
-                same->hidesPickle = same->hidesPickle || import.hidesPickle;
-            }
-        }
+        poolImports(m_part->imports, m_checkpoint);
     }
 
 private:
@@ -68,6 +57,23 @@ const FormatRow* rowOf(const ByteSource& bytes)
 
 } // namespace
 
+void poolImports(const std::vector<Import>& imports, Checkpoint& checkpoint)
+{
+    auto& pooled = checkpoint.imports;
+    const auto known = static_cast<std::ptrdiff_t>(pooled.size());
+    for (const auto& import : imports) {
+        const auto same = std::find_if(pooled.begin(), pooled.begin() + known,
+            [&](const Import& each) { return each.name == import.name && each.module == import.module; });
+        if (same == pooled.begin() + known) {
+            pooled.push_back(import);
+        } else {
+            same->isCalled = same->isCalled || import.isCalled;
+            same->resultIsCalled = same->resultIsCalled || import.resultIsCalled;
+            same->hidesPickle = same->hidesPickle || import.hidesPickle;
+        }
+    }
+}
+
 CheckpointPtr openWith(const std::string& name, const std::function<Parsed(Checkpoint&)>& read)
 {
     auto checkpoint = std::make_shared<Checkpoint>();
@@ -77,6 +83,8 @@ CheckpointPtr openWith(const std::string& name, const std::function<Parsed(Check
         checkpoint->rootId = parsed.root;
         checkpoint->format = parsed.format;
         listTensors(*checkpoint);
+        noteLoneShare(*checkpoint);
+
     } catch (const FileChangedError&) {
         throw;
     } catch (const Error& error) {

@@ -18,4 +18,7 @@ Parsed readAny(const Input& input, Checkpoint& checkpoint);
 /// As readAny(), with `name` leading the errors and the reports of damage.
 Parsed readPart(const Input& input, Checkpoint& checkpoint, const std::string& name);
 
+/// Adds one file's imports to those of the checkpoint.
+void poolImports(const std::vector<Import>& imports, Checkpoint& checkpoint);
+
 } // namespace ckptview

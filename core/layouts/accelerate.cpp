@@ -57,11 +57,14 @@ std::optional<FolderLayout> accelerateLayout(const Listing& folder)
             continue;
         } else if (addUsualWeights(layout, folder, entry.name, entry.name)) {
             addSideFiles(layout, folder, entry.name, entry.name);
-        } else if (!addRankFiles(layout, folder, entry.name) && folder.hasFile(entry.name + "/config.json")) {
+        } else if (entry.name != "pytorch_model" && !addRankFiles(layout, folder, entry.name)
+            && folder.hasFile(entry.name + "/config.json")) {
             layout.missing.push_back(fmt::format("the weights of {} are missing", entry.name));
         }
     }
-    addRankFiles(layout, folder, "");
+    if (!addDeepSpeedFiles(layout, folder)) {
+        addRankFiles(layout, folder, "");
+    }
     if (!layout.hasWeights() && layout.missing.empty()) {
         if (auto lone = loneFileLayout(folder)) {
             return lone;

@@ -18,19 +18,6 @@ namespace ckptview {
 
 namespace {
 
-/// A file that is missing or closed to us is a fault of the checkpoint; a shortage of ours is not.
-Input openOwnPart(Part& part)
-{
-    try {
-        return openPart(part);
-    } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Shortage) {
-            throw error.at(part.name);
-        }
-        throw FormatError(error.kind(), fmt::format("{}: {}", part.name, error.what()));
-    }
-}
-
 ValueId readJsonPart(Part& part, Checkpoint& checkpoint)
 {
     const auto input = openOwnPart(part);
@@ -59,14 +46,24 @@ ValueId joinFlatOptimizer(Values& values, Value flat, ValueId groups)
     return optimizer;
 }
 
+/// Whether the folder holds weights alone: one file, one index or one set of ranks.
+bool holdsOneThing(const FolderLayout& layout)
+{
+    std::set<const void*> things;
+    for (const auto& part : layout.parts) {
+        if (part.role != PartRole::Ignored && !part.isExtra) {
+            things.insert(part.set ? static_cast<const void*>(part.set.get()) : &part);
+        }
+    }
+    return things.size() == 1;
+}
+
 class Assembly {
 public:
     Assembly(const FolderLayout& layout, Checkpoint& checkpoint)
         : m_checkpoint(checkpoint)
         , m_values(checkpoint.values)
-        , m_isBare(std::ranges::count_if(layout.parts, [](const PlannedPart& part) {
-            return part.role != PartRole::Ignored && !part.isExtra;
-        }) == 1)
+        , m_isBare(holdsOneThing(layout))
     {
     }
 
@@ -93,7 +90,7 @@ public:
                 m_main = parsed;
             }
             if (added.isInTree) {
-                m_read.push_back(&added);
+                m_read.push_back({added.key, added.root, &added});
             }
         } catch (const FormatError& error) {
             if (isMain) {
@@ -108,6 +105,51 @@ public:
         }
     }
 
+    void addRanks(const RankSet& set, std::vector<Part> planned)
+    {
+        const bool isMain = m_checkpoint.parts.empty();
+        const bool keepsOrder = m_checkpoint.keepsOrder;
+        const auto knownDamage = m_checkpoint.damage.size();
+        std::vector<Part*> parts;
+        parts.reserve(planned.size());
+        for (auto& part : planned) {
+            parts.push_back(&m_checkpoint.addPart(std::move(part)));
+        }
+        JoinedRanks joined;
+        try {
+            joined = set.join(set, parts, m_checkpoint);
+        } catch (const FormatError& error) {
+            if (isMain) {
+                throw;
+            }
+            m_checkpoint.damage.push_back({Damage::Type::Unreadable,
+                fmt::format("Left out, with the other ranks: {}: {}.", parts.front()->name, error.what())});
+            return;
+        }
+        if (isMain) {
+            m_main = {joined.entries.front().second, joined.format};
+            m_isBare = m_isBare && joined.entries.size() == 1;
+            m_checkpoint.layout = joined.areShares ? "ranks" : m_checkpoint.layout;
+        } else if (parts.front()->role != PartRole::Weights) {
+            m_checkpoint.keepsOrder = keepsOrder;
+        }
+        if (isMain && m_isBare) {
+            rekey(parts.front()->key, "");
+        }
+        for (auto& [key, content] : joined.entries) {
+            // Such as a script's own "config" beside config.json.
+            while (!m_keys.insert(key).second || (!isMain && key == m_checkpoint.parts.front().key)) {
+                key += '_';
+            }
+            m_read.push_back({std::move(key), content});
+        }
+        if (set.supersedes && joined.format->joinsRanks && m_checkpoint.damage.size() == knownDamage) {
+            rekey("model", "gathered");
+            rekey(set.key, "model");
+            m_keys.insert("model");
+        }
+    }
+
     Parsed finish()
     {
         if (m_isBare && m_read.size() == 1) {
@@ -117,12 +159,12 @@ public:
         if (m_isBare) {
             m_values.append(root, m_values[m_main.root].meaning().items());
         }
-        for (const auto* part : std::span(m_read).subspan(m_isBare ? 1 : 0)) {
-            const auto owner = beforeLast(part->key, '/');
+        for (const auto& [key, content, part] : std::span(m_read).subspan(m_isBare ? 1 : 0)) {
+            const auto owner = beforeLast(key, '/');
             const auto* tensors = readPartAt(childPath(owner, "optimizer_state"));
             const auto* groups = readPartAt(childPath(owner, "optimizer_param_groups"));
             if (tensors == nullptr || groups == nullptr || (part != tensors && part != groups)) {
-                m_values.put(root, part->key, contentOf(*part));
+                m_values.put(root, key, part == nullptr ? content : contentOf(*part));
             } else if (part == tensors) {
                 m_values.put(root, childPath(owner, "optimizer"),
                     joinFlatOptimizer(m_values, m_values[tensors->root], groups->root));
@@ -132,6 +174,24 @@ public:
     }
 
 private:
+    struct Placed {
+        std::string key;
+        ValueId content;
+        /// Null for what ranks hold together.
+        const Part* part = nullptr;
+    };
+
+    void rekey(std::string from,
+        const std::string& to) // NOLINT(performance-unnecessary-value-param): it may be a part's.
+    {
+        for (auto& part : m_checkpoint.parts) {
+            part.key = part.key == from ? to : part.key;
+        }
+        for (auto& placed : m_read) {
+            placed.key = placed.key == from ? to : placed.key;
+        }
+    }
+
     void findPlace(Part& part, bool staysOutside)
     {
         const auto weights = m_values[m_main.root].meaning();
@@ -151,8 +211,8 @@ private:
 
     const Part* readPartAt(const std::string& key) const
     {
-        const auto found = m_keys.contains(key) ? std::ranges::find(m_read, key, &Part::key) : m_read.end();
-        return found == m_read.end() ? nullptr : *found;
+        const auto found = m_keys.contains(key) ? std::ranges::find(m_read, key, &Placed::key) : m_read.end();
+        return found == m_read.end() ? nullptr : found->part;
     }
 
     /// Accelerate wraps each distributed checkpoint in a dict of one key, which would only double the path.
@@ -168,7 +228,7 @@ private:
     Values& m_values;
     bool m_isBare;
     Parsed m_main;
-    std::vector<const Part*> m_read;
+    std::vector<Placed> m_read;
     std::set<std::string> m_keys;
 };
 
@@ -179,12 +239,27 @@ Parsed assemble(
 {
     checkpoint.layout = layout.kind;
     Assembly assembly(layout, checkpoint);
-    for (const auto& planned : layout.parts) {
+    const auto partOf = [&](const PlannedPart& planned) -> std::optional<Part> {
         const auto name = childPath(prefix, planned.file);
+        const auto* entry = folder.find(name);
         // An index may have named it already.
-        if (const auto* entry = folder.find(name); entry != nullptr && !checkpoint.partNamed.contains(name)) {
-            assembly.add({name, planned.role, planned.note, planned.key, folder.location().child(name),
-                entry->version});
+        if (entry == nullptr || checkpoint.partNamed.contains(name)) {
+            return std::nullopt;
+        }
+        return Part{
+            name, planned.role, planned.note, planned.key, folder.location().child(name), entry->version};
+    };
+    std::map<const RankSet*, std::vector<Part>> sets;
+    for (const auto& planned : layout.parts) {
+        if (auto part = planned.set ? partOf(planned) : std::nullopt) {
+            sets[planned.set.get()].push_back(std::move(*part));
+        }
+    }
+    for (const auto& planned : layout.parts) {
+        if (auto set = sets.extract(planned.set.get())) {
+            assembly.addRanks(*planned.set, std::move(set.mapped()));
+        } else if (auto part = planned.set ? std::nullopt : partOf(planned)) {
+            assembly.add(std::move(*part));
         }
     }
     for (const auto& lack : layout.missing) {

@@ -14,7 +14,7 @@ namespace ckptview {
 namespace {
 
 constexpr std::array kLayouts{leRobotLayout, pipelineLayout, distributedLayout, accelerateLayout,
-    transformersLayout, rankFilesLayout, loneFileLayout};
+    transformersLayout, deepSpeedLayout, shardedSafetensorsLayout, rankFilesLayout, loneFileLayout};
 
 } // namespace
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/layouts/listing.h"
+#include "core/layouts/rank_set.h"
 #include "core/model/checkpoint.h"
 
 #include <optional>
@@ -20,6 +21,8 @@ struct PlannedPart {
     std::string note;
     /// It leaves the paths of lone weights bare, and stands among them under its key.
     bool isExtra = false;
+    /// The files that it is read together with, if it is one rank's.
+    std::shared_ptr<const RankSet> set;
 };
 
 /// What the files of a folder are to the one checkpoint that it holds. It rests on names alone,
@@ -48,6 +51,8 @@ std::optional<FolderLayout> pipelineLayout(const Listing& folder);
 std::optional<FolderLayout> distributedLayout(const Listing& folder);
 std::optional<FolderLayout> accelerateLayout(const Listing& folder);
 std::optional<FolderLayout> transformersLayout(const Listing& folder);
+std::optional<FolderLayout> deepSpeedLayout(const Listing& folder);
+std::optional<FolderLayout> shardedSafetensorsLayout(const Listing& folder);
 std::optional<FolderLayout> rankFilesLayout(const Listing& folder);
 std::optional<FolderLayout> loneFileLayout(const Listing& folder);
 
@@ -62,8 +67,15 @@ void addSideFiles(
     FolderLayout& layout, const Listing& folder, const std::string& inner, const std::string& keyPrefix = {});
 /// Adds the checkpoint files that a script saved beside a trainer's own, such as "ema.pt".
 void addCompanions(FolderLayout& layout, const Listing& folder);
-/// Adds the files of several ranks, of which only the first is read, and that only for want of other
-/// weights. False if there are none.
-bool addRankFiles(FolderLayout& layout, const Listing& folder, const std::string& inner);
+/// Adds the files that each rank wrote for itself; their weights only for want of others. False if there are
+/// none.
+bool addRankFiles(
+    FolderLayout& layout, const Listing& folder, const std::string& inner, const std::string& keyPrefix = {});
+/// Adds the DeepSpeed step that lies in the folder, or in the sub-folder that "latest" names. False if there
+/// is none.
+bool addDeepSpeedFiles(FolderLayout& layout, const Listing& folder);
+
+/// The sub-folder with the DeepSpeed step that the file "latest" names; "" if there is none.
+std::string latestStepIn(const Listing& folder);
 
 } // namespace ckptview

@@ -55,7 +55,13 @@ Parsed readFolder(const Listing& top, Checkpoint& checkpoint)
                 joined(layout->missing, "; ")));
         }
         // Such as a run with one checkpoint so far, or the Hugging Face cache's "snapshots".
-        const auto members = checkpointsIn(folder);
+        auto members = checkpointsIn(folder);
+        if (const auto step = members.size() > 1 ? latestStepIn(folder) : ""; !step.empty()) {
+            addWarning(checkpoint,
+                fmt::format("The folder is a run of {}; this is {}, which its file latest names.",
+                    counted(members.size(), "checkpoint"), step));
+            members = {step};
+        }
         const auto inner = members.empty() ? "snapshots" : members.front();
         if (members.size() > 1 || folder.folder(inner) == nullptr || depth == kDeepestCheckpoint) {
             refuseFolder(folder, members);
@@ -85,6 +91,9 @@ void addConfigsBeside(const Location& weights, Checkpoint& checkpoint)
 Parsed readFile(const Location& location, Checkpoint& checkpoint)
 {
     const auto name = location.name();
+    if (const auto step = name == "latest" ? latestStepIn(Listing(location.parent())) : ""; !step.empty()) {
+        return readFolder(Listing(location.parent().child(step)), checkpoint);
+    }
     const auto role = sideFileRole(name).value_or(PartRole::Weights);
     const auto parsed =
         readAny(openPart(checkpoint.addPart({.name = name, .role = role, .location = location})), checkpoint);

@@ -7,27 +7,18 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace ckptview {
 
 namespace {
-
-/// "mp_rank_00_model_states.pt", "model_world_size_8_rank_3.pt", "consolidated.01.pth".
-std::optional<std::uint64_t> rankInName(std::string_view name)
-{
-    const auto rank = numberAfterWord(name, "rank");
-    return rank ? rank : numberAfterWord(name, "consolidated");
-}
-
-bool isDeepSpeedFile(std::string_view name)
-{
-    return name.ends_with("_model_states.pt") || name.ends_with("_optim_states.pt");
-}
 
 std::vector<std::string> rankFilesIn(const Listing& folder)
 {
@@ -35,58 +26,88 @@ std::vector<std::string> rankFilesIn(const Listing& folder)
     std::set<std::uint64_t> ranks;
     bool isCertain = false;
     for (const auto& entry : folder.entries()) {
-        const auto rank = rankInName(entry.name);
         if (entry.isFolder() && entry.name.starts_with("mp_rank_")) {
             for (const auto& inner : folder.folder(entry.name)->entries()) {
-                files.push_back(childPath(entry.name, inner.name));
+                if (!inner.isFolder() && isNamedLikeWeights(inner.name)) {
+                    files.push_back(childPath(entry.name, inner.name));
+                }
             }
             isCertain = true;
-        } else if (!entry.isFolder() && (rank || isDeepSpeedFile(entry.name))
-            && isNamedLikeWeights(entry.name)) {
+        } else if (const auto rank = rankInName(entry.name); rank && !entry.isFolder()
+            && isNamedLikeWeights(entry.name) && !entry.name.ends_with("model_states.pt")
+            && !entry.name.ends_with("optim_states.pt")) {
             files.push_back(entry.name);
-            ranks.insert(rank.value_or(0));
-            isCertain = isCertain || isDeepSpeedFile(entry.name);
+            ranks.insert(*rank);
+            isCertain = isCertain || numberAfterWord(entry.name, "world_size");
         }
     }
     // A LoRA has a rank too, but never 0.
     return isCertain || (ranks.size() > 1 && ranks.contains(0)) ? files : std::vector<std::string>();
 }
 
-} // namespace
-
-bool addRankFiles(FolderLayout& layout, const Listing& folder, const std::string& inner)
+PartRole roleOfRankFile(std::string_view name)
 {
-    const auto* holder = folder.folder(inner);
-    auto files = holder == nullptr ? std::vector<std::string>() : rankFilesIn(*holder);
-    if (files.empty()) {
-        return false;
+    if (hasWord(name, {"model"})
+        || !hasWord(name,
+            {"optim", "optimizer", "extra", "rng", "random", "scheduler", "dataloader", "loader",
+                "sampler"})) {
+        return PartRole::Weights;
     }
-    for (auto& file : files) {
-        file = childPath(inner, file);
-    }
-    const auto first = std::ranges::find_if(files, [](const std::string& file) {
-        return hasWord(lastPart(file, '/'), {"model", "consolidated"})
-            || !hasWord(lastPart(file, '/'), {"optim", "optimizer", "extra", "rng"});
-    });
-    if (!layout.hasWeights() && first != files.end()) {
-        layout.parts.push_back({*first, PartRole::Weights, "model"});
-        files.erase(first);
-    }
-    for (const auto& file : files) {
-        layout.ignore(file, "One rank's share; ranks that lie in files of their own are not joined.");
-    }
-    if (!files.empty()) {
-        layout.omissions.push_back({Omission::Type::Unjoined,
-            fmt::format("{} of single ranks {} not read ({}), since such ranks are not joined.",
-                counted(files.size(), "file"), files.size() == 1 ? "was" : "were", listed(files, 2))});
-    }
-    return true;
+    return hasWord(name, {"optim", "optimizer"}) ? PartRole::Optimizer : PartRole::State;
 }
 
-/// DeepSpeed, Megatron, and FSDP with a file for each rank. They are one checkpoint and never a run.
+/// "extra_state" for "extra_state_world_size_8_rank_3.pt".
+std::string keyOfRankFiles(const std::string& name)
+{
+    auto key = name.substr(0, std::min({name.find("world_size"), name.find("rank"), name.find('.')}));
+    key.erase(key.find_last_not_of("_-") + 1);
+    return key.empty() ? "state" : key;
+}
+
+} // namespace
+
+bool addRankFiles(
+    FolderLayout& layout, const Listing& folder, const std::string& inner, const std::string& keyPrefix)
+{
+    const auto* holder = folder.folder(inner);
+    const auto files = holder == nullptr ? std::vector<std::string>() : rankFilesIn(*holder);
+    const bool hasOtherWeights = keyPrefix.empty() && layout.hasWeights();
+    std::map<std::pair<std::string, std::uint64_t>, std::shared_ptr<RankSet>> sets;
+    std::set<PartRole> roles;
+    std::vector<std::string> unread;
+    for (const auto& file : files) {
+        const auto role = roleOfRankFile(lastPart(file, '/'));
+        const auto path = childPath(inner, file);
+        if (role == PartRole::Weights && hasOtherWeights) {
+            layout.ignore(path, "One rank's share of the weights, beside whole ones.");
+            unread.push_back(path);
+            continue;
+        }
+        const bool isMegatron = contains(file, "/");
+        const auto ranks = numberAfterWord(file, "world_size").value_or(0);
+        auto& set = sets[{isMegatron ? "" : withoutNumbers(file), ranks}];
+        if (!set) {
+            const bool isUsual = role != PartRole::State && roles.insert(role).second;
+            const auto key = !isUsual       ? keyOfRankFiles(file)
+                : role == PartRole::Weights ? "model"
+                                            : "optimizer";
+            set = std::make_shared<RankSet>(RankSet{
+                isMegatron ? keepRanksApart : joinShares, childPath(keyPrefix, key), keyPrefix, ranks});
+        }
+        layout.parts.push_back({.file = path, .role = role, .key = set->key, .set = set});
+    }
+    if (!unread.empty()) {
+        layout.omissions.push_back({Omission::Type::Unjoined,
+            fmt::format("{} of single ranks {} not read ({}), since the folder has whole weights too.",
+                counted(unread.size(), "file"), unread.size() == 1 ? "was" : "were", listed(unread, 2))});
+    }
+    return !files.empty();
+}
+
+/// Megatron, and FSDP with a file for each rank. They are one checkpoint and never a run.
 std::optional<FolderLayout> rankFilesLayout(const Listing& folder)
 {
-    FolderLayout layout{"ranks"};
+    FolderLayout layout{"rank files"};
     // With two numbers that vary, as in "step_100_rank_1.pt", the folder holds several checkpoints.
     const auto files = rankFilesIn(folder);
     for (const auto* word : {"step", "epoch", "iter"}) {
@@ -97,9 +118,16 @@ std::optional<FolderLayout> rankFilesLayout(const Listing& folder)
         }
     }
     if (!addRankFiles(layout, folder, "")) {
-        return std::nullopt;
+        // verl gives each of its networks a folder.
+        if (!addRankFiles(layout, folder, "actor")) {
+            return std::nullopt;
+        }
+        addRankFiles(layout, folder, "critic", "critic");
+        addSideFiles(layout, folder, "actor");
+        addSideFiles(layout, folder, "actor/huggingface");
     }
     addSideFiles(layout, folder, "");
+    addSideFiles(layout, folder, "huggingface");
     return layout;
 }
 

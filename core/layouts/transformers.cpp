@@ -42,12 +42,12 @@ std::optional<FolderLayout> transformersLayout(const Listing& folder)
     if (!hasUsualWeights && !layout.hasWeights() && (!isOfTrainer || loneFileLayout(folder))) {
         return std::nullopt;
     }
-    addRankFiles(layout, folder, "");
+    if (!addDeepSpeedFiles(layout, folder)) {
+        addRankFiles(layout, folder, "");
+    }
     for (const auto& entry : folder.entries()) {
-        if (entry.name.starts_with("global_step")) {
-            addRankFiles(layout, folder, entry.name);
-        } else if (entry.isFolder() && folder.hasFile("adapter_config.json")
-            && !entry.name.starts_with("checkpoint") && folder.hasFile(entry.name + "/adapter_config.json")
+        if (entry.isFolder() && folder.hasFile("adapter_config.json") && !entry.name.starts_with("checkpoint")
+            && folder.hasFile(entry.name + "/adapter_config.json")
             && addUsualWeights(layout, folder, entry.name, entry.name)) {
             // peft saves every adapter but the default one in a folder of its name.
             for (auto& part : layout.parts) {

@@ -1,32 +1,11 @@
 #include "core/numerics/block_decode.h"
 
-#include "core/model/small_float.h"
+#include "core/numerics/quant_block.h"
 
 #include <array>
-#include <cassert>
-#include <cstring>
 
 namespace ckptview {
 namespace {
-
-/// One block. Its decoder takes `out` as __restrict, which lets the loops vectorise.
-template <std::size_t kSizeBytes>
-struct QuantBlock {
-    std::array<std::uint8_t, kSizeBytes> bytes;
-    bool bigEndian;
-
-    int operator[](std::size_t offset) const { return bytes[offset]; }
-    float signedAt(std::size_t offset) const { return static_cast<std::int8_t>(bytes[offset]); }
-    std::uint32_t wordAt(std::size_t offset, std::size_t length) const
-    {
-        std::uint32_t word = 0;
-        for (std::size_t i = 0; i < length; ++i) {
-            word = word << 8 | bytes[offset + (bigEndian ? i : length - 1 - i)];
-        }
-        return word;
-    }
-    float halfAt(std::size_t offset) const { return decodeSmallFloat(DType::Float16, wordAt(offset, 2)); }
-};
 
 // Q4_0, Q4_1, Q5_0, Q5_1:  scale | minimum, in _1 | fifth bits, in Q5 | low nibbles 0-15, high nibbles 16-31
 // bytes:                     2           2                 4                        16
@@ -159,28 +138,19 @@ void decodeSixBitBlock(const QuantBlock<210>& block, float* __restrict out)
 
 void decodeBlocks(DType dtype, std::span<const std::byte> blocks, bool bigEndian, float* out)
 {
-    const auto& info = infoOf(dtype);
-    const auto decodeWith = [&]<std::size_t kSizeBytes>(
-                                void (*decode)(const QuantBlock<kSizeBytes>&, float*)) {
-        assert(info.blockBits == 8 * kSizeBytes && blocks.size() % kSizeBytes == 0);
-        QuantBlock<kSizeBytes> block{{}, bigEndian};
-        for (std::size_t at = 0; at + kSizeBytes <= blocks.size(); at += kSizeBytes, out += info.blockSize) {
-            std::memcpy(block.bytes.data(), blocks.data() + at, kSizeBytes);
-            decode(block, out);
-        }
-    };
+    const BlockRun run{dtype, blocks, bigEndian, out};
     switch (dtype) {
-    case DType::Q4_0: decodeWith(decodeNibbleBlock<false, false>); break;
-    case DType::Q4_1: decodeWith(decodeNibbleBlock<true, false>); break;
-    case DType::Q5_0: decodeWith(decodeNibbleBlock<false, true>); break;
-    case DType::Q5_1: decodeWith(decodeNibbleBlock<true, true>); break;
-    case DType::Q8_0: decodeWith(decodeByteBlock); break;
-    case DType::Q2_K: decodeWith(decodeTwoBitBlock); break;
-    case DType::Q3_K: decodeWith(decodeThreeBitBlock); break;
-    case DType::Q4_K: decodeWith(decodeNibbleSuperBlock<false>); break;
-    case DType::Q5_K: decodeWith(decodeNibbleSuperBlock<true>); break;
-    case DType::Q6_K: decodeWith(decodeSixBitBlock); break;
-    default: assert(false && "not a block type that we decode");
+    case DType::Q4_0: run.decodeWith(decodeNibbleBlock<false, false>); break;
+    case DType::Q4_1: run.decodeWith(decodeNibbleBlock<true, false>); break;
+    case DType::Q5_0: run.decodeWith(decodeNibbleBlock<false, true>); break;
+    case DType::Q5_1: run.decodeWith(decodeNibbleBlock<true, true>); break;
+    case DType::Q8_0: run.decodeWith(decodeByteBlock); break;
+    case DType::Q2_K: run.decodeWith(decodeTwoBitBlock); break;
+    case DType::Q3_K: run.decodeWith(decodeThreeBitBlock); break;
+    case DType::Q4_K: run.decodeWith(decodeNibbleSuperBlock<false>); break;
+    case DType::Q5_K: run.decodeWith(decodeNibbleSuperBlock<true>); break;
+    case DType::Q6_K: run.decodeWith(decodeSixBitBlock); break;
+    default: decodeCodedBlocks(run);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "core/io/cancel.h"
 #include "core/io/checked.h"
 #include "core/io/inflate.h"
+#include "core/model/spread_source.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/views.h"
 
@@ -41,7 +42,7 @@ Scan::Scan(CheckpointPtr checkpoint, const Options& options)
         for (const bool isWanted : {false, true}) {
             for (TensorId id{}; id < m_checkpoint->tensorCount(); ++id) {
                 if ((m_itemOf[id] != kNoItem) == isWanted) {
-                    forEachSource(m_checkpoint->array(id), [&](const ByteSource* source) {
+                    forEachStorage(m_checkpoint->array(id), [&](const ByteSource* source) {
                         if (isWanted) {
                             m_spared.erase(source);
                         } else {

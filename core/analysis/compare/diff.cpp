@@ -1,5 +1,6 @@
 #include "core/analysis/compare/diff.h"
 
+#include "core/analysis/compare/gguf_source.h"
 #include "core/analysis/compare/pairing.h"
 #include "core/analysis/framework_names.h"
 #include "core/io/cancel.h"
@@ -15,13 +16,13 @@
 namespace ckptview {
 namespace {
 
-void addPairs(DiffPlan& plan, const std::array<std::vector<std::string>, 2>& names,
-    const std::array<std::vector<TensorId>, 2>& ids, bool loosely)
+void addPairs(DiffPlan& plan, const std::array<ComparedModel, 2>& sides, bool loosely)
 {
-    auto pairing = pairNames(names[0], names[1], plan.options.renamings, loosely);
+    const auto& [left, right] = sides;
+    auto pairing = pairNames(left.names, right.names, plan.options.renamings, loosely);
     for (auto& [a, b, name] : pairing.pairs) {
-        plan.pairs.push_back({std::move(name), a == kUnpaired ? kNoTensor : ids[0][a],
-            b == kUnpaired ? kNoTensor : ids[1][b]});
+        plan.pairs.push_back({std::move(name), a == kUnpaired ? kNoTensor : left.tensors[a],
+            b == kUnpaired ? kNoTensor : right.tensors[b], left.viewAt(a), right.viewAt(b)});
     }
     plan.notes.insert(plan.notes.end(), pairing.notes.begin(), pairing.notes.end());
 }
@@ -29,28 +30,26 @@ void addPairs(DiffPlan& plan, const std::array<std::vector<std::string>, 2>& nam
 std::shared_ptr<const DiffPlan> planDiff(SurveyPtr a, SurveyPtr b, DiffOptions options)
 {
     auto plan = std::make_shared<DiffPlan>(DiffPlan{std::move(a), std::move(b), std::move(options)});
-    addPairs(*plan, {plan->a->model().names, plan->b->model().names},
-        {plan->a->model().tensors, plan->b->model().tensors}, true);
+    addPairs(*plan, comparedModels(*plan->a, *plan->b, plan->notes), true);
 
-    std::array<std::vector<std::string>, 2> paths;
-    std::array<std::vector<TensorId>, 2> ids;
+    std::array<ComparedModel, 2> rest;
     for (const std::size_t side : {0, 1}) {
         const auto& survey = side == 0 ? *plan->a : *plan->b;
         for (TensorId id{}; id < survey.checkpoint->tensorCount(); ++id) {
             if (survey.facts[id].modelIndex != kNoTensor) {
                 continue;
             }
-            paths[side].push_back(survey.checkpoint->tensors[id].path);
-            ids[side].push_back(id);
+            rest[side].names.push_back(survey.checkpoint->tensors[id].path);
+            rest[side].tensors.push_back(id);
         }
     }
     // Two files without a model, such as two optimizers, would otherwise always seem the same.
     if (plan->options.all || plan->pairs.empty()) {
-        addPairs(*plan, paths, ids, false);
-    } else if (!ids[0].empty() || !ids[1].empty()) {
+        addPairs(*plan, rest, false);
+    } else if (!rest[0].tensors.empty() || !rest[1].tensors.empty()) {
         plan->notes.push_back(
             fmt::format("Only the models are compared; A has {} outside its model and B has {}.",
-                counted(ids[0].size(), "tensor"), withCommas(ids[1].size())));
+                counted(rest[0].tensors.size(), "tensor"), withCommas(rest[1].tensors.size())));
     }
     plan->settings = changedSettings(*plan->a->checkpoint, *plan->b->checkpoint);
     return plan;
