@@ -23,7 +23,16 @@ class TestMutation : public QObject {
     /// Most files of these families differ from the others in meaning alone, and would only take time.
     static bool repeatsAnEarlierKind(const std::string& file)
     {
-        return isOneOf(split(file, '/').front(), {"layouts", "meaning", "mindspore_meaning", "released"})
+        if (file.starts_with("ranks/")) {
+            return std::ranges::none_of(
+                std::array{"zero2/global_step2/mp_", "zero2/global_step2/zero_pp_rank_0",
+                    "zero3/global_step2/zero_pp_rank_0", "zero3/global_step2/bf16_zero_pp_rank_2",
+                    "fsdp/optim_world_size_3_rank_1", "fsdp_tp/model_world_size_4_rank_0", "shard-00001",
+                    "shard-00003", "model_rank1", "mp_rank_00_000"},
+                [&](const char* piece) { return contains(file, piece); });
+        }
+        return isOneOf(split(file, '/').front(),
+                   {"converted", "layouts", "meaning", "mindspore_meaning", "released"})
             && std::ranges::none_of(
                 std::array{"/fsdp/", "/adapters/", ".zip", "/hidden_", "/quantized_", "/crc."},
                 [&](const char* piece) { return contains(file, piece); });

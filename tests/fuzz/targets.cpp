@@ -62,6 +62,24 @@ void openAmongShards(const SourcePtr& bytes)
     test::exercise(openCheckpoint(path));
 }
 
+bool isOfARank(const ByteSource& bytes)
+{
+    const auto content = isPlainPickle(bytes) ? bytes.whole() : "";
+    return contains(content, "DTensor") || contains(content, "ds_version");
+}
+
+/// The pickle stands for one of the files of a job. Its storages are missing, but its shapes are joined.
+void openAmongRanks(const SourcePtr& bytes)
+{
+    const auto content = bytes->whole();
+    const auto* name = contains(content, "DTensor") ? "fsdp_tp/model_world_size_4_rank_0.pt"
+        : contains(content, "param_shapes") ? "zero3/global_step2/zero_pp_rank_0_mp_rank_00_model_states.pt"
+                                            : "zero2/global_step2/zero_pp_rank_0_mp_rank_00_optim_states.pt";
+    const auto path = workFolder / "ranks" / name;
+    write(path, content);
+    test::exercise(openCheckpoint(path.parent_path()));
+}
+
 bool isJsonObject(const ByteSource& bytes)
 {
     return trimmed(decodeTextFile(bytes.head(64))).starts_with('{');
@@ -97,6 +115,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"zip", [](const ByteSource& bytes) { return isZip(bytes) || isGzip(bytes); }, openZipBothWays},
     {"legacy", isTorchLegacy},
     {"distributed", isTorchDistributed, openAmongShards},
+    {"ranks", isOfARank, openAmongRanks},
     {"safetensors", isSafetensors},
     {"mindspore", isMindSpore},
     {"onnx", isOnnx},
@@ -160,6 +179,8 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/)
         fs::copy(kFixtures / shards, workFolder / "shards",
             fs::copy_options::recursive | fs::copy_options::overwrite_existing);
     }
+    fs::copy(kFixtures / "ranks", workFolder / "ranks",
+        fs::copy_options::recursive | fs::copy_options::overwrite_existing);
     return 0;
 }
 
