@@ -18,7 +18,9 @@ GRIDS = {
 
 
 def wrapped(numbers, indent: str) -> str:
-    return textwrap.fill(",".join(f" {n}" for n in numbers), 110, initial_indent=indent[1:], subsequent_indent=indent)
+    return textwrap.fill(
+        ",".join(f" {n}" for n in numbers), 110, initial_indent=indent[1:], subsequent_indent=indent
+    )
 
 
 def grid_text(name: str, kind) -> str:

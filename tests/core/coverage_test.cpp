@@ -76,7 +76,7 @@ class TestCoverage : public QObject {
         addCase("a Trainer's ZeRO step",
             inCopyOf("layouts/trainer_llama",
                 "mkdir global_step1; mv optimizer.pt global_step1/zero_pp_rank_0_mp_rank_00_optim_states.pt"),
-            "partly_checked", 1, "optim_states.pt");
+            "incomplete not_read", 1, "mp_rank_00_model_states.pt, is missing");
         addCase("packed weights",
             inCopyOf("layouts/llama", R"(echo '{"quantization_config": {"bits": 4}}' >config.json)"),
             "partly_checked", 1, "packed");

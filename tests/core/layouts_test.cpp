@@ -61,7 +61,7 @@ private slots:
             "cp $F/layouts/llama/model.* best.safetensors; cp $F/layouts/llama/config.json .", "wc", "",
             kLlama);
         row("a file for each rank",
-            "for r in 0 1; do cp $F/layouts/llama/model.* model_rank_$r.safetensors; done", "wi", "", kLlama);
+            "for r in 0 1; do cp $F/layouts/llama/model.* model_rank_$r.safetensors; done", "ww", "", kLlama);
     }
 
     void accountsForEveryFile()

@@ -238,7 +238,7 @@ private slots:
         row("megatron", "true", "", "each is shown as a network");
         row("zero2", "cp $F/ranks/zero2_wide/*/*rank_7_* global_step2", "",
             "rank_7_mp_rank_00_optim_states.pt is left from another save");
-        row("zero2", "cp $F/ranks/zero1/*2/mp_* global_step2", "", "do not say how they join");
+        row("zero2", "cp $F/ranks/zero2_wide/*/mp_* global_step2", "", "do not say how they join");
         row("zero2", "cd global*; for f in *; do cp $f $(echo $f | sed s/rank_00/rank_01/); done", "",
             "each is a network");
     }
