@@ -1,7 +1,7 @@
-"""Writes resources/orders/transformers.json: the order in which each family lists its parameters.
+"""Writes the order in which each family lists its parameters to resources/orders.
 
-Needs torch and transformers. A family is kept only if the table gives back the order of every one
-of its models that was tried.
+Needs torch and transformers; run it with version 4 and with version 5, which have a table each. A family is
+kept only if the table gives back the order of every one of its models that was tried.
 """
 
 import json
@@ -13,9 +13,9 @@ from transformers.models.auto import modeling_auto
 
 FAMILIES = """
 albert bart bert bloom clip cohere convnext deberta-v2 deit dinov2 distilbert electra falcon gemma gemma2
-gemma3_text gpt2 gpt_bigcode gpt_neo gpt_neox gptj granite hubert llama mamba marian mbart mistral modernbert
-mpnet mt5 olmo olmo2 opt phi phi3 qwen2 qwen3 resnet roberta siglip smollm3 stablelm starcoder2 swin t5 vit
-wav2vec2 whisper xlm-roberta
+gemma3_text gpt2 gpt_bigcode gpt_neo gpt_neox gptj granite hubert llama mamba marian mbart mistral mixtral
+modernbert mpnet mt5 olmo olmo2 opt phi phi3 qwen2 qwen2_moe qwen3 qwen3_moe resnet roberta siglip
+smollm3 stablelm starcoder2 swin t5 vit wav2vec2 whisper xlm-roberta
 """.split()  # noqa: SIM905
 HEADS = """
 CAUSAL_LM MASKED_LM SEQ_TO_SEQ_CAUSAL_LM SEQUENCE_CLASSIFICATION TOKEN_CLASSIFICATION QUESTION_ANSWERING
@@ -23,12 +23,21 @@ IMAGE_CLASSIFICATION SPEECH_SEQ_2_SEQ CTC
 """.split()  # noqa: SIM905
 LAYER_COUNTS = ("num_hidden_layers", "encoder_layers", "decoder_layers", "num_decoder_layers")
 
+IS_FOUR = transformers.__version__.startswith("4.")
+
 Order = dict[str, list[str]]
 
 
-def parameter_lists(family: str) -> list[list[str]]:
+def saved_names(model: torch.nn.Module) -> list[str]:
+    """Version 5 saves some weights under the names of version 4. Empty if it also splits or joins any."""
+    weights = dict(model.named_parameters(remove_duplicate=False))
+    saved = [list(transformers.core_model_loading.revert_weight_conversion(model, {name: weight})) for name, weight in weights.items()]
+    return [names[0] for names in saved] if all(len(names) == 1 for names in saved) else []
+
+
+def models_of(family: str) -> list[torch.nn.Module]:
     tables = [getattr(modeling_auto, f"MODEL_FOR_{head}_MAPPING_NAMES") for head in HEADS]
-    lists = []
+    models = []
     for table in [*tables, modeling_auto.MODEL_MAPPING_NAMES]:
         if family not in table:
             continue
@@ -38,9 +47,8 @@ def parameter_lists(family: str) -> list[list[str]]:
                 setattr(config, key, 2)
         name = table[family]
         with torch.device("meta"):
-            model = getattr(transformers, name if isinstance(name, str) else name[0])(config)
-        lists.append([name for name, _ in model.named_parameters(remove_duplicate=False)])
-    return lists
+            models.append(getattr(transformers, name if isinstance(name, str) else name[0])(config))
+    return models
 
 
 def add_names(order: Order, names: list[str]) -> None:
@@ -65,9 +73,8 @@ def place_of(order: Order, name: str) -> list[int]:
     return place
 
 
-def order_of(family: str) -> Order | None:
+def order_of(lists: list[list[str]]) -> Order | None:
     order: Order = {}
-    lists = parameter_lists(family)
     for names in lists:
         add_names(order, names)
     if any(sorted(names, key=lambda name: place_of(order, name)) != names for names in lists):
@@ -78,12 +85,17 @@ def order_of(family: str) -> Order | None:
 def main() -> None:
     rows = []
     for family in FAMILIES:
-        if order := order_of(family):
-            rows.append(f'"{family}": ' + json.dumps({key: " ".join(names) for key, names in order.items()}))
-        else:
-            print(f"{family} has no single order, and is left out")
+        models = models_of(family)
+        own = [[name for name, _ in model.named_parameters(remove_duplicate=False)] for model in models]
+        saved = own if IS_FOUR else [saved_names(model) for model in models]
+        for title, lists in ({family: own} | ({f"{family} as saved": saved} if saved != own else {})).items():
+            if order := order_of(lists):
+                table = {key: " ".join(names) for key, names in order.items()}
+                rows.append(f'"{title}": {json.dumps(table)}')
+            else:
+                print(f"{title} has no single order, and is left out")
     source = f"transformers {transformers.__version__} (Apache-2.0), by scripts/make_module_orders.py"
-    path = Path(__file__).resolve().parents[1] / "resources/orders/transformers.json"
+    path = Path(__file__).resolve().parents[1] / f"resources/orders/transformers{'4' if IS_FOUR else ''}.json"
     path.write_text(f'{{"source": "{source}", "families": {{\n' + ",\n".join(rows) + "\n}}\n")
 
 

@@ -20,6 +20,16 @@ namespace {
 /// For each module's name, its children in order. Numbered modules are passed through.
 using FamilyOrder = Value;
 
+Value familyOrders(bool ofVersionFour)
+{
+    if (ofVersionFour) {
+        static const JsonDocument older{std::string(resource("orders/transformers4.json"))};
+        return older.root()["families"];
+    }
+    static const JsonDocument table{std::string(resource("orders/transformers.json"))};
+    return table.root()["families"];
+}
+
 /// peft puts a layer's own weight first.
 std::optional<std::uint64_t> adapterRank(std::string_view segment)
 {
@@ -76,7 +86,7 @@ std::optional<std::vector<std::size_t>> orderInFamily(
 std::vector<std::vector<std::size_t>> transformersOrders(
     const Checkpoint& checkpoint, const std::vector<std::string_view>& names)
 {
-    static const JsonDocument table{std::string(resource("orders/transformers.json"))};
+
     const auto& type = checkpoint.config()["model_type"].text();
     // An adapter's config does not name its base's family.
     if (type.empty() && !checkpoint.config("adapter_config")) {
@@ -87,10 +97,20 @@ std::vector<std::vector<std::size_t>> transformersOrders(
     for (const auto name : names) {
         plain.push_back(withoutWrappers(name));
     }
+    // Version 5 moved some modules, and saves them under their old names. The other version's table is
+    // tried only for names that the writer's own does not have.
+    const bool isFour = checkpoint.config()["transformers_version"].text().starts_with("4.");
     std::set<std::vector<std::size_t>> orders;
-    for (const auto& [name, family] : table.root()["families"].members()) {
-        if (auto order = type.empty() || type == name ? orderInFamily(family, plain) : std::nullopt) {
-            orders.insert(std::move(*order));
+    for (const bool triesFour : {isFour, !isFour}) {
+        if (!orders.empty()
+            || (triesFour && checkpoint.config()["transformers_version"].text().starts_with("5."))) {
+            break;
+        }
+        for (const auto& [name, family] : familyOrders(triesFour).members()) {
+            if (auto order = type.empty() || type == split(name, ' ').front() ? orderInFamily(family, plain)
+                                                                              : std::nullopt) {
+                orders.insert(std::move(*order));
+            }
         }
     }
     return {orders.begin(), orders.end()};
