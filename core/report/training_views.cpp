@@ -7,10 +7,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <unordered_map>
 #include <utility>
+#include "core/analysis/reading_order.h"
+#include "core/conventions/words.h"
 
 namespace ckptview {
 
@@ -221,6 +225,109 @@ Table adamUpdateTable(const std::shared_ptr<const AdamUpdates>& updates)
     });
     add("relative_update", "Update / weight", Unit::Number, &SlotUpdate::relative);
     return table;
+}
+
+LayerGridPtr adamUpdateGrid(const AdamUpdates& updates)
+{
+    std::vector<std::size_t> rankOf(updates.survey->checkpoint->tensors.size(), SIZE_MAX);
+    for (std::size_t rank = 0; const auto id : readingOrder(*updates.survey)) {
+        rankOf[id] = rank++;
+    }
+    std::vector<LayerGrid::Item> items;
+    std::unordered_map<std::string, std::size_t> uses;
+    for (std::uint32_t row = 0; row < updates.updates.size(); ++row) {
+        ++uses[items.emplace_back(LayerGrid::Item{nameOfUpdate(updates, row), row}).name];
+    }
+    // A generator and its discriminator may both have a "conv1".
+    for (auto& item : items) {
+        item.name = uses.size() < items.size() ? updates.updates[item.id].optimizer->path + "." + item.name
+                                               : item.name;
+    }
+    std::ranges::stable_sort(items, {}, [&](const LayerGrid::Item& item) {
+        const auto parameter = updates.updates[item.id].slot->parameter;
+        return parameter == kNoTensor ? SIZE_MAX : rankOf[parameter];
+    });
+    return layerGridOf(std::move(items));
+}
+
+LayerMapPtr adamUpdateMap(const std::shared_ptr<const AdamUpdates>& updates, LayerGridPtr grid,
+    UpdateMeasure measure, LayerMap::Scaling scaling)
+{
+    using State = LayerReading::State;
+    return layerMapOf(
+        std::move(grid),
+        std::to_array({"Update / weight", "Update RMS", "Update / rate"})
+            .at(static_cast<std::size_t>(measure)),
+        scaling,
+        [updates, measure](std::uint32_t row) -> LayerReading {
+            const auto& update = updates->updates[row];
+            const auto value = measure == UpdateMeasure::Relative ? update.relative()
+                : measure == UpdateMeasure::Absolute              ? update.updateRms()
+                                                                  : update.directionRms;
+            if (!std::isfinite(update.directionRms) || !std::isfinite(value.value_or(0))
+                || !std::isfinite(update.weightRms.value_or(0))) {
+                return {State::NonFinite};
+            }
+            return {value ? State::Value : State::Unknown, value.value_or(0)};
+        },
+        [updates](std::uint32_t row) {
+            return fmt::format(
+                "Group {}, rate {:.4g}", updates->updates[row].group, updates->updates[row].rate);
+        });
+}
+
+std::vector<std::vector<Fact>> trainingFacts(
+    const TrainingState& training, const std::vector<Schedule>& schedules)
+{
+    constexpr std::size_t kMostMetricsInFigures = 3;
+    std::vector<std::vector<Fact>> facts(3);
+    if (!training.step.value.isBlank()) {
+        const bool hasEnd = !schedules.empty() && schedules[0].end && schedules[0].unit == "step"
+            && training.step.value.number() == schedules[0].now;
+        facts[0].push_back({"Step", cellText(training.step.value, Unit::Count),
+            hasEnd ? "of " + cellText(wholeIfItIs(*schedules[0].end), Unit::Count) + " scheduled"
+                   : training.step.path});
+    }
+    if (!training.epoch.value.isBlank()) {
+        facts[0].push_back(
+            {"Epoch", training.isFinished ? "Finished" : cellText(training.epoch.value, Unit::Count),
+                training.epoch.path});
+    }
+    std::set<double> rates;
+    std::uint64_t tensors = 0;
+    const auto groups = groupRowsOf(training);
+    for (const auto& row : groups) {
+        tensors += row.group->slots.size();
+        if (const auto rate = row.group->setting("lr").number(); rate && !std::isnan(*rate)) {
+            rates.insert(*rate);
+        }
+    }
+    if (!training.optimizers.empty()) {
+        const auto& kind = training.optimizers[0].kind;
+        const auto more = training.optimizers.size() - 1;
+        facts[1].push_back({more > 0 ? "Optimizers" : "Optimizer",
+            (kind.empty() ? "Unknown" : kind) + (more > 0 ? fmt::format(" +{}", more) : ""),
+            counted(groups.size(), "group") + ", " + counted(tensors, "tensor")});
+    }
+    if (!rates.empty()) {
+        const auto kind = schedules.empty() ? "no scheduler saved"
+            : schedules[0].kind.empty()     ? "unknown scheduler"
+                                            : schedules[0].kind;
+        facts[1].push_back({rates.size() > 1 ? "Highest learning rate" : "Learning rate",
+            fmt::format("{:.3g}", *rates.rbegin()), kind});
+    }
+    if (training.scaler) {
+        facts[1].push_back(
+            {"Loss scale", training.scaler->scaleText(), training.scaler->isApex ? "apex" : "GradScaler"});
+    }
+    // A trainer saves its settings beside its metrics, and only a metric has a better direction.
+    for (const auto& [path, value] : training.metrics) {
+        if (facts[2].size() < kMostMetricsInFigures && isLowerBetter(lastPart(path, '/')).has_value()) {
+            facts[2].push_back({std::string(lastPart(path, '/')), cellText(value, Unit::Number), contains(path, "/") ? std::string(beforeLast(path, '/')) : "as saved"});
+        }
+    }
+    std::erase_if(facts, [](const auto& group) { return group.empty(); });
+    return facts;
 }
 
 std::string namesBasisText(const TrainingState& training)

@@ -3,6 +3,8 @@
 #include "core/analysis/adam_update.h"
 #include "core/analysis/schedule.h"
 #include "core/report/curve_chart.h"
+#include "core/report/layer_map.h"
+#include "core/report/report.h"
 
 #include <memory>
 #include <string>
@@ -29,6 +31,17 @@ Table scheduleTable(std::vector<Schedule> schedules);
 /// Its name, or else its place in the optimizer.
 std::string nameOfUpdate(const AdamUpdates& updates, std::size_t row);
 Table adamUpdateTable(const std::shared_ptr<const AdamUpdates>& updates);
+
+enum class UpdateMeasure : std::uint8_t { Relative, Absolute, PerRate };
+
+/// Its items are known by their positions among the updates.
+LayerGridPtr adamUpdateGrid(const AdamUpdates& updates);
+LayerMapPtr adamUpdateMap(const std::shared_ptr<const AdamUpdates>& updates, LayerGridPtr grid,
+    UpdateMeasure measure, LayerMap::Scaling scaling);
+
+/// Where the run stood, what drove it, and its first metrics.
+std::vector<std::vector<Fact>> trainingFacts(
+    const TrainingState& training, const std::vector<Schedule>& schedules);
 
 /// What the names of the optimizers' parameters rest on, as a sentence; "" if there are none to name.
 std::string namesBasisText(const TrainingState& training);
