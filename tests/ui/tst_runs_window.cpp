@@ -1,4 +1,5 @@
 #include "tests/ui/driver.h"
+#include "ui/charts/curve_board.h"
 #include "ui/charts/curve_view.h"
 #include "ui/charts/heat_view.h"
 #include "ui/documents/document.h"
@@ -9,6 +10,7 @@
 #include <QLabel>
 #include <QLineEdit>
 #include <QPushButton>
+#include <QScrollBar>
 
 #include <string>
 #include <vector>
@@ -47,6 +49,19 @@ private Q_SLOTS:
         const auto* view = driver.find<TableView>("runs");
         QCOMPARE(test::columnOf(view, "name"), (QStringList{"healthy", "optimizer_reset", "slow"}));
         QCOMPARE(test::columnOf(view, "status").value(1), "Optimizer reset");
+    }
+
+    void besideTheSidebarNoTableScrollsSideways()
+    {
+        Driver driver;
+        driver.open({Driver::sample()});
+        QVERIFY(driver.window.findChild<Sidebar*>()->isVisible());
+        for (const auto* name : {"runs", "readout"}) {
+            QTRY_COMPARE(driver.find<TableView>(name)->horizontalScrollBar()->maximum(), 0);
+        }
+        // The picture has the two columns of charts, and neither the controls nor the readout.
+        QVERIFY(std::abs(driver.find<CurveBoard>()->picture().width() - 4 * driver.find<CurveView>()->width())
+            <= 2);
     }
 
     void theSidebarFindsRunsAndTicksCompareThem()

@@ -2,9 +2,11 @@
 
 #include "core/io/output_file.h"
 #include "ui/look.h"
+#include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
 
 #include <QBuffer>
+#include <QPainter>
 #include <QScrollArea>
 
 #include <algorithm>
@@ -57,8 +59,8 @@ CurveBoard::CurveBoard(QWidget* heading)
     controls->setSpacing(px(kPadding));
     controls->setContentsMargins(px(kPadding), px(6), px(kPadding), px(6));
     setLayout(columnOf({controls,
-        {splitterOf(
-             Qt::Horizontal, scroller, 2, panelOf(columnOf({m_readoutTitle, {m_readout, 1}}), px(kGap)), 1),
+        {new RoomySplitter(
+             scroller, panelOf(columnOf({m_readoutTitle, {m_readout, 1}}), px(kGap)), 0.72, m_readout, 0.48),
             1}}));
     layout()->setContentsMargins(0, 0, 0, 0);
     layout()->setSpacing(0);
@@ -243,10 +245,48 @@ void CurveBoard::showReadout()
             : "Latest values");
 }
 
+QImage CurveBoard::picture() const
+{
+    QRect charts;
+    std::map<std::size_t, const CurveSeries*> runs;
+    for (const auto* view : m_views) {
+        charts |= view->geometry();
+        for (const auto& series : view->chart().series) {
+            runs.emplace(series.run, &series);
+        }
+    }
+    std::vector<std::pair<QRect, const CurveSeries*>> key;
+    QRect entry(px(kPadding), px(6), 0, px(kRowHeight));
+    for (const auto& [run, series] : runs) {
+        entry.setWidth(px(38) + fontMetrics().horizontalAdvance(oneLine(series->name)));
+        if (entry.right() > charts.width() && entry.left() > px(kPadding)) {
+            entry.moveTopLeft({px(kPadding), entry.bottom() + 1});
+        }
+        key.emplace_back(entry, series);
+        entry.translate(entry.width(), 0);
+    }
+    const int top = entry.bottom() + px(6);
+    QImage image(QSize(std::max(charts.width(), 1), top + charts.height()) * 2, QImage::Format_RGB32);
+    image.setDevicePixelRatio(2);
+    image.fill(colours().page);
+    QPainter painter(&image);
+    painter.setFont(font());
+    painter.setPen(colours().text);
+    for (const auto& [box, series] : key) {
+        paintSwatch(painter, QRectF(box.left(), box.top(), px(16), box.height()), series->style);
+        painter.drawText(box.adjusted(px(21), 0, 0, 0), Qt::AlignVCenter, oneLine(series->name));
+    }
+    for (auto* view : m_views) {
+        painter.drawImage(
+            view->geometry().translated(QPoint(0, top) - charts.topLeft()), QImage::fromData(view->toPng()));
+    }
+    return image;
+}
+
 void CurveBoard::savePicture()
 {
     QBuffer buffer;
-    grab().save(&buffer, "PNG");
+    picture().save(&buffer, "PNG");
     if (const auto path = askWhereToSave(this, "curves", "PNG picture", "png"); !path.isEmpty()) {
         saveInBackground(this, path,
             [bytes = buffer.data().toStdString()](const std::string& target) { writeFile(target, bytes); });

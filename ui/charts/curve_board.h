@@ -29,7 +29,8 @@ public:
 
     void setCharts(std::vector<CurveChart> charts);
     void setChosenRuns(std::vector<std::size_t> runs);
-    /// Of the charts in view, as one picture.
+    /// The charts alone, under a key to their runs, at twice the size.
+    QImage picture() const;
     void savePicture();
 
 Q_SIGNALS:

@@ -5,6 +5,7 @@
 #include "ui/charts/curve_view.h"
 #include "ui/charts/heat_view.h"
 #include "ui/look.h"
+#include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
 
 #include <algorithm>
@@ -34,7 +35,7 @@ RunPage::RunPage()
     modules->setFont(fontOf(Type::Heading));
     auto* heat = panelOf(columnOf({rowOf({modules, {}, m_measure}), {scrollerOf(m_heat), 1}}), px(kGap));
     m_measure->setAccessibleName("What the heat map shows");
-    build(splitterOf(Qt::Horizontal, table, 3, heat, 2));
+    build(new RoomySplitter(table, heat, 0.6, mainTable(), 0.68));
 
     connect(
         m_heat, &HeatView::columnActivated, this, [this](std::size_t column) { open(0, pointAt(column)); });

@@ -5,6 +5,7 @@
 #include "ui/charts/curve_board.h"
 #include "ui/charts/heat_view.h"
 #include "ui/look.h"
+#include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
 
 #include <algorithm>
@@ -34,7 +35,7 @@ RunsPage::RunsPage()
     auto* heat = panelOf(columnOf({rowOf({parting, {m_pairNames, 1}}), {scrollerOf(m_heat), 1},
                              rowOf({{m_parting, 1}, m_compare})}),
         px(kGap));
-    build(splitterOf(Qt::Horizontal, table, 11, heat, 9));
+    build(new RoomySplitter(table, heat, 0.55, mainTable(), 0.68));
 
     connect(mainTable(), &TableView::nodeActivated, this,
         [this](std::size_t row) { Q_EMIT runChosen(fromPath(set()->runs.at(row)->folder)); });

@@ -108,7 +108,7 @@ void TimelinePage::build(QWidget* lower)
 {
     auto* menu = new QMenu(this);
     // The window's own commands, so that both places do the same.
-    for (const QString name : {"Export all tables as CSV", "Save HTML report"}) {
+    for (const QString name : {"Export CSV", "Export all tables as CSV", "Save HTML report"}) {
         menu->addAction(name + "…", this, [this, name] { window()->findChild<QAction*>(name)->trigger(); });
     }
     menu->addAction("Save the curves as PNG…", this,
@@ -117,7 +117,7 @@ void TimelinePage::build(QWidget* lower)
                 m_board->savePicture();
             })
         ->setObjectName("Save the curves as PNG");
-    auto* exporter = new QPushButton("E&xport");
+    auto* exporter = new QPushButton(glyphIcon(Glyph::Export), "E&xport");
     exporter->setMenu(menu);
     auto* corner = panelOf(rowOf({exporter}));
     corner->layout()->setContentsMargins(0, px(3), px(kPadding), px(3));
@@ -147,7 +147,7 @@ void TimelinePage::present(PreparedRuns prepared)
     showVerdict();
     showGoals(prepared.goals);
     m_tabs->setTabText(
-        1, prepared.events.rows == 0 ? "Findings" : qs(fmt::format("Findings: {}", prepared.events.rows)));
+        1, prepared.events.rows == 0 ? "Findings" : qs(fmt::format("Findings\t{}", prepared.events.rows)));
     const bool hasFaults =
         std::ranges::any_of(m_set->runs, [](const RunPtr& run) { return !logFaultsOf(*run).empty(); });
     m_tabs->setTabIcon(3, hasFaults ? markIcon(Mark::Warning) : QIcon());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/schedule.h"
+#include "core/report/table.h"
 #include "ui/pages/page.h"
 
 #include <QBoxLayout>
