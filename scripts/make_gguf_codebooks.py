@@ -39,10 +39,10 @@ def grid_text(name: str, kind) -> str:
 
 def main() -> None:
     package = distribution("gguf")
-    licence = next(file for file in package.files if file.name == "LICENSE").read_text()
+    licence = next(file for file in package.files if file.name == "LICENSE").read_text().strip()
     credit = (
-        f"Written by scripts/make_gguf_codebooks.py. The numbers are those of the gguf package {package.version}\n"
-        f"(https://github.com/ggml-org/llama.cpp), under its terms:\n\n{licence.strip()}"
+        f"Written by scripts/make_gguf_codebooks.py. The numbers are those of the gguf package\n"
+        f"{package.version} (https://github.com/ggml-org/llama.cpp), under its terms:\n\n{licence}"
     )
     levels = ", ".join(map(str, quants.IQ4_NL.kvalues))
     TARGET.write_text(

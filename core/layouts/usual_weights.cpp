@@ -80,6 +80,9 @@ bool addUsualWeights(
         auto note = fmt::format("Another set of weights; the library loads {}.", taken.lead);
         if (other.name.variant != taken.name.variant) {
             note = fmt::format("The {} variant, which is loaded only when asked for.", other.name.variant);
+        } else if (other.name.isIndex && other.files.size() == 1) {
+            // mlx-lm writes one even for a single file.
+            note = fmt::format("An index with no shards beside it; the library loads {}.", taken.lead);
         } else if (other.name.stem == "pytorch_model_fsdp") {
             note = fmt::format("FSDP's own copy of the weights in {}.", taken.lead);
             layout.omissions.push_back({Omission::Type::UnreadFile,

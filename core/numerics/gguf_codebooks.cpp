@@ -1,5 +1,5 @@
-// Written by scripts/make_gguf_codebooks.py. The numbers are those of the gguf package 0.19.0
-// (https://github.com/ggml-org/llama.cpp), under its terms:
+// Written by scripts/make_gguf_codebooks.py. The numbers are those of the gguf package
+// 0.19.0 (https://github.com/ggml-org/llama.cpp), under its terms:
 //
 // MIT License
 //

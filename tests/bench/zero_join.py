@@ -66,7 +66,8 @@ def main(data, programs):
     peaks = [max(each[side][1] for each in rounds) for side in (0, 1)]
     texts = [f"{time_taken:.2f} s, {peak:,.0f} MB" for time_taken, peak in zip(seconds, peaks, strict=True)]
     print(
-        f"| `convert`, {RANKS} ZeRO-3 ranks of 101 M parameters | {texts[0]} | `zero_to_fp32.py`: {texts[1]} | "
+        f"| `convert`, {RANKS} ZeRO-3 ranks of 101 M parameters | {texts[0]} | "
+        f"`zero_to_fp32.py`: {texts[1]} | "
         f"{seconds[1] / seconds[0]:.1f} × faster in 1/{peaks[1] / peaks[0]:.0f} of the memory | | |"
     )
 
