@@ -37,4 +37,10 @@ bool isQuantizerPart(std::string_view name)
         || isOneOf(name, {"weight_zero_point", "weight_g_idx", "weight_global_scale", "weight_shape"});
 }
 
+bool isConv1DWeight(std::string_view modelType, std::string_view name)
+{
+    return isOneOf(modelType, {"gpt2", "gpt-sw3", "openai-gpt", "imagegpt", "decision_transformer"})
+        && isOneOf(lastPart(beforeLast(name, '.'), '.'), {"c_attn", "q_attn", "c_proj", "c_fc"});
+}
+
 } // namespace ckptview

@@ -14,4 +14,8 @@ bool isActivationScale(std::string_view name);
 /// It is a part of a quantized weight, and no plain model has it.
 bool isQuantizerPart(std::string_view name);
 
+/// Whether transformers builds this weight of this `model_type` as a Conv1D, [in, out]. A quantizer that
+/// replaces the layer stores it as a Linear's, [out, in].
+bool isConv1DWeight(std::string_view modelType, std::string_view name);
+
 } // namespace ckptview

@@ -31,6 +31,7 @@ bool isAwq(Layer& layer)
     }
     layer.take({"qweight", "qzeros", "scales", "scaled_zeros"});
     layer.scheme = "awq int4";
+    layer.isAlwaysLinear = true;
     return true;
 }
 

@@ -38,6 +38,7 @@ bool isBitsAndBytes4Bit(Layer& layer)
             return false;
         }
         layer.path = layer.stem;
+        layer.isAlwaysLinear = true;
         layer.take(
             {"", ".absmax", ".quant_map", ".nested_absmax", ".nested_quant_map", kNf4State, kFp4State});
         layer.scheme = fmt::format("bitsandbytes {}",
@@ -122,6 +123,7 @@ bool isBitsAndBytesInt8(Layer& layer)
     }
     layer.take({"weight", "SCB", "weight_format"});
     layer.scheme = "bitsandbytes int8";
+    layer.isAlwaysLinear = true;
     return true;
 }
 

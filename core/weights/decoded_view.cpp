@@ -45,6 +45,18 @@ bool looksLikeCodes(const Array& array)
             || (isInteger(array.dtype) && array.dtype != DType::Bool && array.dtype != DType::Int64));
 }
 
+/// Gives a quantized Conv1D the shape that it has in the plain model. `data` may be absent.
+void transposeBack(Shape& shape, TensorData& data)
+{
+    if (auto* decoded = std::get_if<DecodedData>(&data)) {
+        const auto stored = decoded->decoder->untransposed();
+        decoded->decoder = stored
+            ? stored
+            : transposedMatrix(matrixOf(std::make_shared<Array>(decodedArray(shape, decoded->decoder, {}))));
+    }
+    std::swap(shape[0], shape[1]);
+}
+
 class Dequantizer {
 public:
     explicit Dequantizer(const CheckpointPtr& checkpoint)
@@ -55,16 +67,16 @@ public:
 
     CheckpointPtr run()
     {
-        bool hasSettings = false;
+
         for (TensorId id{}; id < m_checkpoint.tensorCount(); ++id) {
             const auto& tensor = m_checkpoint.tensors[id];
-            hasSettings = hasSettings || m_stored.settingsFor(tensor);
+
             // Every scheme has a part that passes this, so a plain model costs next to nothing.
             if (!m_stored.isTaken[id] && (!isWideFloat(*tensor.array) || tensor.path.ends_with("absmax"))) {
                 recognise(id);
             }
         }
-        if (!m_builder && !hasSettings) {
+        if (!m_builder && !m_stored.hasSettings) {
             return m_stored.checkpoint;
         }
         for (TensorId id{}; id < m_checkpoint.tensorCount(); ++id) {
@@ -110,10 +122,22 @@ private:
             sizeBytes += m_checkpoint.array(id).sizeBytes;
         }
         auto data = dataOf(layer, decode);
-        auto array = layer.shape ? describedArray(DType::Float32, *layer.shape)
-                                 : shapelessArray(Absence::Unreadable, {});
+        Array array;
+        try {
+            if (layer.shape && layer.shape->size() == 2 && layer.isAlwaysLinear
+                && isConv1DWeight(m_checkpoint.config()["model_type"].text(), layer.path)) {
+                transposeBack(*layer.shape, data);
+            }
+            array = layer.shape ? describedArray(DType::Float32, *layer.shape)
+                                : shapelessArray(Absence::Unreadable, {});
+            array.data = std::move(data);
+        } catch (const FormatError& error) {
+            array = shapelessArray(Absence::Unreadable, error.what());
+        }
+        if (layer.settings["transform_config"].size() > 0) {
+            m_undecoded["the config rotates them as the model runs (transform_config), which is not undone"];
+        }
         encoding.scheme = layer.scheme;
-        array.data = std::move(data);
         array.sizeBytes = sizeBytes;
         array.encoding = std::make_shared<const Encoding>(std::move(encoding));
         if (array.absence() == nullptr && !layer.assumption.empty()
@@ -126,7 +150,7 @@ private:
         if (array.absence() == nullptr) {
             m_codeTypes.insert(m_checkpoint.array(layer.parts.front()).dtype);
         }
-        builder().view().decoding.isPartial = builder().view().decoding.isPartial || !layer.shape;
+        builder().view().decoding.isPartial = builder().view().decoding.isPartial || !array.shapeKnown;
         builder().replace(layer.parts, layer.path, layer.keyStart, std::move(array), true);
     }
 

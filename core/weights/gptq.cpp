@@ -27,6 +27,7 @@ bool isGptq(Layer& layer)
     }
     layer.take({"qweight", "qzeros", "scales", "g_idx"});
     layer.scheme = "gptq";
+    layer.isAlwaysLinear = true;
     return true;
 }
 

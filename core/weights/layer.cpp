@@ -1,9 +1,7 @@
 #include "core/weights/layer.h"
 
 #include "core/io/cancel.h"
-#include "core/io/limits.h"
 #include "core/io/text.h"
-#include "core/weights/view_builder.h"
 
 #include <fmt/format.h>
 
@@ -30,6 +28,18 @@ Value quantizationSettingsIn(Value config)
 
 } // namespace
 
+StoredTensors::StoredTensors(CheckpointPtr stored)
+    : checkpoint(std::move(stored))
+    , isTaken(checkpoint->tensors.size())
+    , hasSettings(std::ranges::any_of(checkpoint->parts, [&](const Part& part) {
+        return part.role == PartRole::Config
+            && (part.key == "quantize_config"
+                || (lastPart(part.key, '/') == "config"
+                    && quantizationSettingsIn(checkpoint->values[part.root])));
+    }))
+{
+}
+
 TensorId StoredTensors::find(std::string_view path)
 {
     if (m_ids.empty()) {
@@ -44,6 +54,9 @@ TensorId StoredTensors::find(std::string_view path)
 
 Value StoredTensors::settingsFor(const Tensor& tensor)
 {
+    if (!hasSettings) {
+        return {};
+    }
     const auto top = tensor.parentPath().substr(0, tensor.parentPath().find('/'));
     const auto [known, isNew] = m_settings.try_emplace(top);
     if (!isNew) {

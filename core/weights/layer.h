@@ -24,11 +24,7 @@ public:
 /// A checkpoint's tensors by path, and which of them some layer has taken.
 class StoredTensors {
 public:
-    explicit StoredTensors(CheckpointPtr stored)
-        : checkpoint(std::move(stored))
-        , isTaken(checkpoint->tensors.size())
-    {
-    }
+    explicit StoredTensors(CheckpointPtr stored);
 
     /// kNoTensor if there is none. The first call builds the index.
     TensorId find(std::string_view path);
@@ -46,6 +42,8 @@ public:
 
     const CheckpointPtr checkpoint;
     std::vector<bool> isTaken;
+    /// Some config speaks of quantization.
+    const bool hasSettings;
 
 private:
     std::unordered_map<std::string_view, TensorId> m_ids;
@@ -74,6 +72,8 @@ struct Layer {
     std::optional<Shape> shape;
     /// The codes first.
     std::vector<TensorId> parts;
+    /// The scheme stores any layer as [out, in], also one that the plain model has the other way round.
+    bool isAlwaysLinear = false;
     /// What had to be taken for granted, as a sentence.
     std::string_view assumption;
 

@@ -223,6 +223,13 @@ def bench_decoding(name: str, what: str) -> None:
     row(work, ours, beside, f"{ratio:.2f} × bfloat16", "≤ 2 ×, < 100 MB", ratio <= 2 and ours.peak_mb < 100)
 
 
+def bench_zero() -> None:
+    if importlib.util.find_spec("deepspeed"):
+        subprocess.run([sys.executable, HERE / "zero_join.py", DATA, BIN], check=True)
+    else:
+        row("joining ZeRO ranks", "not run: deepspeed is not installed")
+
+
 def bench_diff():
     paths = data("float32.pth"), data("float32-later.pth")
     row_against_dd(
@@ -367,6 +374,7 @@ BENCHMARKS = {
     "bfloat16": lambda: bench_statistics("bfloat16.safetensors", "1 GB bfloat16 safetensors", 2.5),
     "small": lambda: bench_statistics("20000.pth", "20,000 tensors of 1 kB"),
     "transposed": lambda: bench_statistics("transposed.pth", "1 GB of transposed views"),
+    "zero": bench_zero,
     "nf4": lambda: bench_decoding("nf4", "NF4 with quantized scales"),
     "fp8": lambda: bench_decoding("fp8", "float8 by block"),
     "gptq": lambda: bench_decoding("gptq", "4-bit GPTQ in activation order"),

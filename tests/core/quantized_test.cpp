@@ -207,6 +207,22 @@ private slots:
         QVERIFY(planConversion(inView(survey, View::Stored), {}).problems.empty());
     }
 
+    void aConv1DHasThePlainModelsShape()
+    {
+        const auto plain = openCheckpoint(fixture("quantized/gpt2"));
+        const auto decoded = decodedView(openCheckpoint(fixture("quantized/gpt2_nf4")));
+        QCOMPARE(decoded->tensors.size(), plain->tensors.size());
+        for (const auto& [path, keyStart, tiedTo, array] : decoded->tensors) {
+            const auto& source = plain->array(*plain->find(path));
+            QCOMPARE(array->shape, source.shape);
+            // NF4 errs by about a tenth, and a transposed square by the root of two.
+            QVERIFY(differenceOf(TensorReader(source), TensorReader(*array), 0, source.elements)
+                        .relativeL2()
+                        .value_or(0)
+                < 0.15);
+        }
+    }
+
     void namesakesArePlain()
     {
         const auto checkpoint =
