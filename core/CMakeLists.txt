@@ -17,7 +17,8 @@ target_link_libraries(ckptview_core
     PUBLIC fmt::fmt Threads::Threads
     PRIVATE PkgConfig::CoreLibraries nlohmann_json::nlohmann_json)
 # Highway includes these files once for each instruction set.
-set_source_files_properties(numerics/kernels.cpp numerics/code_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(numerics/kernels.cpp numerics/code_kernels.cpp numerics/product_kernels.cpp
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Compiles the data files in, so that the programs run from anywhere.
 set(resource_dir ${PROJECT_SOURCE_DIR}/resources)

@@ -37,6 +37,12 @@ bool isWideFloat(const Array& array)
     return isFloat(array.dtype) && elementBytes(array.dtype) >= 2;
 }
 
+bool isPartOfLayer(const Tensor& tensor)
+{
+    const auto name = lastPart(tensor.key(), '.');
+    return name != "weight" && name != "bias" && name.size() < tensor.key().size() && isQuantizerPart(name);
+}
+
 /// Integers or float8 in the shape of a layer's weight.
 bool looksLikeCodes(const Array& array)
 {
@@ -67,6 +73,7 @@ public:
 
     CheckpointPtr run()
     {
+        bool hasStrayPart = false;
 
         for (TensorId id{}; id < m_checkpoint.tensorCount(); ++id) {
             const auto& tensor = m_checkpoint.tensors[id];
@@ -75,8 +82,9 @@ public:
             if (!m_stored.isTaken[id] && (!isWideFloat(*tensor.array) || tensor.path.ends_with("absmax"))) {
                 recognise(id);
             }
+            hasStrayPart = hasStrayPart || isPartOfLayer(tensor);
         }
-        if (!m_builder && !m_stored.hasSettings) {
+        if (!m_builder && !m_stored.hasSettings && !hasStrayPart) {
             return m_stored.checkpoint;
         }
         for (TensorId id{}; id < m_checkpoint.tensorCount(); ++id) {
@@ -85,6 +93,9 @@ public:
             }
         }
         if (m_undecoded.empty() && !m_builder) {
+            if (!m_stored.hasSettings) {
+                return m_stored.checkpoint;
+            }
             builder().view().omissions.push_back({Omission::Type::Unjoined,
                 "The config says that the weights are packed or scaled, but no tensor is in a form that we "
                 "know for that; they are taken as plain."});
@@ -216,11 +227,13 @@ private:
             return;
         } else if (isQuantizedModel && isActivationScale(layer.name)) {
             builder().setAside(id);
-        } else if (layer.settings && isQuantizerPart(layer.name) && weight != nullptr) {
-            // Calibrated and saved without compressing: the weight is whole without it.
-            builder().setAside(id);
-        } else if (layer.settings
-            && (isQuantizerPart(layer.name) || (looksLikeCodes(array) && array.shape.size() == 2))) {
+        } else if (isPartOfLayer(layer.tensor) && weight != nullptr && isWideFloat(*weight)) {
+            // The weight is whole without it: a namesake, or a model that was calibrated and not compressed.
+            if (layer.settings) {
+                builder().setAside(id);
+            }
+        } else if (isPartOfLayer(layer.tensor)
+            || (layer.settings && looksLikeCodes(array) && array.shape.size() == 2)) {
             m_undecoded["some tensors are packed in a layout that is not decoded"].insert(layer.tensor.path);
         }
     }

@@ -212,7 +212,10 @@ def bench_decoding(name: str, what: str) -> None:
         row(work, "not run: bitsandbytes is not installed")
         return
     path = data(f"{name}.safetensors")
-    jobs = [cli("tensors", path, "--stats", "--decoded"), cli("tensors", data("bfloat16.safetensors"), "--stats")]
+    jobs = [
+        cli("tensors", path, "--stats", "--decoded"),
+        cli("tensors", data("bfloat16.safetensors"), "--stats"),
+    ]
     if name == "nf4":
         jobs.append(python("dequantize", path))
     ours, plain, *libraries = side_by_side(*jobs, keep_output=True)

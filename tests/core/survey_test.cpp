@@ -109,7 +109,7 @@ private slots:
     {
         QTest::addColumn<QString>("file");
         QTest::addColumn<QString>("word");
-        QTest::newRow("GPTQ") << "{'q.qweight': '@2x2 int32', 'q.scales': '@2'}" << "packed";
+        QTest::newRow("GPTQ") << "{'q.qweight': '@2x2 int32', 'q.scales': '@2'}" << "qzeros is missing";
         QTest::newRow("bitsandbytes") << "{'q.weight': '@4x1 uint8', 'q.weight.absmax': '@1'}" << "packed";
         QTest::newRow("DeepSpeed") << "{'module': {'a.weight': '@0'}, 'ds_version': '0.14'}" << "DeepSpeed";
         QTest::newRow("FSDP") << "{'_fsdp_wrapped_module._flat_param': '@8'}" << "FSDP";
