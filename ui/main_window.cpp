@@ -11,6 +11,7 @@
 #include "ui/pages/welcome_page.h"
 #include "ui/places/sidebar.h"
 #include "ui/saving.h"
+#include "ui/widgets/column_layout.h"
 #include "ui/workspace.h"
 
 #include <QActionGroup>
@@ -54,6 +55,7 @@ MainWindow::MainWindow(bool keepsPreferences)
 {
     QApplication::setWindowIcon(QIcon(":/icons/ckptview.svg"));
     applyTheme(m_preferences.theme());
+    hiddenColumns() = m_preferences.hiddenColumns();
     m_welcome = new WelcomePage;
     m_stack->addWidget(m_welcome);
     m_stack->addWidget(m_workspace);
@@ -155,7 +157,8 @@ void MainWindow::addFileMenu()
 void MainWindow::addViewMenu()
 {
     auto* menu = m_menus->addMenu("&View");
-    for (int number = 1; const QString name : {"&Overview", "&Tensors", "T&raining", "&Contents", "&Graph"}) {
+    for (int number = 1;
+        const QString name : {"&Overview", "&Tensors", "T&raining", "&Contents", "&Graph", "F&iles"}) {
         addCommand(menu, name, {QString("Ctrl+%1").arg(number++)},
             name == "&Graph" ? Needs::Graph : Needs::File,
             [this, page = QString(name).remove('&').toLower()] { m_workspace->showPage(page); });
@@ -176,7 +179,7 @@ void MainWindow::addViewMenu()
         }
     });
     addCommand(menu, "Side&bar", {"Ctrl+B"}, Needs::Nothing, [this] { toggleSidebar(); });
-    addCommand(menu, "Go t&o…", {"Ctrl+K"}, Needs::Nothing, [this] { showPalette(); });
+    addCommand(menu, "Go to…", {"Ctrl+K"}, Needs::Nothing, [this] { showPalette(); });
     addCommand(menu, "Filter the pl&aces", {}, Needs::Nothing, [this] {
         m_sidebar->show();
         m_sidebar->focusSearch();

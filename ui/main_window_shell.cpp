@@ -3,6 +3,7 @@
 #include "ui/main_window.h"
 #include "ui/palette.h"
 #include "ui/places/sidebar.h"
+#include "ui/widgets/column_layout.h"
 #include "ui/workspace.h"
 
 #include <QEvent>
@@ -221,6 +222,7 @@ void MainWindow::beginSession(bool restoresTabs)
 
 void MainWindow::saveSession()
 {
+    m_preferences.setHiddenColumns(hiddenColumns());
     if (m_keepsSession) {
         Session session{m_workspace->records(), m_workspace->currentIndex()};
         m_sidebar->describeIn(session);

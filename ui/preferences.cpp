@@ -1,5 +1,7 @@
 #include "ui/preferences.h"
 
+#include <QJsonDocument>
+
 namespace ckptview::ui {
 namespace {
 
@@ -46,6 +48,19 @@ void Preferences::addRecentFile(const QString& path)
     paths.removeAll(path);
     paths.prepend(path);
     set("recent", paths.mid(0, kMostRecentFiles));
+}
+
+QVariantMap Preferences::hiddenColumns() const
+{
+    return QJsonDocument::fromJson(m_values.value("hidden_columns").toString().toUtf8()).toVariant().toMap();
+}
+
+void Preferences::setHiddenColumns(const QVariantMap& columns)
+{
+    if (const QString json = QJsonDocument::fromVariant(columns).toJson(QJsonDocument::Compact);
+        json != m_values.value("hidden_columns", "{}").toString()) {
+        set("hidden_columns", json);
+    }
 }
 
 void Preferences::setSession(const Session& shown)

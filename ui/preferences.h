@@ -23,6 +23,9 @@ public:
     bool isSidebarFolded() const { return m_values.value("sidebar_folded").toBool(); }
     void setSidebarFolded(bool isFolded) { set("sidebar_folded", isFolded); }
 
+    /// By the name of the table, the titles of the columns.
+    QVariantMap hiddenColumns() const;
+    void setHiddenColumns(const QVariantMap& columns);
     /// Nothing if a later release wrote it, which setSession then leaves alone.
     std::optional<Session> session() const { return Session::fromJson(m_values.value("session").toString()); }
     void setSession(const Session& shown);

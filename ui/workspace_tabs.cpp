@@ -32,6 +32,8 @@ TabRecord Workspace::recordAt(int index) const
     record.page = document->pageName();
     if (const auto* run = qobject_cast<const RunDocument*>(document)) {
         record.paths = run->paths();
+    } else if (const auto* pair = qobject_cast<const CompareDocument*>(document)) {
+        record.paths = QStringList{pair->sides()[0].path, pair->sides()[1].path};
     }
     return record;
 }

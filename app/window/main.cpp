@@ -29,7 +29,9 @@ void describeArguments(QCommandLineParser& parser)
     parser.addVersionOption();
     parser.addPositionalArgument("FILE", "Checkpoints, shard indexes or folders.", "[FILE...]");
     parser.addOptions({
-        {"page", "Show this page: overview, tensors, training, contents, graph, compare, run, runs or sizes.",
+        {"page",
+            "Show this page: overview, tensors, training, contents, files, graph, compare, settings, run, "
+            "runs or sizes.",
             "NAME"},
         {"select", "Select the tensor with this path or name.", "TENSOR"},
         {"inspect", "With --select, show its histogram, heatmap, values or changes.", "VIEW"},

@@ -192,7 +192,7 @@ void planSchedule(Schedule& schedule, const Survey& survey, std::size_t index, c
         throw Error("The file saved no rate to check the schedule against.");
     }
     schedule.kind = isTrainers ? trainerScheduleOf(arguments) : schedule.kind;
-    schedule.remark = fmt::format("From the {}; it agrees with {}{}{}.{}",
+    schedule.remark = fmt::format("The schedule is {}, from the {}; it agrees with {}{}{}.{}", schedule.kind,
         isTrainers ? "Trainer's arguments" : "scheduler's state", saved > 0 ? "the saved rate" : "",
         saved > 0 && logged > 0 ? " and " : "", logged > 0 ? counted(logged, "logged rate") : "", ofLines);
     sampleSchedule(schedule, rules);

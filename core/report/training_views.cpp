@@ -1,6 +1,8 @@
 #include "core/report/training_views.h"
 
+#include "core/analysis/reading_order.h"
 #include "core/conventions/optimizer_defaults.h"
+#include "core/conventions/words.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -13,8 +15,6 @@
 #include <set>
 #include <unordered_map>
 #include <utility>
-#include "core/analysis/reading_order.h"
-#include "core/conventions/words.h"
 
 namespace ckptview {
 
@@ -63,6 +63,11 @@ std::vector<std::pair<std::string, Datum::List>> settingsAcross(const std::vecto
     return settings;
 }
 
+std::string whereSaved(const std::string& path)
+{
+    return contains(path, "/") ? "in " + std::string(beforeLast(path, '/')) : "as saved";
+}
+
 std::string namesInGroup(const ParamGroup& group)
 {
     std::vector<std::string> names;
@@ -92,10 +97,7 @@ GroupSettings groupSettingsOf(const TrainingState& training)
             return value == values[0] || (value.number() && value.number() == values[0].number());
         };
         if (!std::ranges::all_of(values, isAsFirst)) {
-            const bool isNumber = std::ranges::all_of(
-                values, [](const Datum& value) { return value.isBlank() || value.number(); });
-            headings.push_back({key == "group" || key == "tensors" ? "setting_" + key : key, key,
-                isNumber ? Unit::Number : Unit::Text});
+            headings.push_back({isOneOf(key, {"group", "tensors", "names"}) ? "setting_" + key : key, key});
             for (std::size_t row = 0; row < rows.size(); ++row) {
                 rows[row].push_back(values[row]);
             }
@@ -120,9 +122,16 @@ GroupSettings groupSettingsOf(const TrainingState& training)
             {{"key", "Setting"}, {"value", "Value"}, {"is_default", "Default", Unit::Text, Shown::Nowhere}},
             std::move(shared)),
         defaults};
+    const auto inFewDigits = [](Column& column) {
+        column.display = [cell = column.cell](std::size_t row) { return cellText(cell(row), Unit::Number); };
+        column.tooltip = [cell = column.cell](std::size_t row) { return cell(row).text(); };
+    };
+    for (std::size_t column = 2; column + 1 < headings.size(); ++column) {
+        inFewDigits(settings.groups.columns[column]);
+        settings.groups.columns[column].sign = [](std::size_t) { return Sign{"≠", Hue::SideA}; };
+    }
     auto& value = settings.shared.columns[1];
-    value.display = [cell = value.cell](std::size_t row) { return cellText(cell(row), Unit::Number); };
-    value.tooltip = [cell = value.cell](std::size_t row) { return cell(row).text(); };
+    inFewDigits(value);
     value.badges = [isDefault = settings.shared.columns[2].cell](std::size_t row) {
         return std::vector<std::string>(isDefault(row) == Datum(true) ? 1 : 0, "default");
     };
@@ -286,12 +295,12 @@ std::vector<std::vector<Fact>> trainingFacts(
             && training.step.value.number() == schedules[0].now;
         facts[0].push_back({"Step", cellText(training.step.value, Unit::Count),
             hasEnd ? "of " + cellText(wholeIfItIs(*schedules[0].end), Unit::Count) + " scheduled"
-                   : training.step.path});
+                   : whereSaved(training.step.path)});
     }
     if (!training.epoch.value.isBlank()) {
         facts[0].push_back(
             {"Epoch", training.isFinished ? "Finished" : cellText(training.epoch.value, Unit::Count),
-                training.epoch.path});
+                whereSaved(training.epoch.path)});
     }
     std::set<double> rates;
     std::uint64_t tensors = 0;
@@ -323,7 +332,8 @@ std::vector<std::vector<Fact>> trainingFacts(
     // A trainer saves its settings beside its metrics, and only a metric has a better direction.
     for (const auto& [path, value] : training.metrics) {
         if (facts[2].size() < kMostMetricsInFigures && isLowerBetter(lastPart(path, '/')).has_value()) {
-            facts[2].push_back({std::string(lastPart(path, '/')), cellText(value, Unit::Number), contains(path, "/") ? std::string(beforeLast(path, '/')) : "as saved"});
+            facts[2].push_back(
+                {std::string(lastPart(path, '/')), cellText(value, Unit::Number), whereSaved(path)});
         }
     }
     std::erase_if(facts, [](const auto& group) { return group.empty(); });

@@ -185,7 +185,8 @@ private Q_SLOTS:
         const QSettings after(settingsPath(), QSettings::IniFormat);
         QVERIFY(after.contains("session"));
         // With the same version, the released program still reads the file too.
-        for (const auto* key : {"version", "recent", "theme"}) {
+        QCOMPARE(after.value("version").toInt(), before.value("version").toInt());
+for (const auto* key : {"recent", "theme"}) {
             QCOMPARE(after.value(key).toStringList(), before.value(key).toStringList());
         }
     }

@@ -39,7 +39,7 @@ private Q_SLOTS:
         driver.settle();
         // A is the run with the lower validation loss.
         QCOMPARE(driver.window.workspace().current()->title(), "optimizer_reset → healthy");
-        QCOMPARE(driver.labels().count("epoch_3.pt"), 2);
+        QCOMPARE(driver.window.workspace().records().back().paths.filter("epoch_3.pt").size(), 2);
     }
 
     void aSweepHasARowForEachRun()

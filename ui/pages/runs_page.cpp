@@ -19,6 +19,7 @@ RunsPage::RunsPage()
     , m_compare(new QPushButton("Compare &these checkpoints"))
     , m_heat(new HeatView)
 {
+    mainTable()->makeWide("runs", {"Saved", "Last step"});
     m_parting->setObjectName("parting");
     m_parting->setFont(fontOf(Type::Strong));
     m_compare->setObjectName("compareParting");

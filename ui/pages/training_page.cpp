@@ -236,7 +236,7 @@ void TrainingPage::showSchedule()
     }
     m_chart->setChart(scheduleChart(schedule));
     m_chart->setLook({.axis = schedule.unit, .crosshair = schedule.now});
-    m_basis->setText(oneLine(schedule.kind + ". " + schedule.remark));
+    m_basis->setText(oneLine(schedule.remark));
 }
 
 void TrainingPage::foldDefaults()

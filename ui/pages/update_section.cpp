@@ -1,6 +1,7 @@
 #include "ui/pages/update_section.h"
 
 #include "core/io/text.h"
+#include "ui/charts/heat_legend.h"
 #include "ui/charts/layer_map_view.h"
 #include "ui/widgets/controls.h"
 
@@ -14,8 +15,9 @@ namespace ckptview::ui {
 UpdateSection::UpdateSection()
     : m_caption(asideLabel())
     , m_button(new QPushButton)
-    , m_measure(new Segments("What the update is measured against", {"To weight", "Absolute", "To rate"}))
-    , m_scaling(new Segments("Scale of the update", {"Shared", "Each row"}))
+    , m_legend(new HeatLegend)
+    , m_measure(new Segments("What the update is measured against", {"÷ weight", "Absolute", "÷ rate"}))
+    , m_scaling(new Segments("Scale of the update", {"Each row", "Shared"}))
     , m_map(new LayerMapView(250))
     , m_notes(dimLabel())
 {
@@ -23,10 +25,10 @@ UpdateSection::UpdateSection()
     m_map->setObjectName("updateMap");
     m_map->setAccessibleName("Adam's update by layer");
     m_notes->setFont(fontOf(Type::Caption));
-    setLayout(columnOf(
-        {sectionOf(columnOf(
-             {headingRow("Adam's update", m_caption, {m_button, m_measure, m_scaling}), m_map, m_notes})),
-            ruleOf(Qt::Horizontal)}));
+    setLayout(columnOf({sectionOf(columnOf({headingRow("Adam's update", m_caption,
+                                                {m_button, m_legend, m_measure, m_scaling}),
+                            m_map, m_notes})),
+        ruleOf(Qt::Horizontal)}));
     layout()->setContentsMargins(0, 0, 0, 0);
     layout()->setSpacing(0);
     hide();
@@ -65,7 +67,7 @@ void UpdateSection::offer(const QString& text)
     m_caption->setText(text);
     m_button->setText("Read " + qs(humanBytes(m_sizeBytes)) + " to measure it");
     m_button->show();
-    for (auto* part : std::initializer_list<QWidget*>{m_measure, m_scaling, m_map, m_notes}) {
+    for (auto* part : std::initializer_list<QWidget*>{m_legend, m_measure, m_scaling, m_map, m_notes}) {
         part->hide();
     }
 }
@@ -112,11 +114,9 @@ void UpdateSection::measure()
 void UpdateSection::redraw()
 {
     const auto measure = static_cast<UpdateMeasure>(m_measure->current());
-    m_mapJob.start(
-        [updates = m_updates, grid = m_grid, measure,
-            scaling = m_scaling->current() == 0 ? LayerMap::Scaling::Shared : LayerMap::Scaling::EachRow] {
-            return adamUpdateMap(updates, grid, measure, scaling);
-        },
+    m_mapJob.start([updates = m_updates, grid = m_grid, measure,
+                       scaling = static_cast<LayerMap::Scaling>(
+                           m_scaling->current())] { return adamUpdateMap(updates, grid, measure, scaling); },
         [this, measure](const LayerMapPtr& map) {
             const auto& updates = m_updates->updates;
             std::vector<std::string> notes;
@@ -145,6 +145,8 @@ void UpdateSection::redraw()
             m_caption->setText(updates.empty() ? "" : qs(map->caption()));
             setOrHide(m_notes, oneLine(joined(notes, " ")));
             m_map->setMap(map);
+            m_legend->setMap(*map);
+            m_legend->setVisible(map->scaling == LayerMap::Scaling::Shared);
             for (auto* part : std::initializer_list<QWidget*>{m_measure, m_scaling, m_map}) {
                 part->setHidden(updates.empty());
             }

@@ -12,6 +12,7 @@
 
 namespace ckptview::ui {
 
+class HeatLegend;
 class LayerMapView;
 class Segments;
 
@@ -47,6 +48,7 @@ private:
     QTimer m_ticker;
     QLabel* m_caption;
     QPushButton* m_button;
+    HeatLegend* m_legend;
     Segments* m_measure;
     Segments* m_scaling;
     LayerMapView* m_map;

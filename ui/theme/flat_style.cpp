@@ -181,6 +181,8 @@ void FlatStyle::drawControl(
     } else if (const auto* button = qstyleoption_cast<const QStyleOptionButton*>(option);
         button != nullptr && element == CE_PushButtonLabel) {
         auto label = *button;
+        // Fusion sets the words right against the icon.
+        label.text.prepend(label.icon.isNull() ? "" : " ");
         if (isAccented(*option, widget) || option->state.testFlag(State_On)) {
             label.palette.setColor(QPalette::ButtonText, isAccented(*option, widget) ? all.page : all.accent);
         }
@@ -273,7 +275,10 @@ QSize FlatStyle::sizeFromContents(
 {
     const auto usual = QProxyStyle::sizeFromContents(type, option, size, widget);
     switch (type) {
-    case CT_PushButton: return {size.width() + px(20), px(kControlHeight)};
+    case CT_PushButton: {
+        const auto* button = qstyleoption_cast<const QStyleOptionButton*>(option);
+        return {size.width() + px(button != nullptr && !button->icon.isNull() ? 24 : 20), px(kControlHeight)};
+    }
     case CT_ComboBox: return {size.width() + px(38), px(kControlHeight)};
     case CT_LineEdit: return {usual.width(), px(kControlHeight)};
     case CT_HeaderSection: return {usual.width(), px(kRowHeight)};
