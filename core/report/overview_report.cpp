@@ -187,12 +187,9 @@ Magnitudes magnitudesOf(const Survey& survey, const ScanResults& scan)
         result.counts[static_cast<std::size_t>(std::max(bin - result.firstBin, 0))] += count;
     }
     constexpr double kFloat16Overflow = 65520;
-    result.caption = fmt::format("{}The largest{} is {}: float16 {}.",
-        sampled < total ? fmt::format("A sample of {}. ", humanCount(sampled)) : "",
-        whole.finite < total  ? " finite one"
-            : sampled < total ? " of all"
-                              : "",
-        shortNumber(largest, 3), largest < kFloat16Overflow ? "holds it" : "would overflow");
+    result.caption = fmt::format("Largest{} {}, {} float16.{}", whole.finite < total ? " finite" : "",
+        shortNumber(largest, 3), largest < kFloat16Overflow ? "within" : "beyond",
+        sampled < total ? " Bars: a sample." : "");
     return result;
 }
 

@@ -14,7 +14,7 @@ namespace {
 struct TensorTotals {
     Tally tally;
     Statistics statistics;
-    /// An optimizer's step counts, which would drown its moments.
+    /// An optimizer's steps and a layer's count of batches, which would drown the values beside them.
     Statistics counters;
     const Array* first = nullptr;
     Role role = Role::Other;
@@ -100,8 +100,10 @@ private:
     {
         totals.tally.add(checkpoint.array(id));
         if (const auto statistics = scan ? scan->statistics[id] : std::nullopt) {
-            const bool isCounter =
-                survey->facts[id].role == Role::Optimizer && checkpoint.tensors[id].key() == "step";
+            const auto& facts = survey->facts[id];
+            const bool isCounter = facts.role == Role::Optimizer ? checkpoint.tensors[id].key() == "step"
+                                                                 : facts.part == Role::Buffer
+                    && checkpoint.array(id).shape.empty() && !isFloat(checkpoint.array(id).dtype);
             (isCounter ? totals.counters : totals.statistics).add(*statistics);
         }
     }

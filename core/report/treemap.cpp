@@ -40,7 +40,8 @@ std::string detailOfTile(const Treemap::Tile& tile, const Checkpoint& checkpoint
         }
         alike += other == shape ? 1 : 0;
     }
-    return (alike == 1 ? "" : withCommas(alike) + " × ") + shapeText(shape);
+    return 2 * alike < tile.tensors.size() ? counted(tile.tensors.size(), "tensor")
+                                           : (alike == 1 ? "" : withCommas(alike) + " × ") + shapeText(shape);
 }
 
 /// Sorts, and makes one of those beyond `most`.
@@ -208,7 +209,10 @@ TreemapPtr treemapByGroup(const Survey& survey)
         std::string_view name = survey.model().names[index];
         name.remove_prefix(name.starts_with(names[group] + ".") ? names[group].size() + 1 : 0);
         const auto place = blockPlaceOf(name);
-        return std::pair(group, std::string(place ? place->block : name.substr(0, name.find('.'))));
+        const std::string tile(place ? place->block : name.substr(0, name.find('.')));
+        return std::pair(group,
+            parseUnsigned(tile.substr(0, 1)) ? fmt::format("{}.{}", lastPart(names[group], '.'), tile)
+                                             : tile);
     });
 }
 

@@ -16,7 +16,7 @@ class LayerMapView final : public Chart {
 
 public:
     /// The rows grow thinner, within limits, to fit in `room` pixels.
-    explicit LayerMapView(int room = 290);
+    explicit LayerMapView(int room = 260);
 
     void setMap(LayerMapPtr map);
     const LayerMapPtr& map() const { return m_map; }

@@ -18,7 +18,7 @@ MagnitudeView::MagnitudeView()
     dropFrame();
     setAccessibleName("Values by magnitude");
     setFont(fontOf(Type::Caption));
-    setMinimumHeight(px(72));
+    setMinimumHeight(px(64));
 }
 
 void MagnitudeView::setMagnitudes(Magnitudes magnitudes)

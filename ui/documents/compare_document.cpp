@@ -68,7 +68,8 @@ void CompareDocument::compare()
             }
             const auto plan = loaded.second.diff->plan;
             m_settings->setTable(groupedSettings(plan));
-            m_pages->setTabText(0, "Weights\t" + qs(withCommas(plan->pairs.size())));
+            m_pages->setTabText(
+                0, (plan->isOfTraces() ? "Records\t" : "Weights\t") + qs(withCommas(plan->pairs.size())));
             m_pages->setTabText(1, "Settings\t" + qs(withCommas(plan->settings.size())));
             m_optionsButton->setOfTraces(plan->isOfTraces());
             m_page->present(std::move(loaded.second));

@@ -195,7 +195,8 @@ QVariant TableModel::data(const QModelIndex& index, int role) const
     case Qt::DecorationRole: return decorationOf(table, section, node);
     case kBarColourRole: return table.colour ? colours().seriesAt(table.colour(node)) : QVariant();
     case Qt::ForegroundRole:
-        if (column.sign) {
+        // The usual status would colour the whole column, so its sign alone has the colour.
+        if (column.sign && column.sign(node).hue != Hue::SideA) {
             return colours().toneOf(column.sign(node).hue).ink;
         }
         return section > 0 && column.cell(node).isBlank() ? colours().faint : QVariant();

@@ -57,6 +57,20 @@ std::pair<std::optional<Mark>, QString> judgementOf(const Diff& diff)
         : std::pair(std::nullopt, "Not all compared yet.");
 }
 
+QStringList dullColumnsOf(const DiffPlan& plan)
+{
+    QStringList titles{"NaN, Inf in A", "NaN, Inf in B", "Shape", "Type"};
+    for (std::size_t row = 0; row < plan.pairs.size(); ++row) {
+        const auto [a, b] = std::pair(plan.arrayA(row), plan.arrayB(row));
+        if (a == nullptr || b == nullptr || a->shape != b->shape) {
+            titles.removeAll("Shape");
+        } else if (a->dtype != b->dtype) {
+            titles.removeAll("Type");
+        }
+    }
+    return titles;
+}
+
 std::vector<Fact> factsOfPair(const Table& table, NodeId row)
 {
     std::vector<Fact> facts;
@@ -88,6 +102,7 @@ PreparedDiff PreparedDiff::of(const DiffPtr& diff, const PreparedDiff& earlier)
     const auto [mark, headline] = judgementOf(*diff);
     PreparedDiff prepared{diff, std::move(table), map, oneLine(verdictOf(*diff)), oneLine(joined(notes, " ")),
         mark, headline, isSamePlan ? earlier.advice : oneLine(loadStateDictAdvice(*diff))};
+    prepared.dullColumns = isSamePlan ? earlier.dullColumns : dullColumnsOf(plan);
     // A matrix before a bias, which starts near zero and so always changes greatly.
     std::tuple<bool, bool, double> most;
     for (const auto& item : map->grid->items) {
@@ -180,7 +195,7 @@ QWidget* ComparePage::makeList()
     chips->addWidget(m_filter, 9);
     chips->setContentsMargins(px(kGap), 0, px(kGap), 0);
     m_view->setProperty("primary", true);
-    m_view->makeWide("compare", {"NaN, Inf in A", "NaN, Inf in B"});
+    m_view->makeWide("compare");
     auto* panel = panelOf(columnOf({chips, {m_view, 1}}));
     panel->layout()->setContentsMargins(px(kGap), px(kGap), px(kGap), 0);
     return panel;
@@ -211,6 +226,7 @@ void ComparePage::presentPlan()
     const auto& plan = *m_shown.diff->plan;
     const auto count = plan.settings.size();
     m_header->present(plan);
+    m_view->hideAtFirst(m_shown.dullColumns);
     m_settings->setTable(groupedSettings(m_shown.diff->plan));
     m_settingsTitle->setText(qs(counted(count, "setting")) + (count == 1 ? " differs" : " differ"));
     m_curve->setVisible(plan.isOfTraces());

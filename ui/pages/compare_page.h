@@ -39,6 +39,8 @@ struct PreparedDiff {
     QString advice;
     /// The pair that changed most.
     NodeId largest = kTopNode;
+    /// The columns in which no pair differs.
+    QStringList dullColumns;
 
     /// Keeps the outline and the grid of `earlier` if that is of the same plan.
     static PreparedDiff of(const DiffPtr& diff, const PreparedDiff& earlier);

@@ -73,7 +73,9 @@ Inspector::Inspector(const QString& prompt, Qt::Orientation orientation)
         m_tabs->addTab(panelOf(box), title);
         box->setContentsMargins(0, px(6), 0, 0);
     };
-    auto* histogram = panelOf(columnOf({rowOf({m_binning, m_logCounts, {}}), {m_histogram, 1}}));
+    auto* binning = rowOf({m_binning, m_logCounts, {}});
+    binning->setSpacing(px(kGap));
+    auto* histogram = panelOf(columnOf({binning, {m_histogram, 1}}));
     histogram->layout()->setSpacing(0);
     auto* picture = panelOf(columnOf({{m_plane, 1}, {m_kernels, 1}}));
     for (auto* part : {histogram, picture}) {

@@ -41,7 +41,8 @@ TensorsPage::TensorsPage()
     m_total->setObjectName("total");
     m_filter->setMaximumWidth(px(330));
     m_view->setProperty("primary", true);
-    m_view->makeWide("tensors", {"Share"});
+    m_view->makeWide("tensors");
+    m_view->hideAtFirst({"Share"});
     auto* columns = new QPushButton(glyphIcon(Glyph::Columns), "Columns");
     auto* menu = new QMenu(columns);
     menu->setObjectName("columns");

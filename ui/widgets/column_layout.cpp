@@ -37,10 +37,9 @@ ColumnLayout::ColumnLayout(QTreeView* view)
         });
 }
 
-void ColumnLayout::makeWide(QString name, QStringList hiddenAtFirst)
+void ColumnLayout::makeWide(QString name)
 {
     m_name = std::move(name);
-    m_hiddenAtFirst = std::move(hiddenAtFirst);
     m_view->header()->setMinimumSectionSize(0);
 }
 

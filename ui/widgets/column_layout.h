@@ -20,7 +20,8 @@ public:
     explicit ColumnLayout(QTreeView* view);
 
     /// Lets the user choose columns, and keeps the first in view: the others scroll under it one by one.
-    void makeWide(QString name, QStringList hiddenAtFirst);
+    void makeWide(QString name);
+    void hideAtFirst(QStringList titles) { m_hiddenAtFirst = std::move(titles); }
     bool isWide() const { return !m_name.isEmpty(); }
 
     void measure(std::shared_ptr<const ArrangedTable> arranged, bool onlyWiden);

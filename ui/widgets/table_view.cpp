@@ -226,9 +226,9 @@ void TableView::openFirstBranches()
     }
 }
 
-void TableView::makeWide(const QString& name, const QStringList& hiddenAtFirst)
+void TableView::makeWide(const QString& name)
 {
-    m_columns.makeWide(name, hiddenAtFirst);
+    m_columns.makeWide(name);
     header()->setContextMenuPolicy(Qt::CustomContextMenu);
     connect(header(), &QWidget::customContextMenuRequested, this, [this](QPoint point) {
         QMenu menu(this);

@@ -27,7 +27,9 @@ public:
     void wrapText();
 
     /// For a table of many columns: the user chooses among them, and the first stays in view.
-    void makeWide(const QString& name, const QStringList& hiddenAtFirst);
+    void makeWide(const QString& name);
+    /// By title, for the next table, until the user has chosen.
+    void hideAtFirst(const QStringList& titles) { m_columns.hideAtFirst(titles); }
     void fillColumnMenu(QMenu& menu) { m_columns.fillMenu(menu); }
     /// Lists the rows without their outline.
     void setFlat(bool isFlat);

@@ -46,7 +46,7 @@ std::vector<std::string> asRanges(const NaturalSet& blocks)
 
 } // namespace
 
-std::string stillParameters(const Diff& diff)
+std::vector<std::string> stillParameters(const Diff& diff)
 {
     const auto depth = naturalDepth(diff.plan->a->model().names);
     // The groups, blocks, layers and kinds in which something is not identical.
@@ -83,8 +83,8 @@ std::string stillParameters(const Diff& diff)
         }
     }
     auto parts = asRanges(blocks);
-    parts.insert(parts.end(), others.begin(), others.end());
-    return parts.empty() ? "" : listed(parts);
+    parts.insert(parts.begin(), others.begin(), others.end());
+    return parts;
 }
 
 std::string outstandingChange(const Diff& diff)

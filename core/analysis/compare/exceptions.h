@@ -6,9 +6,9 @@
 
 namespace ckptview {
 
-/// The parameters that stayed as they were inside modules that moved, as a short list: whole blocks
-/// as ranges, and a kind that stayed in every block as one name. Empty if there are none.
-std::string stillParameters(const Diff& diff);
+/// The parameters that stayed as they were inside modules that moved, the most surprising first. A kind
+/// that stayed in every block is one name, and whole blocks are ranges.
+std::vector<std::string> stillParameters(const Diff& diff);
 
 /// A clause that names the few tensors that changed, or the one that changed far more than the rest;
 /// empty if there is no such news.

@@ -105,12 +105,16 @@ std::string whereChanged(const Diff& diff)
     const auto counts = diff.counts();
     const auto news = outstandingChange(diff);
     // Where most of the model stood still, what did is no exception.
-    const auto exceptions = counts[static_cast<std::size_t>(Status::Changed)]
+    auto exceptions = counts[static_cast<std::size_t>(Status::Changed)]
             >= counts[static_cast<std::size_t>(Status::Identical)]
         ? stillParameters(diff)
-        : "";
+        : std::vector<std::string>();
     std::string text;
-    if (modules.size() > 1 && moved.size() == modules.size()) {
+    if (!exceptions.empty()) {
+        exceptions.insert(exceptions.end(), still.begin(), still.end());
+        still.clear();
+        text = fmt::format("; {} {} identical", listed(exceptions, 4), exceptions.size() == 1 ? "is" : "are");
+    } else if (modules.size() > 1 && moved.size() == modules.size()) {
         text = ", in every module";
     } else if (modules.size() > 1 && !moved.empty()) {
         text = fmt::format("; the weights that moved are all under {}", listed(moved, 5));
@@ -120,10 +124,7 @@ std::string whereChanged(const Diff& diff)
             "; in {} the weights are identical but the running statistics moved", listed(drifted, 5));
     }
     if (!still.empty() && !moved.empty()) {
-        text += fmt::format("; {} {} identical{}", listed(still), still.size() == 1 ? "is" : "are",
-            exceptions.empty() ? "" : ", like " + exceptions);
-    } else if (!exceptions.empty()) {
-        text += fmt::format("; {} did not move", exceptions);
+        text += fmt::format("; {} {} identical", listed(still), still.size() == 1 ? "is" : "are");
     }
     return news.starts_with("only ") ? ": " + news + (drifted.empty() ? "" : text)
                                      : text + (news.empty() ? "" : "; " + news);
