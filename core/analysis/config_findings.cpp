@@ -245,9 +245,10 @@ std::vector<Finding> configFindings(const Survey& survey)
     const auto& checkpoint = *survey.checkpoint;
     const auto& model = survey.model();
     auto architecture = checkpoint.config() ? architectureOf(survey) : std::nullopt;
-    // An adapter, a rank or a damaged file is only a part of what the config describes.
+    // An adapter, a rank, packed weights or a damaged file are not what the config describes.
     const auto isPartial = [&] {
         return !checkpoint.damage.empty() || !survey.whyCountsMislead.empty()
+            || survey.checkpoint != survey.decoded || survey.decoded->decoding.isPartial
             || checkpoint.config("adapter_config") || std::ranges::any_of(model.tensors, [&](TensorId id) {
                    return !checkpoint.array(id).shapeKnown || checkpoint.array(id).shape == Shape{0};
                });

@@ -151,6 +151,17 @@ std::string settingText(const Datum& value, int digits)
                                                                     : value.text();
 }
 
+std::vector<std::string> diffWarnings(const DiffPlan& plan)
+{
+    std::vector<std::string> warnings;
+    for (const auto& [side, survey] : {std::pair("A: ", plan.a), std::pair("B: ", plan.b)}) {
+        for (const auto& warning : survey->warnings) {
+            warnings.push_back(side + warning);
+        }
+    }
+    return warnings;
+}
+
 /// The change of each module group, for a report that has no tree.
 Table moduleChangeTable(const Diff& diff)
 {
@@ -382,11 +393,8 @@ Report diffReport(const DiffPtr& diff, bool listsIdentical, bool hasPictures)
     if (auto advice = loadStateDictAdvice(*diff); !advice.empty()) {
         report.paragraphs.push_back(std::move(advice));
     }
-    for (const auto& survey : {plan.a, plan.b}) {
-        for (const auto& warning : survey->warnings) {
-            report.paragraphs.push_back(
-                fmt::format("Warning, {}: {}", survey == plan.a ? "A" : "B", warning));
-        }
+    for (const auto& warning : diffWarnings(plan)) {
+        report.paragraphs.push_back("Warning, " + warning);
     }
     if (plan.isOfTraces()) {
         report.lineCharts.push_back(errorByDepth(*diff));
@@ -409,7 +417,7 @@ Datum::Map diffJson(const Diff& diff)
     return {{"summary", std::move(summary)},
         {"first_divergent", first ? Datum(diff.plan->pairs[*first].name) : Datum()},
         {"verdict", verdictOf(diff)}, {"load_state_dict", textOrBlank(loadStateDictAdvice(diff))},
-        {"notes", diffNotes(*diff.plan)}};
+        {"notes", diffNotes(*diff.plan)}, {"warnings", diffWarnings(*diff.plan)}};
 }
 
 } // namespace ckptview

@@ -3,6 +3,7 @@
 
 #include "core/formats/json.h"
 #include "ui/charts/curve_view.h"
+#include "ui/charts/layer_map_view.h"
 #include "ui/documents/document.h"
 #include "ui/main_window.h"
 #include "ui/screenshot.h"
@@ -75,11 +76,21 @@ Datum::Map measure(const QString& path)
     };
     stalls.emplace_back(
         "scanning", longestStall({[&] { window.findChild<QPushButton*>("workButton")->click(); }}));
+    const auto colourBy = [&](int index) {
+        return [&, index] { window.findChild<QComboBox*>("statistic")->setCurrentIndex(index); };
+    };
+    stalls.emplace_back("overview",
+        longestStall({[&] { workspace.showPage("overview"); }, colourBy(1), colourBy(0),
+            [&] { window.resize(window.size() + QSize(40, 40)); },
+            [&] { Q_EMIT window.findChild<LayerMapView*>()->itemChosen(1); }}));
     stalls.emplace_back("filtering",
         longestStall(
             {filterBy("1"), filterBy("123"), filterBy(""), arrange("Flat"), filterBy("1"), filterBy("")}));
     stalls.emplace_back("sorting",
         longestStall({sortBy("path"), scroll, sortBy("std"), arrange("By module"), sortBy("path"), scroll}));
+    stalls.emplace_back("comparing",
+        longestStall(
+            {[&] { workspace.open({path, path}); }, [&] { workspace.closeTab(workspace.count() - 1); }}));
     stalls.emplace_back(
         "closing", longestStall({[&] { workspace.showPage("contents"); }, [&] { workspace.closeTab(0); }}));
     return stalls;

@@ -1,9 +1,11 @@
 #include "tests/ui/driver.h"
 #include "ui/charts/heat_view.h"
 #include "ui/charts/histogram_view.h"
+#include "ui/charts/layer_map_view.h"
 #include "ui/charts/line_view.h"
 #include "ui/documents/run_document.h"
 
+#include <QComboBox>
 #include <QDir>
 #include <QLineEdit>
 #include <QPushButton>
@@ -36,20 +38,56 @@ private Q_SLOTS:
         Driver driver;
         openPair(driver);
         auto* view = driver.find<TableView>("tensors");
-        QCOMPARE(test::topLinesOf(view, "name"), (QStringList{"body", "head", "new", "old"}));
+        QCOMPARE(test::topLinesOf(view, "name"), (QStringList{"body.w", "head.w", "old.w", "new.w"}));
         QCOMPARE(test::topLinesOf(view, "rel_l2"), (QStringList{"0", "0.2", "", ""}));
-        QVERIFY(driver.find<QLabel>("verdict")->text().contains("under head"));
+        QVERIFY(driver.find<QLabel>("verdict")->text().contains("only head.w"));
         QVERIFY(driver.labels().contains("1 missing key (old.w)"));
 
         view->sortBy("rel_l2", Qt::DescendingOrder);
         driver.settle();
-        QCOMPARE(test::topLinesOf(view, "name").value(0), "head");
+        QCOMPARE(test::topLinesOf(view, "name").value(0), "head.w");
         QTest::mouseClick(driver.find<QPushButton>("changed"), Qt::LeftButton);
         driver.settle();
         driver.trigger("Export CSV", driver.pathOf("diff.csv"));
         const auto lines = qs(test::contentsOf(toPath(driver.pathOf("diff.csv")))).split("\r\n");
         QCOMPARE(lines.size(), 3);
         QVERIFY(lines[1].startsWith("head.w,changed,0.2,1,"));
+    }
+
+    void barsAreScaledToTheChangesInView()
+    {
+        Driver driver;
+        driver.open({driver.write("a.safetensors", {{"large", {1}, {1}}, {"small", {1}, {1}}}),
+            driver.write("b.safetensors", {{"large", {1}, {21}}, {"small", {1}, {1.5}}})});
+        auto* view = driver.find<TableView>("tensors");
+        const auto barOfLast = [&] {
+            return view->model()
+                ->index(view->model()->rowCount() - 1, 2)
+                .data(TableModel::kBarRole)
+                .toDouble();
+        };
+        QCOMPARE(barOfLast(), 0.5 / 20);
+        QTest::keyClicks(driver.find<QLineEdit>("filter"), "small");
+        driver.settle();
+        QCOMPARE(barOfLast(), 1.0);
+
+        auto* map = driver.find<LayerMapView>();
+        QTest::mouseClick(map, Qt::LeftButton, {}, map->centreOf(0));
+        driver.settle();
+        QCOMPARE(view->currentNode(), 0U);
+    }
+
+    void aSidesNetworkIsChosenAndAnAverageIsSaidToBeOne()
+    {
+        Driver driver;
+        const std::vector<test::TestTensor> tensors{
+            {"model.fc.weight", {2}, {3, 4}}, {"model_ema.fc.weight", {2}, {3, 5}}};
+        driver.open({driver.write("a.safetensors", tensors), driver.write("b.safetensors", tensors)});
+        QCOMPARE(driver.window.workspace().current()->status(), Mark::None);
+        QTest::keyClick(driver.find<QComboBox>("networkB"), Qt::Key_Down);
+        driver.settle();
+        QVERIFY(driver.labels().contains("B is a moving average"));
+        QCOMPARE(driver.window.workspace().current()->status(), Mark::Warning);
     }
 
     void inspectsTheSelectedPair()
@@ -74,11 +112,7 @@ private Q_SLOTS:
         type(driver, "rtol", "0.2");
         QCOMPARE(test::columnOf(view, "status"), (QStringList{"identical", "changed", "close"}));
         // From B's side, 1 is within a fifth of 5.
-        for (auto* button : driver.window.findChildren<QPushButton*>()) {
-            if (button->text().contains("wap sides")) {
-                button->click();
-            }
-        }
+        driver.find<QPushButton>("swap")->click();
         driver.settle();
         QCOMPARE(test::columnOf(view, "status"), (QStringList{"identical", "close", "close"}));
     }

@@ -1,9 +1,13 @@
 #include "tests/ui/driver.h"
+#include "ui/charts/bar_list.h"
 #include "ui/charts/histogram_view.h"
+#include "ui/charts/kernel_view.h"
+#include "ui/charts/layer_map_view.h"
+#include "ui/charts/norms_view.h"
 #include "ui/charts/plane_view.h"
+#include "ui/charts/treemap_view.h"
 #include "ui/documents/file_document.h"
 #include "ui/pages/inspector.h"
-#include "ui/pages/overview_page.h"
 #include "ui/single_instance.h"
 #include "ui/widgets/value_grid.h"
 
@@ -16,6 +20,7 @@
 #include <QMimeData>
 #include <QProgressBar>
 #include <QPushButton>
+#include <QScrollBar>
 #include <QSignalSpy>
 #include <QSvgRenderer>
 #include <QTabWidget>
@@ -54,19 +59,93 @@ private Q_SLOTS:
         const auto* groups = driver.find<TableView>("groups");
         QCOMPARE(test::columnOf(groups, "name"), (QStringList{"layers", "head", "=cmd"}));
         QCOMPARE(test::columnOf(groups, "elements"), (QStringList{"10", "1", "2"}));
-        QCOMPARE(test::columnOf(driver.find<TableView>("memory"), "bytes").mid(0, 2),
-            (QStringList{"52 B", "208 B"}));
+        QVERIFY(driver.find<BarList>("memory")->accessibleDescription().startsWith(
+            "Inference 52 B; Training with Adam 208 B"));
+        QCOMPARE(driver.window.workspace().current()->status(), Mark::Error);
         QVERIFY(driver.labels().contains("every value of 4 tensors"));
     }
 
-    void overviewListsEveryFileOfAFolder()
+    void aHealthyModelShowsItsArchitectureAndNoFindings()
     {
         Driver driver;
-        driver.open({qs(test::fixture("layouts/pipeline"))});
+        driver.open({qs(test::fixture("families/llama"))});
+        QVERIFY(driver.labels().contains("LlamaForCausalLM"));
+        QVERIFY(!driver.find<TableView>("findings")->isVisible());
+        QCOMPARE(driver.window.workspace().current()->status(), Mark::None);
+        QCOMPARE(test::columnOf(driver.find<TableView>("groups"), "name").value(0), "Attention");
+    }
+
+    void everyPictureLeadsToItsTensors()
+    {
+        Driver driver;
+        driver.open({qs(test::fixture("families/llama"))});
+        auto* document = driver.window.workspace().files().front();
+        const auto wanted = findTensor(*document->survey(), "model.layers.2.mlp.up_proj.weight");
+        auto* map = driver.find<LayerMapView>();
+        QTest::mouseClick(map, Qt::LeftButton, {}, map->centreOf(wanted));
+        driver.settle();
+        QCOMPARE(document->selectedTensor(), wanted);
+
+        document->showPage("overview");
+        auto* treemap = driver.find<TreemapView>();
+        treemap->toPng();
+        QTest::mouseClick(treemap, Qt::LeftButton, {}, {10, 10});
+        driver.settle();
+        const auto* view = driver.find<TableView>("tensors");
+        QCOMPARE(test::columnOf(view, "path").filter("self_attn").size(), 12);
+        // Three blocks of 8 × (16 + 8 + 8 + 16).
+        QCOMPARE(test::topLinesOf(view, "elements"), QStringList{"1,152"});
+        QCOMPARE(driver.find<QLabel>("total")->text(), "12 of 30 tensors, 1,152 elements, 2.30 kB");
+        QTest::mouseClick(driver.find<QPushButton>("only"), Qt::LeftButton);
+        driver.settle();
+        QCOMPARE(test::columnOf(view, "path").size(), 30);
+    }
+
+    void columnsAreChosenAndTheNameStaysInView()
+    {
+        Driver driver;
+        driver.window.resize(700, 500);
+        driver.open({qs(test::fixture("families/llama"))}, "tensors");
+        auto* view = driver.find<TableView>("tensors");
+        const int last = view->header()->logicalIndexAt(view->header()->length() - 1);
+        QVERIFY(view->columnViewportPosition(last) > view->viewport()->width());
+        view->horizontalScrollBar()->triggerAction(QScrollBar::SliderToMaximum);
+        view->select(5);
+        driver.settle();
+        QCOMPARE(view->columnViewportPosition(0), 0);
+        QVERIFY(view->columnViewportPosition(last) + view->columnWidth(last) <= view->viewport()->width());
+
+        QMenu menu;
+        view->fillColumnMenu(menu);
+        QCOMPARE(menu.actions().at(0)->text(), "Shape");
+        menu.actions().at(0)->trigger();
+        QVERIFY(view->isColumnHidden(2));
+        hiddenColumns().clear();
+    }
+
+    void theInspectorFindsDeadChannelsAndIsNotBlankedByAnOutlier()
+    {
+        Driver driver;
+        std::vector<float> values(400, 1);
+        std::fill_n(values.begin(), 20, 0.0F);
+        values[21] = -1000;
+        driver.open(
+            {driver.write("w.safetensors", {{"w", {20, 20}, values}, {"stem", {4, 3, 2, 2}, {1, 2}}})});
+        showView(driver.window, {"", "w", "heatmap"});
+        QCOMPARE(driver.find<PlaneView>()->topOfScale(), 1.0);
+        showView(driver.window, {"", "w", "norms"});
+        // √(1000² + 19) over √20.
+        QCOMPARE(driver.find<NormsView>("rowNorms")->accessibleDescription(),
+            "20 rows: 1 all zero; row 1 is 224 times the median");
+        showView(driver.window, {"", "stem", "heatmap"});
+        QVERIFY(driver.find<KernelView>()->isVisible() && driver.find<KernelView>()->message().isEmpty());
+    }
+
+    void listsEveryFileOfAFolder()
+    {
+        Driver driver;
+        driver.open({qs(test::fixture("layouts/pipeline"))}, "files");
         auto* files = driver.find<TableView>("parts");
-        auto* tabs = driver.find<OverviewPage>()->findChild<QTabWidget*>();
-        tabs->setCurrentIndex(tabs->count() - 1);
-        QCOMPARE(tabs->tabText(tabs->currentIndex()), "Files: 5");
         QVERIFY(files->isVisible());
         QCOMPARE(test::columnOf(files, "file").value(0), "unet/diffusion_pytorch_model.safetensors");
         const auto variant =
@@ -82,16 +161,17 @@ private Q_SLOTS:
         auto* view = driver.find<TableView>("tensors");
         QTest::keyClicks(driver.find<QLineEdit>("filter"), "LAYERS weight");
         driver.settle();
-        QCOMPARE(test::columnOf(view, "path"), (QStringList{"layers.10.weight", "layers.2.weight"}));
+        QCOMPARE(test::columnOf(view, "path"), (QStringList{"layers.2.weight", "layers.10.weight"}));
+        QTest::mouseClick(view->header()->viewport(), Qt::LeftButton, {}, {20, 8});
         QTest::mouseClick(view->header()->viewport(), Qt::LeftButton, {}, {20, 8});
         driver.settle();
-        QCOMPARE(test::columnOf(view, "path"), (QStringList{"layers.2.weight", "layers.10.weight"}));
+        QCOMPARE(test::columnOf(view, "path"), (QStringList{"layers.10.weight", "layers.2.weight"}));
 
         driver.trigger("Export CSV", driver.pathOf("out.csv"));
         const auto lines = qs(test::contentsOf(toPath(driver.pathOf("out.csv")))).split("\r\n");
         QCOMPARE(lines.size(), 4);
-        QVERIFY(lines[1].startsWith("layers.2.weight,"));
-        QVERIFY(lines[2].startsWith(
+        QVERIFY(lines[2].startsWith("layers.2.weight,"));
+        QVERIFY(lines[1].startsWith(
             R"(layers.10.weight,layers.10.weight,"[2, 3]",float32,parameter,6,24,1,6,3.5,)"));
     }
 
@@ -122,9 +202,9 @@ private Q_SLOTS:
         Driver driver;
         driver.open({writeSmall(driver)}, "tensors");
         auto* view = driver.find<TableView>("tensors");
-        QCOMPARE(test::topLinesOf(view, "max"), (QStringList{"6", "-7", "3"}));
-        QCOMPARE(test::topLinesOf(view, "nan"), (QStringList{"1", "0", "0"}));
-        QVERIFY(view->model()->index(0, 0).data(Qt::DecorationRole).isValid());
+        QCOMPARE(test::topLinesOf(view, "max"), (QStringList{"3", "-7", "6"}));
+        QCOMPARE(test::topLinesOf(view, "nan"), (QStringList{"0", "0", "1"}));
+        QVERIFY(view->model()->index(2, 0).data(Qt::DecorationRole).isValid());
         QVERIFY(!view->model()->index(1, 0).data(Qt::DecorationRole).isValid());
         QTest::mouseClick(driver.find<QPushButton>("nonFinite"), Qt::LeftButton);
         driver.settle();
@@ -132,7 +212,7 @@ private Q_SLOTS:
 
         view->select(1);
         QTest::keySequence(view, QKeySequence::Copy);
-        QVERIFY(QApplication::clipboard()->text().startsWith("weight\t[4]\tfloat32"));
+        QVERIFY(QApplication::clipboard()->text().startsWith("2.weight\t[4]\tfloat32"));
     }
 
     void aFindingJumpsToItsTensor()
@@ -161,7 +241,7 @@ private Q_SLOTS:
         driver.find<QComboBox>()->setCurrentText("By module, repeats folded");
         driver.settle();
         QCOMPARE(test::topLinesOf(driver.find<TableView>("tensors"), "path"),
-            (QStringList{"0 to 2 (3 alike)", "3"}));
+            (QStringList{"0 to 2 (3 alike)", "3.w"}));
         QCOMPARE(test::topLinesOf(driver.find<TableView>("tensors"), "elements"), (QStringList{"6", "5"}));
     }
 
@@ -214,7 +294,7 @@ private Q_SLOTS:
         startLongScan(driver);
         driver.window.workspace().showPage("tensors");
         QTRY_VERIFY(driver.find<TableView>("tensors") != nullptr);
-        QTRY_COMPARE(test::columnOf(driver.find<TableView>("tensors"), "l2"), (QStringList{"5", "…"}));
+        QTRY_COMPARE(test::columnOf(driver.find<TableView>("tensors"), "l2"), (QStringList{"…", "5"}));
         QTest::keyClicks(driver.find<QLineEdit>("filter"), "large");
         QTRY_COMPARE(test::columnOf(driver.find<TableView>("tensors"), "path"), QStringList{"large"});
         QVERIFY(driver.find<QProgressBar>()->isVisible());

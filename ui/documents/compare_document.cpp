@@ -18,6 +18,7 @@ namespace ckptview::ui {
 CompareDocument::CompareDocument(Side a, Side b)
     : m_sides{std::move(a), std::move(b)}
 {
+    m_sides[1].options.view = m_sides[0].options.view;
     reload();
 }
 
@@ -85,7 +86,13 @@ void CompareDocument::makePages()
     m_optionsButton = new CompareOptions(m_options, m_mapping);
     m_page = new ComparePage;
     m_settings = new TableView;
-    m_pages = pageTabsOf(this, {m_optionsButton});
+    auto* views = viewSwitch(this, m_sides[0].options.view, [this](ckptview::View view) {
+        m_sides[0].options.view = m_sides[1].options.view = view;
+        m_surveys = {};
+        compare();
+    });
+    m_pages = pageTabsOf(this, {views, m_optionsButton});
+    views->setVisible(m_surveys[0]->hasTwoViews() || m_surveys[1]->hasTwoViews());
     m_pages->addTab(m_page, {});
     m_pages->addTab(sectionOf(columnOf({m_settings.data()})), {});
     m_pages->widget(1)->setObjectName("settings");

@@ -91,7 +91,14 @@ void FileDocument::makePages()
     compare->setIcon(glyphIcon(Glyph::Compare, true));
     compare->setProperty(kAccentProperty, true);
     m_networks = new NetworkChooser;
-    m_pages = pageTabsOf(this, {m_networks, compare, commandButton(this, "Convert…", "convert")});
+    // The two views number their tensors differently, so nothing of one is kept for the other.
+    auto* views = viewSwitch(this, m_options.view, [this](ckptview::View view) {
+        if (std::exchange(m_options.view, view) != view) {
+            reload();
+        }
+    });
+    m_pages = pageTabsOf(this, {m_networks, views, compare, commandButton(this, "Convert…", "convert")});
+    views->setVisible(m_survey->hasTwoViews());
     m_networks->setSurvey(*m_survey);
     m_networks->setVisible(m_survey->networks.size() > 1);
     const auto add = [this](Page* page, const QString& name) {

@@ -1,6 +1,7 @@
 #include "ui/documents/page_tabs.h"
 
 #include "ui/look.h"
+#include "ui/widgets/controls.h"
 
 #include <QMenu>
 
@@ -43,6 +44,21 @@ QTabWidget* pageTabsOf(Document* document, std::initializer_list<QWidget*> butto
     tabs->setDocumentMode(true);
     tabs->setCornerWidget(corner);
     return tabs;
+}
+
+QWidget* viewSwitch(
+    Document* document, ckptview::View shown, const std::function<void(ckptview::View)>& choose)
+{
+    auto* segments = new Segments("View", {"Decoded", "Stored"});
+    segments->setToolTip(
+        "The weights as the framework computes them, or the codes and scales that the files hold");
+    segments->setCurrent(shown == ckptview::View::Stored ? 1 : 0);
+    // Queued, since the choice replaces the switch.
+    QObject::connect(
+        segments, &Segments::chosen, document,
+        [choose](int index) { choose(index == 1 ? ckptview::View::Stored : ckptview::View::Decoded); },
+        Qt::QueuedConnection);
+    return segments;
 }
 
 bool showTabNamed(QTabWidget* tabs, const QString& name)
