@@ -253,7 +253,7 @@ std::vector<Finding> configFindings(const Survey& survey)
                    return !checkpoint.array(id).shapeKnown || checkpoint.array(id).shape == Shape{0};
                });
     };
-    if (!architecture || !survey.hasModel() || isPartial()) {
+    if (!architecture || !survey.hasModel() || countsItsOwnWay(architecture->family) || isPartial()) {
         return {};
     }
     return ConfigCheck(survey, std::move(*architecture)).take();

@@ -62,8 +62,19 @@ bool namesInnerBlocks(std::string_view part)
 
 bool isOmittedByDesign(std::string_view family, std::uint64_t block, std::string_view kind)
 {
-    // The embedding's own norm comes just before.
-    return family.starts_with("modern") && block == 0 && kind.starts_with("attn_norm.");
+    // In ModernBERT and the models built on it, the embedding's own norm comes just before.
+    const bool isModernBert = family.starts_with("modern") || family.starts_with("pe_");
+    return block == 0
+        && ((isModernBert && kind.starts_with("attn_norm."))
+            || (family == "axk1" && kind.starts_with("post_mlp_layernorm."))
+            || (family == "zaya" && kind.ends_with("router_states_scale")));
+}
+
+bool countsItsOwnWay(std::string_view family)
+{
+    return family.starts_with("pp_ocr") || family.starts_with("mllama")
+        || isOneOf(
+            family, {"cohere_asr", "dory", "efficientnet", "hrm_text", "mask2former", "neomme", "oneformer"});
 }
 
 } // namespace ckptview

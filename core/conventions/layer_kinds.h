@@ -19,6 +19,8 @@ LayerKind layerKindOf(std::string_view module, std::size_t rank, bool isInBlock)
 bool namesTokenTable(std::string_view name);
 /// Whether a part of a name, followed by a number, holds the blocks of one stage.
 bool namesInnerBlocks(std::string_view part);
+/// Whether this family's config means something else by its depth, width or vocabulary than the usual.
+bool countsItsOwnWay(std::string_view family);
 /// Whether models of this family leave that tensor out of that block.
 bool isOmittedByDesign(std::string_view family, std::uint64_t block, std::string_view kind);
 

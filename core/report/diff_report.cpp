@@ -381,6 +381,12 @@ Report diffReport(const DiffPtr& diff, bool listsIdentical, bool hasPictures)
             rows.push_back(row);
         }
     }
+    if (!listsIdentical && isOfQuantizing(plan)) {
+        std::ranges::stable_sort(rows, std::greater(), [&](NodeId row) {
+            const auto& difference = diff->rows[row].difference;
+            return difference ? difference->relativeL2().value_or(0) : 0;
+        });
+    }
     auto tensors = withRows(diffTable(diff), std::move(rows));
     if (!listsIdentical) {
         std::tie(tensors.title, tensors.emptyText) = std::pair("Tensors that are not identical", "None.");

@@ -6,6 +6,7 @@
 #include "core/report/architecture_report.h"
 #include "core/report/info_report.h"
 #include "core/report/treemap.h"
+#include "core/weights/decoded_view.h"
 
 #include <fmt/format.h>
 
@@ -74,6 +75,11 @@ std::vector<std::vector<Fact>> headlineFacts(const Survey& survey)
     return groups;
 }
 
+std::string_view typeTitleOf(const Array& array)
+{
+    return quantizationOf(array).empty() ? array.dtypeName() : quantizationOf(array);
+}
+
 std::string_view titleOf(LayerStatistic statistic)
 {
     constexpr std::array<std::string_view, kLayerStatisticCount> kTitles{"Largest magnitude",
@@ -120,7 +126,7 @@ LayerMapPtr statisticMap(const SurveyPtr& survey, const ScanResultsPtr& scan, La
         [survey](std::uint32_t item) {
             const auto& array = survey->checkpoint->array(tensorIdAt(item));
             return fmt::format(
-                "{} {}, {}", array.dtypeName(), shapeText(array.shape), humanBytes(array.sizeBytes));
+                "{} {}, {}", typeTitleOf(array), shapeText(array.shape), humanBytes(array.sizeBytes));
         });
 }
 

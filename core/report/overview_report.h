@@ -15,6 +15,9 @@ namespace ckptview {
 /// The figures at the top of the Overview, in groups: the size, the architecture, the training.
 std::vector<std::vector<Fact>> headlineFacts(const Survey& survey);
 
+/// A quantized weight's scheme, and any other's dtype.
+std::string_view typeTitleOf(const Array& array);
+
 enum class LayerStatistic : std::uint8_t {
     LargestMagnitude,
     Deviation,

@@ -90,7 +90,7 @@ Datum::Map measure(const QString& path)
         longestStall({sortBy("path"), scroll, sortBy("std"), arrange("By module"), sortBy("path"), scroll}));
     stalls.emplace_back("comparing",
         longestStall(
-            {[&] { workspace.open({path, path}); }, [&] { workspace.closeTab(workspace.count() - 1); }}));
+            {[&] { workspace.compare(path, path); }, [&] { workspace.closeTab(workspace.count() - 1); }}));
     stalls.emplace_back(
         "closing", longestStall({[&] { workspace.showPage("contents"); }, [&] { workspace.closeTab(0); }}));
     return stalls;

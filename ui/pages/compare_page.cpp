@@ -143,6 +143,7 @@ ComparePage::ComparePage()
     , m_mapArea(scrolling(panelOf(columnOf({m_map}))))
     , m_mapPanel(panelOf(columnOf({headingRow("Layer map", m_caption, {m_legend}), m_mapArea})))
     , m_curve(new LineView)
+    , m_order(new Segments("Order", {"By module", "Worst first"}))
     , m_filter(filterBox("Filter"))
     , m_view(new TableView)
     , m_settingsTitle(headingLabel())
@@ -184,14 +185,10 @@ QWidget* ComparePage::makeList()
         chip->hide();
         connect(chip, &QPushButton::toggled, this, &ComparePage::applyStatusFilter);
     }
-    auto* order = new Segments("Order", {"By module", "Worst first"});
-    connect(order, &Segments::chosen, this, [this](int index) {
-        m_view->setFlat(index == 1);
-        m_view->sortBy(index == 1 ? "rel_l2" : "", Qt::DescendingOrder);
-    });
+    connect(m_order, &Segments::chosen, this, &ComparePage::applyOrder);
     m_filter->setMaximumWidth(px(170));
     chips->addStretch(1);
-    chips->addWidget(order);
+    chips->addWidget(m_order);
     chips->addWidget(m_filter, 9);
     chips->setContentsMargins(px(kGap), 0, px(kGap), 0);
     m_view->setProperty("primary", true);
@@ -229,6 +226,9 @@ void ComparePage::presentPlan()
     m_view->hideAtFirst(m_shown.dullColumns);
     m_settings->setTable(groupedSettings(m_shown.diff->plan));
     m_settingsTitle->setText(qs(counted(count, "setting")) + (count == 1 ? " differs" : " differ"));
+    if (isOfQuantizing(plan)) {
+        applyOrder(1);
+    }
     m_curve->setVisible(plan.isOfTraces());
     m_mapPanel->setHidden(m_shown.map->rows.empty());
     m_inspected = kTopNode;
@@ -272,6 +272,13 @@ void ComparePage::present(PreparedDiff prepared)
         && (first || (m_shown.largest != kTopNode && !m_hasSelected && m_view->currentNode() == kTopNode))) {
         m_view->select(first ? static_cast<NodeId>(*first) : m_shown.largest);
     }
+}
+
+void ComparePage::applyOrder(int order)
+{
+    m_order->setCurrent(order);
+    m_view->setFlat(order == 1);
+    m_view->sortBy(order == 1 ? "rel_l2" : "", Qt::DescendingOrder);
 }
 
 void ComparePage::applyStatusFilter()
@@ -325,7 +332,7 @@ void ComparePage::inspect()
         QString title;
         if (node != kTopNode) {
             const auto& pair = plan.pairs[node];
-            sides = {{plan.a->checkpoint, pair.a}, {plan.b->checkpoint, pair.b}};
+            sides = {{plan.a->checkpoint, pair.a, pair.viewA}, {plan.b->checkpoint, pair.b, pair.viewB}};
             std::erase_if(sides, [](const auto& side) { return side.tensor == kNoTensor; });
             title = oneLine(pair.name)
                 + (pair.a == kNoTensor        ? " (only in B)"

@@ -24,6 +24,7 @@ class Inspector;
 class LayerMapView;
 class LineView;
 class LinkButton;
+class Segments;
 class TableView;
 
 /// A diff as the page shows it, prepared off the UI thread.
@@ -70,6 +71,7 @@ private:
     QWidget* makeSide();
     void presentPlan();
     void reveal(NodeId row);
+    void applyOrder(int order);
     void applyStatusFilter();
     void inspect();
     void resizeEvent(QResizeEvent* event) override;
@@ -91,6 +93,7 @@ private:
     QWidget* m_mapArea;
     QWidget* m_mapPanel;
     LineView* m_curve;
+    Segments* m_order;
     QLineEdit* m_filter;
     TableView* m_view;
     QLabel* m_settingsTitle;

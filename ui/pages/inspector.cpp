@@ -3,6 +3,7 @@
 #include "core/io/text.h"
 #include "core/numerics/views.h"
 #include "core/report/layer_map.h"
+#include "core/report/overview_report.h"
 #include "ui/charts/histogram_view.h"
 #include "ui/charts/kernel_view.h"
 #include "ui/charts/norms_view.h"
@@ -126,7 +127,7 @@ void Inspector::inspect(const QString& title, std::vector<Side> sides)
     for (const auto& side : m_sides) {
         const auto& array = side.array();
         if (array.shapeKnown) {
-            descriptions << qs(fmt::format("{} {}, {}, {}{}", array.dtypeName(), shapeText(array.shape),
+            descriptions << qs(fmt::format("{} {}, {}, {}{}", typeTitleOf(array), shapeText(array.shape),
                 counted(array.elements, "value"), humanBytes(array.sizeBytes),
                 isComplex(array.dtype) ? "; charts show magnitudes" : ""));
         }

@@ -33,7 +33,10 @@ public:
         CheckpointPtr checkpoint;
         TensorId tensor = kNoTensor;
 
-        const Array& array() const { return checkpoint->array(tensor); }
+        /// Where a comparison rearranges the tensor to match the other side.
+        ArrayPtr view;
+
+        const Array& array() const { return view ? *view : checkpoint->array(tensor); }
     };
 
     /// Its charts stand side by side, or one above the other.

@@ -1,6 +1,7 @@
 #include "ui/pages/overview_page.h"
 
 #include "core/report/info_report.h"
+#include "core/report/overview_report.h"
 #include "ui/charts/bar_list.h"
 #include "ui/charts/magnitude_view.h"
 #include "ui/charts/share_bar.h"
@@ -53,7 +54,8 @@ OverviewPage::OverviewPage()
     connect(m_dtypes, &BarList::rowChosen, this, [this](std::size_t row) {
         const auto dtype = m_dtypes->table().columns.front().cell(row).text();
         chooseWhere(oneLine(dtype), [&](TensorId id) {
-            return survey()->nameOf(id) != nullptr && survey()->checkpoint->array(id).dtypeName() == dtype;
+            const auto& array = survey()->checkpoint->array(id);
+            return survey()->nameOf(id) != nullptr && typeTitleOf(array) == dtype;
         });
     });
     connect(m_roles, &ShareBar::roleChosen, this, [this](const QString& role) {

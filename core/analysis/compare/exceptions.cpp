@@ -2,6 +2,7 @@
 
 #include "core/analysis/blocks.h"
 #include "core/io/text.h"
+#include "core/weights/decoded_view.h"
 
 #include <fmt/format.h>
 
@@ -117,6 +118,37 @@ std::string outstandingChange(const Diff& diff)
         ? fmt::format("{} changed {:.0f} times as much as the median matrix",
               diff.plan->pairs[changes.back().second].name, changes.back().first / median)
         : "";
+}
+
+bool isOfQuantizing(const DiffPlan& plan)
+{
+    return plan.a->quantization.empty() != plan.b->quantization.empty()
+        && plan.a->checkpoint == plan.a->decoded && plan.b->checkpoint == plan.b->decoded;
+}
+
+std::string quantizingError(const Diff& diff)
+{
+    const auto& plan = *diff.plan;
+    Difference whole;
+    std::size_t count = 0;
+    std::pair<double, std::size_t> worst;
+    for (std::size_t row = 0; row < diff.rows.size() && isOfQuantizing(plan); ++row) {
+        const auto& difference = diff.rows[row].difference;
+        if (!difference) {
+            continue;
+        }
+        const auto& array = plan.a->quantization.empty() ? plan.b->checkpoint->array(plan.pairs[row].b)
+                                                         : plan.a->checkpoint->array(plan.pairs[row].a);
+        if (!quantizationOf(array).empty()) {
+            ++count;
+            whole.add(*difference);
+            worst = std::max(worst, std::pair(difference->relativeL2().value_or(0), row));
+        }
+    }
+    return worst.first > 0 ? fmt::format("the relative error of the {} is {:.3g}, and worst in {} ({:.3g})",
+                                 counted(count, "quantized weight"), whole.relativeL2().value_or(0),
+                                 plan.pairs[worst.second].name, worst.first)
+                           : "";
 }
 
 std::string networkNote(const DiffPlan& plan)

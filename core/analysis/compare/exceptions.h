@@ -14,6 +14,11 @@ std::vector<std::string> stillParameters(const Diff& diff);
 /// empty if there is no such news.
 std::string outstandingChange(const Diff& diff);
 
+/// Whether one side is quantized and shown decoded, and the other is not quantized.
+bool isOfQuantizing(const DiffPlan& plan);
+/// For such a comparison, a clause with the error over the quantized weights, and the worst of them.
+std::string quantizingError(const Diff& diff);
+
 /// A sentence where a side is one of its file's several networks and that could surprise: an average
 /// against trained weights. Else empty.
 std::string networkNote(const DiffPlan& plan);

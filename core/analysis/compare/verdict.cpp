@@ -71,6 +71,9 @@ std::string traceVerdict(const Diff& diff)
 /// Where the changes are: the modules whose weights moved, and those where only statistics did.
 std::string whereChanged(const Diff& diff)
 {
+    if (const auto error = quantizingError(diff); !error.empty()) {
+        return "; " + error;
+    }
     const auto& plan = *diff.plan;
     const auto depth = naturalDepth(plan.a->model().names);
     struct Moves {
