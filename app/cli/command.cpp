@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 
+#include "core/analysis/adapter_merge.h"
 #include "core/formats/registry.h"
 #include "core/io/descriptor.h"
 #include "core/io/error.h"
@@ -150,13 +151,21 @@ void Opening::addViewTo(CLI::App& command, View usual)
         ->excludes("--stored");
 }
 
+void Opening::addAdapterTo(CLI::App& command)
+{
+    command.add_option("--adapter", adapter, "Merge this LoRA into the model; implies --decoded")
+        ->type_name("PATH")
+        ->excludes("--stored");
+}
+
 SurveyPtr Opening::open(const std::string& path, View usual) const
 {
     SurveyOptions options{model, depth > 0 ? std::optional(depth) : std::nullopt,
         rules.empty() ? nullptr : loadRules(rules), view.value_or(usual)};
     // Kept until exit: freeing the index of a large file piece by piece takes longer than printing it.
     static auto* const opened = new std::vector<SurveyPtr>;
-    return opened->emplace_back(surveyOf(openCheckpoint(path), std::move(options)));
+    const auto survey = surveyOf(openCheckpoint(path), std::move(options));
+    return opened->emplace_back(adapter.empty() ? survey : withAdapter(survey, openCheckpoint(adapter)));
 }
 
 void withProgress(std::string_view label, const Progress& progress, const std::function<void()>& work)

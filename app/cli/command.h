@@ -49,10 +49,14 @@ struct Opening {
     unsigned depth = 0;
     std::string rules;
     std::optional<View> view;
+    /// Merged into what is opened.
+    std::string adapter;
 
     void addTo(CLI::App& command, bool hasGroups = false);
     /// --stored and --decoded. `usual` is only for the help.
     void addViewTo(CLI::App& command, View usual);
+    /// --adapter, after addViewTo().
+    void addAdapterTo(CLI::App& command);
     /// In the view that a flag names, else in `usual`.
     SurveyPtr open(const std::string& path, View usual = View::Stored) const;
 };

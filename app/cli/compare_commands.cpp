@@ -1,4 +1,5 @@
 #include "app/cli/command.h"
+#include "core/analysis/adapter_merge.h"
 #include "core/io/error.h"
 #include "core/report/diff_report.h"
 
@@ -13,6 +14,8 @@ struct DiffArguments {
     Opening opening;
     std::optional<std::string> modelA;
     std::optional<std::string> modelB;
+    std::string adapterA;
+    std::string adapterB;
     std::vector<std::string> maps;
     DiffOptions options;
     Output output;
@@ -23,15 +26,18 @@ int runDiff(DiffArguments& arguments)
     for (const auto& rule : arguments.maps) {
         arguments.options.renamings.emplace_back(rule);
     }
-    const auto open = [&](const std::string& path, const std::optional<std::string>& model) {
+    const auto open = [&](const std::string& path, const std::optional<std::string>& model,
+                          const std::string& adapter) {
         auto opening = arguments.opening;
+        opening.adapter = adapter;
         if (model) {
             opening.model = model;
         }
         return opening.open(path, View::Decoded);
     };
-    const auto a = open(arguments.a, arguments.modelA);
-    Comparison comparison(a, open(arguments.b, arguments.modelB), arguments.options);
+    const auto first = open(arguments.a, arguments.modelA, arguments.adapterA);
+    const auto [a, b] = sidesToCompare(first, open(arguments.b, arguments.modelB, arguments.adapterB));
+    Comparison comparison(a, b, arguments.options);
     withProgress("Comparing", comparison.progress(), [&] { comparison.run(); });
     const auto diff = comparison.results();
     if (arguments.output.json) {
@@ -78,6 +84,12 @@ void addCompareCommands(CLI::App& program)
             "--model-b", [diffing](const std::string& path) { diffing->modelB = path; },
             "As --model, for B alone")
         ->type_name("PATH");
+    diff.add_option("--adapter-a", diffing->adapterA, "Merge this LoRA into A")
+        ->type_name("PATH")
+        ->excludes("--stored");
+    diff.add_option("--adapter-b", diffing->adapterB, "Merge this LoRA into B")
+        ->type_name("PATH")
+        ->excludes("--stored");
     diffing->output.addTo(diff, true);
     diffing->output.addHtmlTo(diff);
 }

@@ -138,6 +138,7 @@ void addConvertCommands(CLI::App& program)
         command->add_flag("--force", arguments->force, "Replace OUT if it exists");
         arguments->opening.addTo(*command);
         arguments->opening.addViewTo(*command, View::Stored);
+        arguments->opening.addAdapterTo(*command);
         arguments->output.addTo(*command);
     }
     convert.get_option("--all")->excludes("--model");

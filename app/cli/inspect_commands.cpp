@@ -218,6 +218,7 @@ void addInspectCommands(CLI::App& program)
         arguments->opening.addTo(command, run != runValues);
         arguments->opening.addViewTo(
             command, run == runInfo || run == runCheck ? View::Decoded : View::Stored);
+        arguments->opening.addAdapterTo(command);
         return command;
     };
     add("info", "Show what is in checkpoints, without reading their values", runInfo);

@@ -2,6 +2,7 @@
 
 #include "core/analysis/imports.h"
 #include "core/io/text.h"
+#include "core/report/adapter_report.h"
 #include "core/report/architecture_report.h"
 #include "core/report/graph_tables.h"
 #include "core/report/training_tables.h"
@@ -110,6 +111,10 @@ Datum::Map fileJson(const Survey& survey)
     for (const auto& table : graphTables(survey.checkpoint)) {
         json.emplace_back(table.name, table.name == "nodes" ? Datum(table.rows) : Datum(rowsAsList(table)));
     }
+    const auto adapter = adapterShownBy(survey);
+    json.emplace_back(
+        "adapter", adapter && adapter->isLora ? Datum(rowAsMap(adapterTable(adapter), 0)) : Datum());
+    json.emplace_back("adapter_note", textOrBlank(adapter ? adapterNote(*adapter) : ""));
     const auto architecture = architectureTable(survey);
     json.emplace_back("architecture", architecture.rows == 0 ? Datum() : Datum(rowAsMap(architecture, 0)));
     json.emplace_back("config", checkpoint.config() ? checkpoint.config().toDatum(10'000'000) : Datum());
@@ -137,6 +142,9 @@ std::vector<Fact> factsOf(const Survey& survey)
                 model.prefix.empty() ? counted(model.tensors.size(), "tensor")
                                      : fmt::format("prefix \"{}\" stripped", model.prefix)});
         }
+    }
+    if (const auto adapter = adapterShownBy(survey)) {
+        std::ranges::move(adapterFacts(*adapter), std::back_inserter(facts));
     }
     const auto& epoch = training.epoch.value;
     const auto step = cellText(training.step.value, Unit::Count);
@@ -317,9 +325,16 @@ Report infoReport(const SurveyPtr& survey, bool isWhole)
         isWhole || (parts > 1 && parts <= kMostPartsInSummary)) {
         report.tables.push_back(partTable(*survey));
     }
+    const auto adapter = adapterShownBy(*survey);
     if (isWhole) {
         report.tables.insert(
             report.tables.end(), {architectureTable(*survey), importTable(*survey), slotTable(survey)});
+    }
+    if (isWhole && adapter) {
+        report.tables.insert(report.tables.end(), {adapterTable(adapter), updateTable(adapter)});
+    }
+    if (auto note = adapter ? adapterNote(*adapter) : ""; !note.empty()) {
+        report.paragraphs.push_back(std::move(note));
     }
     if (auto note = tiedWeightsNote(*survey); !note.empty()) {
         report.paragraphs.push_back(std::move(note));

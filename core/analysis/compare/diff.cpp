@@ -1,6 +1,7 @@
 #include "core/analysis/compare/diff.h"
 
 #include "core/analysis/compare/gguf_source.h"
+#include "core/analysis/compare/merge_proof.h"
 #include "core/analysis/compare/pairing.h"
 #include "core/analysis/framework_names.h"
 #include "core/io/cancel.h"
@@ -217,6 +218,7 @@ void Comparison::work(const Piece& piece)
         const auto b = sameOrder ? inStorageOrder(*item.b) : *item.b;
         result.difference = differenceOf(
             TensorReader(a), TensorReader(b), piece.first, piece.count, toleranceFor(*m_diff.plan, a, b));
+        allowForMerging(result.difference, m_diff.plan->options, *item.a, *item.b, piece.first, piece.count);
     } catch (const FormatError& error) {
         result.failure = error.what();
     }

@@ -1,0 +1,344 @@
+#include "core/analysis/adapter.h"
+
+#include "core/analysis/pattern.h"
+#include "core/conventions/adapters.h"
+#include "core/formats/json.h"
+#include "core/io/cancel.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/numerics/pool.h"
+#include "core/numerics/tensor_reader.h"
+#include "core/weights/view_builder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <string_view>
+#include <utility>
+
+namespace ckptview {
+
+namespace {
+
+constexpr std::uint64_t kHighestRank = 4096;
+constexpr std::uint64_t kMostFactorElements = 1 << 28;
+
+/// The options that one network of an adapter was made with.
+struct LoraSettings {
+    Datum::Map options;
+    std::vector<std::pair<Pattern, std::optional<double>>> alphas;
+
+    const Datum& operator[](std::string_view key) const { return memberOf(options, key); }
+};
+
+/// A plain model's names should cost next to nothing.
+bool mayBeOfAdapter(std::string_view name)
+{
+    return contains(name, "lora") || contains(name, "lokr_") || contains(name, "hada_")
+        || contains(name, "ia3_");
+}
+
+class AdapterReader {
+public:
+    explicit AdapterReader(const Survey& survey)
+        : m_model(survey.model())
+        , m_adapter{survey.checkpoint}
+        , m_file(*survey.checkpoint)
+    {
+    }
+
+    std::optional<Adapter> read()
+    {
+        const auto config = m_file.config("adapter_config");
+        const auto& type = config["peft_type"].text();
+        sortTensors();
+        if (!type.empty() && type != "LORA" && m_method.empty() && isBesideFullWeights()) {
+            return std::nullopt;
+        }
+        if (const auto kind = !type.empty() && type != "LORA" ? adapterKindOf(type) : std::string(m_method);
+            !kind.empty()) {
+            m_adapter.kind = kind;
+            m_adapter.obstacle = fmt::format("adapters of the kind {} are not computed", kind);
+            m_adapter.holdsBase = !config && m_hasOwnWeights;
+            m_adapter.layers.clear();
+        } else if (m_adapter.layers.empty()) {
+            return std::nullopt;
+        } else {
+            readSettings(config);
+            std::ranges::for_each(m_adapter.layers, [&](AdapterLayer& layer) { complete(layer); });
+            summarise(config);
+        }
+        m_adapter.base = config["base_model_name_or_path"].text();
+        for (const auto* key : {"ss_sd_model_name", "ss_base_model_version", "modelspec.architecture"}) {
+            if (const auto* name = m_file.metadataValue(key).get<std::string>();
+                name != nullptr && m_adapter.base.empty()) {
+                m_adapter.base = *name;
+            }
+        }
+        return std::move(m_adapter);
+    }
+
+private:
+    /// A merged model is often saved into its adapter's folder.
+    bool isBesideFullWeights() const
+    {
+        return !m_file.parts.empty() && !contains(m_file.parts.front().name, "adapter");
+    }
+
+    void object(std::string clause)
+    {
+        if (m_adapter.obstacle.empty()) {
+            m_adapter.obstacle = std::move(clause);
+        }
+    }
+
+    void place(const AdapterKey& key, TensorId id)
+    {
+        using enum AdapterPart;
+        auto& layer = m_layers[key.layer];
+        auto& slot = key.part == Down || key.part == EmbeddingDown ? layer.down
+            : key.part == Up || key.part == EmbeddingUp            ? layer.up
+            : key.part == Bias                                     ? layer.bias
+            : key.part == Magnitudes                               ? layer.magnitudes
+                                                                   : layer.alphaTensor;
+        if (std::exchange(slot, id) != kNoTensor) {
+            m_clash = fmt::format("it holds several adapters for {}", key.layer);
+        }
+        layer.name = key.layer;
+        layer.isEmbedding = layer.isEmbedding || key.part == EmbeddingDown;
+        m_adapterNames.insert(key.adapterName);
+        m_scalesByOne = m_scalesByOne || key.scalesByOne;
+        m_isKohya = m_isKohya || key.isKohya;
+    }
+
+    void sortTensors()
+    {
+        for (std::size_t i = 0; i < m_model.names.size(); ++i) {
+            const auto name = m_model.prefix + m_model.names[i];
+            const auto key = adapterKeyOf(name);
+            if (key && key->part == AdapterPart::Foreign) {
+                m_method = key->method;
+            } else if (key) {
+                place(*key, m_model.tensors[i]);
+            } else if (auto plain = plainNameOf(name); !plain.empty()) {
+                m_hasOwnWeights = m_hasOwnWeights || plain.ends_with(".weight");
+                m_adapter.whole.push_back({std::move(plain), m_model.tensors[i]});
+            }
+        }
+        for (auto& [name, layer] : m_layers) {
+            if (layer.down != kNoTensor || layer.up != kNoTensor || layer.alphaTensor == kNoTensor) {
+                m_adapter.layers.push_back(std::move(layer));
+            } else {
+                m_adapter.whole.push_back({name + ".alpha", layer.alphaTensor});
+            }
+        }
+        std::ranges::sort(m_adapter.layers, naturalLess, &AdapterLayer::name);
+    }
+
+    void readSettings(Value config)
+    {
+        if (const auto options = config.toDatum();
+            config.is(Kind::Dict) && options.get<Datum::Map>() != nullptr) {
+            m_settings[""].options = *options.get<Datum::Map>();
+        }
+        try {
+            // Diffusers keeps the configs in the metadata, with a network's name before each key.
+            if (const auto* text = m_file.metadataValue("lora_adapter_metadata").get<std::string>()) {
+                const JsonDocument document(*text);
+                for (const auto& [key, value] : document.root().members()) {
+                    m_settings[std::string(beforeLast(key, '.'))].options.emplace_back(
+                        lastPart(key, '.'), value.toDatum());
+                }
+            }
+            for (auto& [network, settings] : m_settings) {
+                object(uncomputedOptionOf(settings.options));
+                if (const auto* patterns = settings["alpha_pattern"].get<Datum::Map>()) {
+                    for (const auto& [key, alpha] : *patterns) {
+                        throwIfCancelled();
+                        settings.alphas.emplace_back(
+                            Pattern(fmt::format(R"(^(.*\.)?({})$)", key)), alpha.number());
+                    }
+                }
+            }
+        } catch (const Error& error) {
+            object(fmt::format("its settings cannot be read: {}", error.what()));
+        }
+
+        m_adapterNames.erase("");
+        object(m_adapterNames.size() > 1 ? fmt::format("it holds several adapters ({})",
+                                               listed({m_adapterNames.begin(), m_adapterNames.end()}))
+                                         : m_clash);
+    }
+
+    void applySettings(AdapterLayer& layer)
+    {
+        const auto network = layer.name.substr(0, layer.name.find('.'));
+        const auto found = m_settings.find(m_settings.contains(network) ? network : "");
+        if (found != m_settings.end()) {
+            const auto& settings = found->second;
+            const auto name =
+                std::string_view(layer.name)
+                    .substr(std::min(layer.name.size(), found->first.empty() ? 0 : network.size() + 1));
+            const auto pattern = std::ranges::find_if(
+                settings.alphas, [&](const auto& each) { return each.first.isFoundIn(name); });
+            layer.alpha =
+                pattern != settings.alphas.end() ? pattern->second : settings["lora_alpha"].number();
+            layer.isStabilized = settings["use_rslora"] == Datum(true);
+            if (settings["use_dora"] == Datum(true) && layer.magnitudes == kNoTensor) {
+                object(fmt::format("{} lacks the magnitudes of a DoRA", layer.name));
+            }
+        } else if (m_scalesByOne && layer.alphaTensor == kNoTensor) {
+            layer.alpha = static_cast<double>(layer.rank);
+            m_adapter.assumption =
+                "Where it saves no alpha, that is taken to be the rank, as its loaders do.";
+        }
+        if (!layer.alpha && layer.alphaTensor == kNoTensor) {
+            object("its alpha is not known: peft keeps that in adapter_config.json, beside "
+                   "adapter_model.safetensors");
+        }
+    }
+
+    void complete(AdapterLayer& layer)
+    {
+        throwIfCancelled();
+        if (layer.down == kNoTensor || layer.up == kNoTensor) {
+            object(fmt::format("{} lacks one of its two factors", layer.name));
+            return;
+        }
+        const auto& down = m_file.array(layer.down);
+        const auto& up = m_file.array(layer.up);
+        if (down.shape.size() < 2 || up.shape.size() < 2 || down.elements == 0 || up.elements == 0
+            || up.shape[1] != down.shape[0] || up.elements != up.shape[0] * up.shape[1]) {
+            object(fmt::format("the factors of {}, {} and {}, do not multiply", layer.name,
+                shapeText(up.shape), shapeText(down.shape)));
+            return;
+        }
+        layer.rank = down.shape[0];
+        if (layer.rank > kHighestRank || std::max(down.elements, up.elements) > kMostFactorElements) {
+            object(fmt::format("the factors of {} are too large", layer.name));
+        }
+        for (const auto id : {layer.down, layer.up, layer.bias, layer.magnitudes}) {
+            if (id == kNoTensor) {
+                continue;
+            }
+            const auto& [path, keyStart, tiedTo, array] = m_file.tensors[id];
+            if (!isFloat(valueTypeOf(*array))
+                || (id != layer.down && id != layer.up && array->elements != up.shape[0])) {
+                object(fmt::format("{} does not go with its layer, being {} {}", path, array->dtypeName(),
+                    shapeText(array->shape)));
+            }
+        }
+        applySettings(layer);
+    }
+
+    void summarise(Value config)
+    {
+        auto& adapter = m_adapter;
+        const auto& layers = adapter.layers;
+        adapter.isLora = true;
+        adapter.kind =
+            std::ranges::any_of(layers, [](const AdapterLayer& each) { return each.magnitudes != kNoTensor; })
+            ? "DoRA"
+            : std::ranges::any_of(layers, &AdapterLayer::isStabilized) ? "rsLoRA"
+                                                                       : "LoRA";
+        std::set<std::string> targets;
+        std::map<std::uint64_t, std::size_t> ranks;
+        std::set<std::string_view> weights;
+        for (const auto& tensor : adapter.whole) {
+            weights.insert(beforeLast(tensor.name, '.'));
+        }
+        adapter.holdsBase = !config;
+        for (const auto& layer : layers) {
+            targets.insert(shortLayerName(layer.name, m_isKohya));
+            ++ranks[layer.rank];
+            adapter.holdsBase = adapter.holdsBase && weights.contains(layer.name);
+        }
+        adapter.targets.assign(targets.begin(), targets.end());
+        const auto commonest =
+            std::ranges::max_element(ranks, {}, [](const auto& each) { return each.second; })->first;
+        const auto& usual = *std::ranges::find(layers, commonest, &AdapterLayer::rank);
+        if (const auto rank = config["r"].integer(); rank > 0) {
+            adapter.rank = static_cast<std::uint64_t>(*rank);
+        } else if (commonest > 0) {
+            adapter.rank = commonest;
+        }
+        adapter.alpha = usual.alphaTensor != kNoTensor
+            ? readScalar(m_file.array(usual.alphaTensor)).value_or(Datum()).number()
+            : config["lora_alpha"].number() ? config["lora_alpha"].number()
+                                            : usual.alpha;
+    }
+
+    const Network& m_model;
+    Adapter m_adapter;
+    const Checkpoint& m_file;
+    std::map<std::string, AdapterLayer> m_layers;
+    /// By network, such as "unet"; peft's are under "".
+    std::map<std::string, LoraSettings> m_settings;
+    std::set<std::string> m_adapterNames;
+    /// The kind of adapter that a tensor which is no LoRA's belongs to.
+    std::string_view m_method;
+    std::string m_clash;
+    bool m_scalesByOne = false;
+    bool m_isKohya = false;
+    bool m_hasOwnWeights = false;
+};
+
+} // namespace
+
+double Adapter::alphaOf(const AdapterLayer& layer) const
+{
+    const auto value = layer.alphaTensor == kNoTensor
+        ? layer.alpha
+        : readScalar(checkpoint->array(layer.alphaTensor)).value_or(Datum()).number();
+    if (!value || !std::isfinite(*value)) {
+        throw FormatError(fmt::format("the alpha of {} is not a number", layer.name));
+    }
+    return *value;
+}
+
+LowRank Adapter::updateOf(const AdapterLayer& layer) const
+{
+    const auto factor = [&](TensorId id, std::uint64_t rows) {
+        return matrixOf(arrayIn(checkpoint, id), checkpoint->array(id).elements / rows);
+    };
+    const auto divisor = static_cast<double>(layer.rank);
+    return {factor(layer.up, checkpoint->array(layer.up).shape[0]), factor(layer.down, layer.rank),
+        alphaOf(layer) / (layer.isStabilized ? std::sqrt(divisor) : divisor),
+        layer.magnitudes == kNoTensor ? nullptr : factor(layer.magnitudes, 1)};
+}
+
+std::optional<Adapter> adapterOf(const Survey& survey)
+{
+    if (!survey.trace.empty()
+        || (!survey.checkpoint->config("adapter_config")
+            && std::ranges::none_of(survey.model().names, mayBeOfAdapter))) {
+        return std::nullopt;
+    }
+    return AdapterReader(survey).read();
+}
+
+std::vector<AdapterUpdate> updatesOf(const Adapter& adapter)
+{
+    const auto& file = *adapter.checkpoint;
+    std::vector<AdapterUpdate> updates(adapter.obstacle.empty() ? adapter.layers.size() : 0);
+    forEach(updates.size(), [&](std::size_t index) {
+        const auto& layer = adapter.layers[index];
+        auto& update = updates[index] = {layer.name + ".weight", layer.up, layer.rank,
+            file.array(layer.up).shape[0] * (file.array(layer.down).elements / layer.rank)};
+        try {
+            update.alpha = adapter.alphaOf(layer);
+            const double norm = normOf(adapter.updateOf(layer));
+            update.norm = norm;
+            update.rms = norm / std::sqrt(static_cast<double>(update.elements));
+        } catch (const FormatError& error) {
+            update.note = error.what();
+        }
+    });
+    file.verifyUnchanged();
+    return updates;
+}
+
+} // namespace ckptview

@@ -1,0 +1,439 @@
+#include "core/analysis/adapter_merge.h"
+
+#include "core/conventions/adapters.h"
+#include "core/conventions/quantizers.h"
+#include "core/conventions/words.h"
+#include "core/io/cancel.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/numerics/tensor_reader.h"
+#include "core/weights/decoded_view.h"
+#include "core/weights/view_builder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace ckptview {
+
+namespace {
+
+constexpr std::string_view kAdapterPartKey = "merged adapter";
+constexpr std::string_view kHeadName = "lm_head.weight";
+
+/// A name as kohya would spell it, less the containers that classes and versions put in different places.
+std::string looseSpellingOf(std::string_view name)
+{
+    auto spelling = "_" + std::string(name);
+    std::ranges::replace_if(spelling, [](char each) { return each == '.' || each == '/'; }, '_');
+    for (const std::string_view container : {"_diffusion_model_", "_text_model_", "_model_"}) {
+        for (auto at = spelling.find(container); at != std::string::npos; at = spelling.find(container)) {
+            spelling.erase(at, container.size() - 1);
+        }
+    }
+    return spelling;
+}
+
+std::string_view afterFirstPart(std::string_view name)
+{
+    return name.substr(name.find('.') + 1);
+}
+
+/// Finds the base's tensor for an adapter's name. Either may have a first part that the other lacks: a
+/// task's "transformer.", a pipeline's "unet.".
+class BaseNames {
+public:
+    explicit BaseNames(const Survey& base)
+    {
+        for (const auto& network : base.networks) {
+            const bool isModel = &network == &base.model();
+            for (std::size_t i = 0; i < network.names.size() && (isModel || !network.isEma); ++i) {
+                const auto name = withoutWrappers(network.names[i]);
+                const auto id = network.tensors[i];
+                if (!network.path.empty()) {
+                    add(m_loose, looseSpellingOf(network.path + "." + name), id);
+                }
+                if (isModel) {
+                    add(m_exact, name, id);
+                    add(m_loose, looseSpellingOf(name), id);
+                    add(m_inner, looseSpellingOf(afterFirstPart(name)), id);
+                }
+            }
+        }
+    }
+
+    TensorId find(const std::string& name) const
+    {
+        const auto loose = looseSpellingOf(name);
+        // The first part of "lm_head.weight" is no container.
+        const auto inner = contains(afterFirstPart(name), ".") ? looseSpellingOf(afterFirstPart(name)) : "";
+        for (const auto& [index, key] : {std::pair(&m_exact, &name), std::pair(&m_loose, &loose),
+                 std::pair(&m_loose, &inner), std::pair(&m_inner, &loose)}) {
+            if (const auto found = index->find(*key); found != index->end()) {
+                return found->second;
+            }
+        }
+        return kNoTensor;
+    }
+
+private:
+    /// kNoTensor where several have the spelling.
+    using Index = std::unordered_map<std::string, TensorId>;
+
+    static void add(Index& index, const std::string& key, TensorId id)
+    {
+        if (auto& known = index.try_emplace(key, id).first->second; known != id) {
+            known = kNoTensor;
+        }
+    }
+
+    Index m_exact;
+    Index m_loose;
+    Index m_inner;
+};
+
+/// The embedding that the config ties a language model's head to; else kNoTensor.
+TensorId tiedEmbeddingOf(const Survey& survey)
+{
+    const auto config = survey.checkpoint->config();
+    const auto tie = config["tie_word_embeddings"] ? config["tie_word_embeddings"]
+                                                   : config["text_config"]["tie_word_embeddings"];
+    const auto& model = survey.model();
+    const auto found = std::ranges::find_if(model.names, [](std::string_view name) {
+        return name.ends_with(".weight")
+            && isOneOf(
+                lastPart(beforeLast(name, '.'), '.'), {"embed_tokens", "wte", "word_embeddings", "shared"});
+    });
+    return found == model.names.end() || !(tie ? tie.isTrue() : config["model_type"].is(Kind::Text))
+        ? kNoTensor
+        : model.tensors[static_cast<std::size_t>(found - model.names.begin())];
+}
+
+Shape withoutTrailingOnes(Shape shape)
+{
+    while (shape.size() > 2 && shape.back() == 1) {
+        shape.pop_back();
+    }
+    return shape;
+}
+
+class Merger {
+public:
+    Merger(const Survey& base, const Adapter& adapter)
+        : m_base(base)
+        , m_adapter(adapter)
+        , m_config(adapter.checkpoint->config("adapter_config"))
+        , m_names(base)
+        , m_builder(base.checkpoint)
+        , m_tiedEmbedding(tiedEmbeddingOf(base))
+    {
+    }
+
+    /// Throws FormatError with what does not fit.
+    CheckpointPtr run(const std::string& path)
+    {
+        for (const auto& tensor : m_adapter.whole) {
+            takeWhole(tensor);
+        }
+        for (const auto& layer : m_adapter.layers) {
+            throwIfCancelled();
+            merge(layer);
+        }
+        keepTiedHead();
+        const auto& file = *m_base.checkpoint;
+        for (const auto& [id, change] : m_changed) {
+            m_builder.replace({id}, file.tensors[id].path, file.tensors[id].keyStart, *change.array);
+        }
+        const auto& sibling = file.tensors[m_base.model().tensors.front()];
+        for (const auto& [name, change] : m_added) {
+            m_builder.replace({}, sibling.path.substr(0, sibling.keyStart) + m_base.model().prefix + name,
+                sibling.keyStart, *change.array);
+        }
+        addFiles();
+        m_builder.view().path = path;
+        return m_builder.finish();
+    }
+
+private:
+    struct Change {
+        ArrayPtr array;
+        /// The adapter's name for it, once factors are merged in.
+        std::string mergedAs;
+    };
+
+    /// Null if the base has no such tensor. A tied head that is not stored starts as the embedding.
+    Change* find(const std::string& name)
+    {
+        if (const auto id = m_names.find(name); id != kNoTensor) {
+            return &m_changed.try_emplace(id, Change{arrayIn(m_base.checkpoint, id)}).first->second;
+        }
+        if (name == kHeadName && m_tiedEmbedding != kNoTensor) {
+            m_added.try_emplace(name, Change{arrayIn(m_base.checkpoint, m_tiedEmbedding)});
+        }
+        const auto added = m_added.find(name);
+        return added == m_added.end() ? nullptr : &added->second;
+    }
+
+    bool isSavedModule(const std::string& name) const
+    {
+        return std::ranges::any_of(m_config["modules_to_save"].list(),
+            [&](Value module) { return contains(name, module.text() + "."); });
+    }
+
+    void takeWhole(const WholeTensor& tensor)
+    {
+        const auto array = arrayIn(m_adapter.checkpoint, tensor.id);
+        auto* change = find(tensor.name);
+        if (change == nullptr && !isSavedModule(tensor.name)) {
+            throw FormatError(fmt::format("the base has no {}", tensor.name));
+        }
+        if (change == nullptr) {
+            change = &m_added[tensor.name];
+            warn(fmt::format("The adapter adds {}, which the base does not have.", tensor.name));
+        } else if (const auto& shape = change->array->shape; shape != array->shape) {
+            // Tokens and classes may be added, which changes only the first axis.
+            const bool isResizable = isSavedModule(tensor.name) || namesAnEmbedding(tensor.name)
+                || contains(tensor.name, "lm_head");
+            if (!isResizable || shape.empty() || array->shape.empty()
+                || !std::ranges::equal(std::span(shape).subspan(1), std::span(array->shape).subspan(1))) {
+                throw FormatError(fmt::format("its {} is {}, and the base's is {}", tensor.name,
+                    shapeText(array->shape), shapeText(shape)));
+            }
+            warn(fmt::format("The adapter resizes {} from {} to {}.", tensor.name, shapeText(shape),
+                shapeText(array->shape)));
+        }
+        change->array = array;
+    }
+
+    /// Whether the base's weight is [in, out].
+    bool isTransposed(const AdapterLayer& layer, const Shape& shape) const
+    {
+        auto plain = m_adapter.checkpoint->array(layer.down).shape;
+        plain[0] = m_adapter.checkpoint->array(layer.up).shape[0];
+        plain = withoutTrailingOnes(plain);
+        const Shape swapped(plain.rbegin(), plain.rend());
+        // peft keeps one flag for all layers, which is wrong for some where both kinds are adapted, and
+        // for all where it saw them quantized. So the family decides, if it has such layers.
+        const auto& family = m_base.checkpoint->config()["model_type"].text();
+        const bool isConv1D = isConv1DWeight(family, "c_attn.weight")
+            ? isConv1DWeight(family, layer.name + ".weight")
+            : m_config["fan_in_fan_out"].isTrue();
+        const bool isDue = plain.size() == 2 && (layer.isEmbedding || isConv1D);
+        if (isDue && shape == swapped) {
+            return true;
+        }
+        if (layer.isEmbedding || withoutTrailingOnes(shape) != plain) {
+            throw FormatError(fmt::format("it is made for a {}.weight of {}, and the base's is {}",
+                layer.name, shapeText(isDue ? swapped : plain), shapeText(shape)));
+        }
+        return false;
+    }
+
+    Change& require(const std::string& name, Change* change) const
+    {
+        if (change == nullptr) {
+            throw FormatError(fmt::format("the base has no {}", name));
+        }
+        if (!change->mergedAs.empty()) {
+            throw FormatError(
+                fmt::format("{} and {} would be the same tensor of the base", change->mergedAs, name));
+        }
+        if (const auto& array = *change->array; !array.shapeKnown || !isFloat(valueTypeOf(array))) {
+            throw FormatError(fmt::format("the base's {} has no floating values{}", name,
+                array.absence() == nullptr ? "" : ": " + array.absence()->reason));
+        }
+        change->mergedAs = name;
+        return *change;
+    }
+
+    void addTo(Change& change, LowRank update, std::initializer_list<TensorId> ids) const
+    {
+        const auto base = change.array;
+        const auto scheme = quantizationOf(*base);
+        Encoding encoding{fmt::format("{} + {}", scheme.empty() ? base->dtypeName() : scheme, m_adapter.kind),
+            !scheme.empty(), base->encoding ? base->encoding->parts : std::vector{base}};
+        for (const auto id : ids) {
+            if (id != kNoTensor) {
+                encoding.parts.push_back(arrayIn(m_adapter.checkpoint, id));
+            }
+        }
+        auto array = decodedArray(
+            base->shape, std::make_shared<MergedMatrix>(base, std::move(update)), std::move(encoding));
+        array.declared = base->declared;
+        if (base->absence() != nullptr) {
+            array.data = base->data;
+        }
+        change.array = std::make_shared<const Array>(std::move(array));
+    }
+
+    void merge(const AdapterLayer& layer)
+    {
+        auto* found = find(layer.name + ".weight");
+        // torch's MultiheadAttention keeps its three projections as one parameter.
+        auto& weight =
+            require(layer.name + ".weight", found != nullptr ? found : find(layer.name + ".in_proj_weight"));
+        const auto update = m_adapter.updateOf(layer);
+        addTo(weight, isTransposed(layer, weight.array->shape) ? update.transposed() : update,
+            {layer.down, layer.up, layer.magnitudes});
+        if (layer.bias == kNoTensor) {
+            return;
+        }
+        auto& bias = require(layer.name + ".bias", find(layer.name + ".bias"));
+        if (bias.array->elements != update.left->rows()) {
+            throw FormatError(
+                fmt::format("the base's {}.bias is {}", layer.name, shapeText(bias.array->shape)));
+        }
+        addTo(bias,
+            {constantMatrix(1, 1, 1),
+                matrixOf(arrayIn(m_adapter.checkpoint, layer.bias), bias.array->elements), update.scale},
+            {layer.bias});
+    }
+
+    /// peft adapts a tied embedding and leaves the head as it was, unless it is told to keep them tied.
+    void keepTiedHead()
+    {
+        const std::string head(kHeadName);
+        const auto stored = m_names.find(head);
+        const auto& architecture = m_base.checkpoint->config()["architectures"].at(0).text();
+        const bool hasHead = architecture.ends_with("ForCausalLM") || architecture.ends_with("LMHeadModel")
+            || architecture.ends_with("ForConditionalGeneration");
+        const bool changesHead = m_added.contains(head) || m_changed.contains(stored);
+        if (m_tiedEmbedding == kNoTensor
+            || (!changesHead && !(hasHead && m_changed.contains(m_tiedEmbedding)))) {
+            return;
+        }
+        if (m_config["ensure_weight_tying"].isTrue() && m_changed.contains(m_tiedEmbedding)) {
+            m_added.erase(head);
+            if (stored != kNoTensor) {
+                m_changed[stored] = m_changed[m_tiedEmbedding];
+            }
+            return;
+        }
+        find(head);
+        warn("The base ties its head to its embedding, and the adapter treats them apart, so here they are "
+             "two weights.");
+    }
+
+    void warn(std::string sentence) { m_builder.view().warnings.push_back(std::move(sentence)); }
+
+    /// So that the adapter's files are checked, watched for changes and never written over.
+    void addFiles()
+    {
+        const auto& file = *m_adapter.checkpoint;
+        auto& view = m_builder.view();
+        for (auto part : file.parts) {
+            if (part.role == PartRole::Weights
+                || (part.role == PartRole::Config && part.key == "adapter_config")) {
+                part.name = part.location ? part.location.path : part.name;
+                part.key = kAdapterPartKey;
+                part.root = kNoValue;
+                part.isInTree = false;
+                view.addPart(std::move(part));
+            }
+        }
+        std::ranges::copy(file.checksums, std::back_inserter(view.checksums));
+        std::ranges::copy(file.imports, std::back_inserter(view.imports));
+        for (const auto& [type, message] : file.damage) {
+            view.damage.push_back({type, "In the adapter: " + message});
+        }
+        for (const auto& [type, message] : file.omissions) {
+            view.omissions.push_back({type, "In the adapter: " + message});
+        }
+        if (!m_adapter.assumption.empty()) {
+            warn("In the adapter: " + m_adapter.assumption);
+        }
+        view.decoding.others.push_back(m_adapter.checkpoint);
+    }
+
+    const Survey& m_base;
+    const Adapter& m_adapter;
+    Value m_config;
+    BaseNames m_names;
+    ViewBuilder m_builder;
+    TensorId m_tiedEmbedding;
+    std::map<TensorId, Change> m_changed;
+    std::map<std::string, Change> m_added;
+};
+
+SurveyPtr mergedSurvey(SurveyPtr base, const Adapter& adapter, const std::string& path)
+{
+    auto options = base->options;
+    options.view = View::Decoded;
+    if (base->checkpoint != base->decoded || mergedAdapterOf(*base->decoded)) {
+        base = surveyOf(storedView(base->decoded), options);
+    }
+    const auto refusal = [&](const std::string& cause) { return Error(cause).at(adapter.checkpoint->path); };
+    if (!adapter.obstacle.empty()) {
+        throw refusal("this adapter cannot be merged: " + adapter.obstacle);
+    }
+    try {
+        if (!base->hasModel()) {
+            throw FormatError("that holds no model");
+        }
+        return surveyOf(Merger(*base, adapter).run(path), options);
+    } catch (const FormatError& error) {
+        throw refusal(fmt::format("this adapter does not fit {}: {}{}", base->checkpoint->path, error.what(),
+            adapter.base.empty() ? "" : fmt::format("; it was made for {}", printable(adapter.base))));
+    }
+}
+
+} // namespace
+
+SurveyPtr withAdapter(const SurveyPtr& base, const CheckpointPtr& adapter)
+{
+    const auto found = adapterOf(*surveyOf(adapter));
+    if (!found) {
+        throw Error("this is no adapter: it holds no LoRA's factors").at(adapter->path);
+    }
+    return mergedSurvey(base, *found, storedView(base->checkpoint)->path);
+}
+
+CheckpointPtr mergedAdapterOf(const Checkpoint& checkpoint)
+{
+    const auto& others = checkpoint.decoding.others;
+    return !others.empty() && checkpoint.parts.back().key == kAdapterPartKey ? others.back() : nullptr;
+}
+
+bool isAdapted(const Checkpoint& checkpoint, TensorId id)
+{
+    // What the adapter holds whole stands in the view without an encoding.
+    const auto& array = checkpoint.array(id);
+    return array.encoding ? mergedMatrixOf(array) != nullptr
+                          : mergedAdapterOf(checkpoint)
+            && std::ranges::count(checkpoint.decoding.arrays, &array, &ArrayPtr::get) > 0;
+}
+
+bool hasUntiedHead(const Survey& survey)
+{
+    if (!mergedAdapterOf(*survey.checkpoint) || tiedEmbeddingOf(survey) == kNoTensor) {
+        return false;
+    }
+    const auto head = BaseNames(survey).find(std::string(kHeadName));
+    return head != kNoTensor && isAdapted(*survey.checkpoint, head);
+}
+
+std::array<SurveyPtr, 2> sidesToCompare(const SurveyPtr& a, const SurveyPtr& b)
+{
+    std::array sides{a, b};
+    if (a->options.view == View::Stored || b->options.view == View::Stored) {
+        return sides;
+    }
+    const std::array adapters{adapterOf(*a), adapterOf(*b)};
+    for (const std::size_t side : {0, 1}) {
+        const auto& adapter = adapters.at(side);
+        if (adapter && !adapter->holdsBase && !adapters.at(1 - side) && sides.at(1 - side)->hasModel()) {
+            sides.at(side) = mergedSurvey(sides.at(1 - side), *adapter, adapter->checkpoint->path);
+        }
+    }
+    return sides;
+}
+
+} // namespace ckptview
