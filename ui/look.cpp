@@ -61,6 +61,16 @@ QString oneLine(std::string_view text)
     return qs(printable(text.substr(0, kLongestBytes))) + (text.size() > kLongestBytes ? "…" : "");
 }
 
+QString fittedName(const QFontMetrics& metrics, const QString& name, double width)
+{
+    auto text = name;
+    for (auto dot = name.indexOf('.'); dot >= 0 && metrics.horizontalAdvance(text) > width;
+        dot = name.indexOf('.', dot + 1)) {
+        text = "…" + name.mid(dot + 1);
+    }
+    return metrics.elidedText(text, Qt::ElideRight, static_cast<int>(width) + 1);
+}
+
 QString asTooltip(const QString& text)
 {
     return text.isEmpty() ? text : "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";

@@ -20,6 +20,8 @@ inline QString qs(std::string_view text)
 }
 /// Text from a file, on one line and of a length that a widget can bear.
 QString oneLine(std::string_view text);
+/// A dotted name that fits `width`: it loses whole parts from its start, and then the end of the last.
+QString fittedName(const QFontMetrics& metrics, const QString& name, double width);
 /// Tooltips guess rich text, so everything in one is escaped.
 QString asTooltip(const QString& text);
 /// Menus and tabs take "&" for a shortcut.

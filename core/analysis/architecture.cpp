@@ -93,6 +93,11 @@ Architecture architectureOfConfig(Value whole)
     result.vocabulary = figureIn(config, {"vocab_size"});
     result.context = figureIn(
         config, {"max_position_embeddings", "n_positions", "n_ctx", "max_seq_len", "max_target_positions"});
+    result.imageSize = figureIn(config, {"image_size"});
+    result.patchSize = figureIn(config, {"patch_size"});
+    if (result.className.ends_with("Classification")) {
+        result.classes = plausibleFigure(static_cast<double>(whole["id2label"].size()));
+    }
     result.experts = figureIn(config, {"num_local_experts", "num_experts", "n_routed_experts"});
     result.chosenExperts = figureIn(config, {"num_experts_per_tok", "experts_per_token"});
     for (const auto each : {config, whole}) {

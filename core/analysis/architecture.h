@@ -24,6 +24,9 @@ struct Architecture {
     Figure kvHeads;
     Figure vocabulary;
     Figure context;
+    Figure imageSize;
+    Figure patchSize;
+    Figure classes;
     Figure experts;
     Figure chosenExperts;
     /// All but the routed experts that a token does not choose.

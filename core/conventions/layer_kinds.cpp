@@ -12,7 +12,7 @@ namespace ckptview {
 std::string_view titleOf(LayerKind kind)
 {
     constexpr std::array<std::string_view, kLayerKindCount> kTitles{
-        "MLP", "Embeddings", "Attention", "Norms", "Convolutions", "Experts", "Heads", "Other"};
+        "MLP", "Embeddings", "Attention", "Norms", "Experts", "Convolutions", "Heads", "Routers", "Other"};
     return kTitles.at(static_cast<std::size_t>(kind));
 }
 
@@ -26,6 +26,10 @@ LayerKind layerKindOf(std::string_view module, std::size_t rank, bool isInBlock)
         && has({"norm", "layernorm", "layernorms", "rmsnorm", "batchnorm", "normalization", "ln", "bn", "gn",
             "layrnorm"})) {
         return LayerKind::Norm;
+    }
+    if (has({"router"}) || module.ends_with("moe.gate") || module.ends_with("mlp.gate")
+        || module.ends_with("ffn_gate_inp")) {
+        return LayerKind::Router;
     }
     if (has({"experts", "exps"}) && !has({"shared"})) {
         return LayerKind::Expert;

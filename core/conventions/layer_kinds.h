@@ -6,9 +6,19 @@
 namespace ckptview {
 
 /// What a layer does, as far as its name and the rank of its weight tell.
-enum class LayerKind : std::uint8_t { Mlp, Embedding, Attention, Norm, Convolution, Expert, Head, Other };
+enum class LayerKind : std::uint8_t {
+    Mlp,
+    Embedding,
+    Attention,
+    Norm,
+    Expert,
+    Convolution,
+    Head,
+    Router,
+    Other
+};
 
-constexpr std::size_t kLayerKindCount = 8;
+constexpr std::size_t kLayerKindCount = 9;
 
 /// In the plural: "Embeddings".
 std::string_view titleOf(LayerKind kind);

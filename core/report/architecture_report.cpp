@@ -46,6 +46,8 @@ std::vector<Fact> architectureFacts(const Architecture& architecture)
     add("Vocabulary", of.vocabulary,
         of.isHeadTied == true && of.kvCacheBytesPerToken ? "tied to the output" : "");
     add("Context", of.context, "tokens");
+    add("Image size", of.imageSize, of.patchSize ? "in patches of " + withCommas(*of.patchSize) : "");
+    add("Classes", of.classes, "");
     if (const auto bytes = of.kvCacheBytesPerToken) {
         facts.push_back({"KV cache a token", humanBytes(*bytes),
             of.context ? humanBytes(*bytes * *of.context) + " at full context" : "at 2 bytes a value"});

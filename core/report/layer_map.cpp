@@ -236,6 +236,9 @@ Table layerMapTable(const LayerMapPtr& map)
 
 std::string shortNumber(double value, int digits)
 {
+    if (std::isnan(value)) {
+        return "NaN";
+    }
     if (const double size = std::abs(value); size >= std::pow(10, digits) - 0.5 && size < 1e5) {
         return fmt::format("{:.0f}", value);
     }

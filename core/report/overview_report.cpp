@@ -1,6 +1,7 @@
 #include "core/report/overview_report.h"
 
 #include "core/analysis/reading_order.h"
+#include "core/conventions/words.h"
 #include "core/io/cancel.h"
 #include "core/io/text.h"
 #include "core/report/architecture_report.h"
@@ -66,10 +67,20 @@ std::vector<std::vector<Fact>> headlineFacts(const Survey& survey)
         groups[1] = architectureFacts(*architecture);
     }
     constexpr std::size_t kMostHeadlineMetrics = 4;
-    const auto& metrics = survey.training.metrics;
-    for (const auto& [name, value] :
-        std::span(metrics).first(std::min(metrics.size(), kMostHeadlineMetrics))) {
-        groups.back().push_back({name, shortNumber(value, 4), "as saved"});
+    for (std::size_t shown = 0; const auto& [path, value] : survey.training.metrics) {
+        // The others are settings and counters, which the Training page lists.
+        if (const auto name = lastPart(path, '/'); isLowerBetter(name) && shown++ < kMostHeadlineMetrics) {
+            groups.back().push_back({std::string(name), shortNumber(value, 4), "as saved"});
+        }
+    }
+    if (groups[1].empty() && groups[2].empty() && survey.hasModel()) {
+        const auto& checkpoint = *survey.checkpoint;
+        const auto largest = std::ranges::max(
+            survey.model().tensors, {}, [&](TensorId id) { return checkpoint.array(id).elements; });
+        groups[1] = {{"Data type", survey.dtypes.front().name,
+                         survey.dtypes.size() > 1 ? "and " + counted(survey.dtypes.size() - 1, "other")
+                                                  : "throughout"},
+            {"Largest tensor", shapeText(checkpoint.array(largest).shape), *survey.nameOf(largest)}};
     }
     std::erase_if(groups, [](const auto& facts) { return facts.empty(); });
     return groups;

@@ -124,11 +124,11 @@ std::string cellText(const Datum& value, Unit unit)
         : fmt::format("{:.4g}", real->value);
 }
 
-double fullBarOf(const Table& table, const Column& column, const std::vector<bool>& kept)
+double fullBarOf(const Table& table, const Column& column)
 {
     double largest = 0;
     for (std::size_t row = 0; column.unit == Unit::Change && row < table.rows; ++row) {
-        const double value = kept.empty() || kept[row] ? column.cell(row).number().value_or(0) : 0;
+        const double value = column.cell(row).number().value_or(0);
         largest = std::isfinite(value) ? std::max(largest, value) : largest;
     }
     return largest > 0 ? largest : 1;

@@ -107,8 +107,8 @@ Datum::List rowsAsList(const Table& table);
 
 /// A cell as people read it.
 std::string cellText(const Datum& value, Unit unit);
-/// What a full bar stands for: 1 for a Share, and for a Change the largest finite one among the kept rows.
-double fullBarOf(const Table& table, const Column& column, const std::vector<bool>& kept = {});
+/// What a full bar stands for: 1 for a Share, and for a Change the column's largest finite one.
+double fullBarOf(const Table& table, const Column& column);
 /// How much of a bar a value fills, from 0 to 1.
 double barFraction(double value, double fullBar);
 

@@ -37,7 +37,10 @@ void BarList::setTable(Table table)
             m_table.columns.front().textAt(row) + " " + cellText(m_rows[row]["bytes"], Unit::Bytes));
     }
     setAccessibleDescription(lines.join("; "));
-    setFixedHeight(px(kBarRowHeight) * std::max(static_cast<int>(m_rows.size()), 1));
+    const int count = std::max(static_cast<int>(m_rows.size()), 1);
+    setMinimumHeight(px(kBarRowHeight) * count);
+    setMaximumHeight(
+        px(m_rows.empty() || m_rows.front()["basis"].isBlank() ? kBarRowHeight : 3 * kBarRowHeight) * count);
     setMessage(m_rows.empty() ? qs(m_table.emptyText) : "");
 }
 
@@ -56,7 +59,7 @@ void BarList::draw(QPainter& painter)
     for (std::size_t index = 0; index < m_rows.size(); ++index) {
         const auto& row = m_rows[index];
         const auto share = row["share"].number();
-        const QRectF line(0, px(kBarRowHeight) * static_cast<double>(index), width(), px(20));
+        const QRectF line(0, std::round(rowHeight() * static_cast<double>(index)), width(), px(20));
         const auto figure =
             qs(cellText(row["bytes"], Unit::Bytes) + (share ? "    " + cellText(*share, Unit::Share) : ""));
         painter.setFont(fontOf(share ? Type::Body : Type::Strong));
@@ -75,12 +78,23 @@ void BarList::draw(QPainter& painter)
         bar.setWidth(fraction > 0 ? std::max(fraction * bar.width(), 2.0) : 0);
         painter.setBrush(colours().accent);
         painter.drawRoundedRect(bar, 2, 2);
+        if (rowHeight() >= px(kBarRowHeight + 18)) {
+            painter.setFont(fontOf(Type::Caption));
+            painter.setPen(colours().faint);
+            drawLabel(painter, QRectF(0, bar.bottom(), width(), px(20)), Qt::AlignLeft,
+                oneLine(row["basis"].text()));
+        }
     }
+}
+
+double BarList::rowHeight() const
+{
+    return height() / static_cast<double>(std::max<std::size_t>(m_rows.size(), 1));
 }
 
 std::size_t BarList::rowAt(QPointF point) const
 {
-    return static_cast<std::size_t>(std::max(point.y(), 0.0) / px(kBarRowHeight));
+    return static_cast<std::size_t>(std::max(point.y(), 0.0) / rowHeight());
 }
 
 QString BarList::describe(QPointF point) const
@@ -106,7 +120,7 @@ void BarList::keyPressEvent(QKeyEvent* event)
     const int key = event->key();
     if (!m_rows.empty() && (key == Qt::Key_Up || key == Qt::Key_Down)) {
         m_cursor = (m_cursor + (key == Qt::Key_Up ? m_rows.size() - 1 : 1)) % m_rows.size();
-        announce({width() / 2.0, px(kBarRowHeight) * (static_cast<double>(m_cursor) + 0.5)});
+        announce({width() / 2.0, rowHeight() * (static_cast<double>(m_cursor) + 0.5)});
     } else if (m_areRowsLinks && !m_rows.empty() && (key == Qt::Key_Return || key == Qt::Key_Enter)) {
         Q_EMIT rowChosen(m_cursor);
     } else {

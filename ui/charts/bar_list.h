@@ -24,6 +24,8 @@ Q_SIGNALS:
     void rowChosen(std::size_t row);
 
 private:
+    /// Rows that have a "basis" grow into spare room, and then show it.
+    double rowHeight() const;
     std::size_t rowAt(QPointF point) const;
     void draw(QPainter& painter) override;
     QString describe(QPointF point) const override;

@@ -18,6 +18,9 @@ public:
     /// Shown instead of the chart; "" to show the chart again.
     void setMessage(const QString& message);
     const QString& message() const { return m_message; }
+    /// For a chart that stands under a heading of its own. The ring of the keyboard's focus stays.
+    void dropFrame() { m_isFramed = false; }
+
     QByteArray toPng();
     QByteArray toSvg();
     /// Asks for a name and saves; `suffix` is "png" or "svg".
@@ -27,8 +30,6 @@ protected:
     virtual void draw(QPainter& painter) = 0;
     virtual QString describe(QPointF point) const = 0;
 
-    /// For a chart that stands under a heading of its own. The ring of the keyboard's focus stays.
-    void dropFrame() { m_isFramed = false; }
     /// Shows what describe() says of a place that the keyboard has reached.
     void announce(QPointF point);
     int em() const { return fontMetrics().height(); }

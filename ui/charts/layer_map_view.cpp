@@ -199,13 +199,13 @@ void LayerMapView::drawHeading(QPainter& painter, std::size_t panel) const
         widest = std::max(widest, painter.fontMetrics().horizontalAdvance(oneLine(column)));
     }
     const double cell = cellWidth(panel);
-    const auto stride = static_cast<std::size_t>(std::ceil((std::min(widest, px(64)) + px(4)) / cell));
+    const auto stride = static_cast<std::size_t>(std::ceil((std::min(widest, px(72)) + px(4)) / cell));
     const auto pointed = m_hovered ? m_hovered : m_current;
     for (std::size_t column = 0; column < columns.size(); column += stride) {
         const bool isPointed = pointed && pointed->panel == panel && pointed->column == column;
         const double room = cell * static_cast<double>(std::min(stride, columns.size() - column + 1)) - px(4);
-        const auto text =
-            painter.fontMetrics().elidedText(oneLine(columns[column]), Qt::ElideLeft, static_cast<int>(room));
+        const auto text = widest > px(30) ? fittedName(painter.fontMetrics(), oneLine(columns[column]), room)
+                                          : oneLine(columns[column]);
         const auto box = boxOf({panel, 0, column});
         painter.setPen(isPointed ? colours().text : colours().faint);
         painter.drawText(QRectF(box.left(), line.top(), box.width(), line.height()),
@@ -220,8 +220,7 @@ void LayerMapView::drawRowLabel(QPainter& painter, const Place& place) const
     const auto& kind = m_map->grid->panels[place.panel].rows[place.row];
     painter.setFont(fontOf(m_rowHeight < px(18) ? Type::Caption : Type::Body));
     QRectF box(0, m_tops[place.panel][place.row], labelRoom() - px(6), m_rowHeight - 2);
-    const auto text =
-        painter.fontMetrics().elidedText(oneLine(kind), Qt::ElideLeft, static_cast<int>(box.width()));
+    const auto text = fittedName(painter.fontMetrics(), oneLine(kind), box.width());
     const auto dimmed = text.left(text.lastIndexOf('.', text.endsWith(".bias") ? -6 : -1) + 1);
     painter.setPen(colours().faint);
     painter.drawText(box, Qt::AlignVCenter, dimmed);

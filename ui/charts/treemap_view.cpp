@@ -50,7 +50,8 @@ void TreemapView::drawWords(QPainter& painter, const PlacedTile& placed, const Q
 {
     const auto& tile = *placed.tile;
     const bool isGroup = placed.tile == placed.group;
-    auto box = rectOfTile(placed).adjusted(px(7), 0, -px(6), 0);
+    const int margin = px(placed.box.width < px(80) ? 3 : 7);
+    auto box = rectOfTile(placed).adjusted(margin, 0, -margin, 0);
     if (box.width() < px(22) || box.height() < px(16)) {
         return;
     }
@@ -66,8 +67,8 @@ void TreemapView::drawWords(QPainter& painter, const PlacedTile& placed, const Q
     };
     const auto ink = isGroup ? colours().inkOn(fill) : colours().text;
     const auto soft = isGroup ? ink : colours().muted;
-    const auto name = QFontMetrics(fontOf(Type::StrongCaption))
-                          .elidedText(oneLine(tile.tally.name), Qt::ElideLeft, static_cast<int>(box.width()));
+    const auto name =
+        fittedName(QFontMetrics(fontOf(Type::StrongCaption)), oneLine(tile.tally.name), box.width() - 1);
     const auto count = qs(humanCount(tile.tally.elements));
     if (box.height() < px(46)) {
         write(Type::Caption, soft, Qt::AlignRight | Qt::AlignVCenter, count,

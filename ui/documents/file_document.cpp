@@ -107,7 +107,9 @@ void FileDocument::makePages()
     };
     add(m_overview = new OverviewPage, "Overview");
     add(m_tensors = new TensorsPage, "Tensors");
-    add(new TrainingPage, "Training");
+    auto* training = new TrainingPage;
+    add(training, "Training");
+    connect(training, &TrainingPage::tensorChosen, m_overview, &OverviewPage::tensorChosen);
     add(new ContentsPage, "Contents");
     add(m_files = new FilesPage, "Files");
     m_pages->setTabText(1, "Tensors\t" + qs(withCommas(m_survey->checkpoint->tensors.size())));

@@ -81,7 +81,14 @@ std::shared_ptr<const ArrangedTable> ArrangedTable::of(Table table, const Arrang
     for (std::size_t index = 0; index < table.columns.size(); ++index) {
         const auto& column = table.columns[index];
         auto& longest = arranged->longest.emplace_back();
-        arranged->fullBars.push_back(fullBarOf(table, column, kept));
+        for (NodeId node = 0; column.unit == Unit::Change && node < table.nodes(); ++node) {
+            const double change = arranged->arrangement.positionOf(node) == kTopNode
+                ? 0
+                : column.cell(node).number().value_or(0);
+            auto& largest =
+                arranged->largestChanges[table.outline ? table.outline->parentOf(node) : kTopNode];
+            largest = std::isfinite(change) ? std::max(largest, change) : largest;
+        }
         if (column.shown == Shown::Nowhere) {
             continue;
         }
@@ -211,7 +218,7 @@ QVariant TableModel::data(const QModelIndex& index, int role) const
     }
     case kBarRole:
         return column.unit == Unit::Share || column.unit == Unit::Change
-            ? barFraction(column.cell(node).number().value_or(0), m_arranged->fullBars[section])
+            ? barFraction(column.cell(node).number().value_or(0), column.unit == Unit::Share ? 1 : m_fullBar)
             : QVariant();
     default: return {};
     }
@@ -231,8 +238,7 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
         return column.unit == Unit::Text ? Qt::AscendingOrder : Qt::DescendingOrder;
     case Qt::ToolTipRole:
         return column.unit == Unit::Change
-            ? qs(fmt::format("The bars run from 0 to {:.3g}, the largest change in view",
-                  m_arranged->fullBars[static_cast<std::size_t>(section)]))
+            ? qs(fmt::format("The bars run from 0 to {:.3g}, the largest change in view", m_fullBar))
             : QVariant();
     default: return {};
     }

@@ -4,6 +4,8 @@
 
 #include <QAbstractItemModel>
 
+#include <unordered_map>
+
 namespace ckptview::ui {
 
 /// A table as one view shows it. Prepared off the UI thread, and immutable afterwards.
@@ -13,8 +15,8 @@ struct ArrangedTable {
     /// For each of the table's columns, its longest text among a sample; nothing if it is not worth showing.
     std::vector<std::optional<std::string>> longest;
 
-    /// For each column, what a full bar stands for.
-    std::vector<double> fullBars;
+    /// For the top and for each branch, the largest finite change among its children.
+    std::unordered_map<NodeId, double> largestChanges;
 
     static std::shared_ptr<const ArrangedTable> of(Table table, const ArrangeOptions& options);
 };
@@ -33,6 +35,9 @@ public:
     /// With `keepsLayout`, only the cells differ from before, and the view keeps its state.
     void show(std::shared_ptr<const ArrangedTable> arranged, bool keepsLayout);
     const std::shared_ptr<const ArrangedTable>& arranged() const { return m_arranged; }
+    /// The change that fills a bar.
+    void setFullBar(double change) { m_fullBar = change > 0 ? change : 1; }
+
     static NodeId nodeOf(const QModelIndex& index)
     {
         return index.isValid() ? static_cast<NodeId>(index.internalId()) : kTopNode;
@@ -49,6 +54,7 @@ public:
 
 private:
     std::shared_ptr<const ArrangedTable> m_arranged = std::make_shared<ArrangedTable>();
+    double m_fullBar = 1;
 };
 
 } // namespace ckptview::ui

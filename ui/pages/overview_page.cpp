@@ -33,7 +33,7 @@ OverviewPage::OverviewPage()
     auto* types = sectionOf(columnOf({headingRow("Data types", nullptr), m_dtypes, magnitudeTitle,
         {m_magnitudes, 1}, m_magnitudeCaption}));
     auto* memory =
-        sectionOf(columnOf({headingRow("Memory", asideLabel("without activations")), m_memory, {}}));
+        sectionOf(columnOf({headingRow("Memory", asideLabel("without activations")), {m_memory, 100}, {}}));
     auto* side = panelOf(ruledOf(
         Qt::Vertical, {m_modules->groups(), {ruledOf(Qt::Horizontal, {{types, 1}, {memory, 1}}), 1}}));
     for (auto* part : {types, memory, side, m_modules->picture()}) {

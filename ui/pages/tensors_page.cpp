@@ -11,6 +11,7 @@
 #include <QLineEdit>
 #include <QMenu>
 #include <QPushButton>
+#include <QTimer>
 
 namespace ckptview::ui {
 namespace {
@@ -127,7 +128,8 @@ void TensorsPage::inspect()
     } else {
         if (m_inspector->isHidden()) {
             m_inspector->show();
-            m_view->scrollTo(m_view->currentIndex());
+            // Once the list has shrunk to make room.
+            QTimer::singleShot(0, m_view, [view = m_view] { view->scrollTo(view->currentIndex()); });
         }
         m_inspector->inspect(
             oneLine(survey()->checkpoint->tensors[tensor].path), {{survey()->checkpoint, tensor}});

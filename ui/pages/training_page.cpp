@@ -83,6 +83,7 @@ TrainingPage::TrainingPage()
 {
     m_remarks->setObjectName("remarks");
     m_chart->setObjectName("schedule");
+    m_chart->dropFrame();
     m_chart->setMinimumHeight(px(210));
     m_basis->setFont(fontOf(Type::Caption));
     m_scheduler->setAccessibleName("Scheduler");

@@ -3,14 +3,14 @@
 #include "core/io/text.h"
 #include "ui/look.h"
 
+#include <QAbstractItemView>
+
 namespace ckptview::ui {
 
 NetworkChooser::NetworkChooser()
 {
     setAccessibleName("Network");
-    setSizeAdjustPolicy(AdjustToContents);
-    setMaximumWidth(px(300));
-    setMinimumWidth(px(90));
+    view()->setMinimumWidth(px(300));
     connect(this, &QComboBox::activated, this, [this](int index) {
         auto options = m_options;
         options.model = itemData(index).toString().toStdString();
@@ -36,6 +36,7 @@ void NetworkChooser::setSurvey(const Survey& survey)
             setCurrentIndex(count() - 1);
         }
     }
+    setFixedWidth(std::min(fontMetrics().horizontalAdvance(currentText()) + px(42), px(260)));
     setToolTip(asTooltip("The network that is taken as the model. " + qs(survey.model().reason)));
 }
 

@@ -100,8 +100,21 @@ void TableView::fitToRows(int most)
     setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Maximum);
 }
 
+/// Follows a change in which rows are unfolded.
 void TableView::refit()
 {
+    const auto& changes = arranged().largestChanges;
+    double largest = changes.contains(kTopNode) ? changes.at(kTopNode) : 0;
+    for (const auto branch : m_open) {
+        auto above = changes.contains(branch) ? branch : 0;
+        while (m_open.contains(above)) {
+            above = arranged().table.outline->parentOf(above);
+        }
+        largest = above == kTopNode ? std::max(largest, changes.at(branch)) : largest;
+    }
+    m_model->setFullBar(largest);
+    viewport()->update();
+    header()->viewport()->update();
     if (m_mostRows > 0) {
         updateGeometry();
     }
@@ -179,7 +192,6 @@ void TableView::present(const std::shared_ptr<const ArrangedTable>& next, bool k
             }
         }
     }
-    viewport()->update();
     refit();
     if (const auto wanted = std::exchange(m_wanted, std::nullopt)) {
         select(*wanted);
@@ -196,7 +208,8 @@ void TableView::present(const std::shared_ptr<const ArrangedTable>& next, bool k
 void TableView::openFirstBranches()
 {
     m_open.clear();
-    const auto& [table, arrangement, longest, fullBars] = arranged();
+    const auto& table = arranged().table;
+    const auto& arrangement = arranged().arrangement;
     if (!table.outline || wordWrap()) {
         return;
     }
