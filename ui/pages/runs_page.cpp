@@ -19,7 +19,8 @@ RunsPage::RunsPage()
     , m_compare(new QPushButton("Compare &these checkpoints"))
     , m_heat(new HeatView)
 {
-    mainTable()->makeWide("runs", {"Saved", "Last step"});
+    mainTable()->makeWide("runs");
+    mainTable()->hideAtFirst({"Saved", "Last step"});
     m_parting->setObjectName("parting");
     m_parting->setFont(fontOf(Type::Strong));
     m_compare->setObjectName("compareParting");
