@@ -62,20 +62,26 @@ int carryOut(Plan planned, const ConvertArguments& arguments)
 
 int runConvert(const ConvertArguments& arguments)
 {
-    const auto target =
-        arguments.format.empty() ? targetOfExtension(arguments.out) : targetNamed(arguments.format);
+    const bool makesFolder =
+        arguments.out.ends_with('/') || (!targetOfExtension(arguments.out) && isFolder(arguments.out));
+    const auto target = !arguments.format.empty() ? targetNamed(arguments.format)
+        : makesFolder                             ? Target::Safetensors
+                                                  : targetOfExtension(arguments.out);
     if (!target) {
         throw Error(arguments.out
-            + ": its extension names no format; use .safetensors, .pth, .ckpt or .npz, or give --to");
+            + ": its extension names no format; use .safetensors, .pth, .ckpt or .npz, give --to, or end it "
+              "with / for a model's folder");
     }
     auto options = arguments.options;
     options.target = *target;
+    options.makesFolder = makesFolder;
     options.dtype = dtypeNamed(arguments.dtype);
     options.naming = arguments.names.empty() ? Naming::Unchanged
         : arguments.names == "torch"         ? Naming::Torch
                                              : Naming::MindSpore;
     options.maxShardBytes = arguments.shardSize.empty() ? 0 : parseByteSize(arguments.shardSize);
-    return carryOut(planConversion(arguments.opening.open(arguments.input), std::move(options)), arguments);
+    const auto survey = arguments.opening.open(arguments.input, makesFolder ? View::Decoded : View::Stored);
+    return carryOut(planConversion(survey, std::move(options)), arguments);
 }
 
 int runSaveTensor(const ConvertArguments& arguments)
@@ -103,7 +109,10 @@ void addConvertCommands(CLI::App& program)
         addCommand(program, "convert", "Write a model's weights in another format, and prove the result",
             [arguments] { return runConvert(*arguments); });
     convert.add_option("IN", arguments->input, "A checkpoint: a file, a shard index or a folder")->required();
-    convert.add_option("OUT", arguments->out, "The file to write")->required();
+    convert
+        .add_option("OUT", arguments->out,
+            "The file to write; or a folder, ending with /, for a plain model with its config and tokenizer")
+        ->required();
     convert.add_option("--to", arguments->format, "The format; by default from OUT's extension")
         ->check(CLI::IsMember(formats))
         ->type_name("FORMAT");

@@ -79,6 +79,35 @@ bool isTakenPath(const std::string& path)
     return identityOf(path) || isSymbolicLink(path);
 }
 
+void checkFolder(const Plan& plan, const std::string& folder)
+{
+    if (isFile(folder)) {
+        throw Error(folder + ": this is a file, and a folder is to be written");
+    }
+    for (const auto& companion : plan.companions) {
+        if (const auto path = joinPath(folder, companion.name); isSameFile(path, companion.source.path)) {
+            throw Error(path + ": this file is the input, or a part of it, and is never written over");
+        }
+    }
+    if (isFile(joinPath(folder, "adapter_config.json"))
+        && std::ranges::count(plan.companions, "adapter_config.json", &Companion::name) == 0) {
+        throw Error(
+            folder + ": this folder holds an adapter, which from_pretrained would apply to the output");
+    }
+}
+
+/// Returns those that it made, the innermost first.
+std::vector<std::string> makeMissingFolders(const std::string& folder)
+{
+    std::vector<std::string> missing;
+    for (auto each = folder; !isTakenPath(each) && (missing.empty() || each != missing.back());
+        each = folderOf(each)) {
+        missing.push_back(each);
+    }
+    makeFolders(folder);
+    return missing;
+}
+
 } // namespace
 
 std::vector<std::string> checkOutputs(const Plan& plan, const std::string& path)
@@ -86,6 +115,9 @@ std::vector<std::string> checkOutputs(const Plan& plan, const std::string& path)
     const auto& checkpoint = *plan.survey->checkpoint;
     if (!plan.problems.empty()) {
         throw Error(plan.problems.front().text, plan.problems.front().remedy).at(checkpoint.path);
+    }
+    if (plan.options.makesFolder) {
+        checkFolder(plan, path);
     }
     auto paths = outputPathsOf(plan, path);
     std::erase_if(paths, [](const std::string& each) { return !isTakenPath(each); });
@@ -320,15 +352,40 @@ void Conversion::commit()
     });
 }
 
+void Conversion::writeCompanions()
+{
+    constexpr std::uint64_t kStepBytes = 1 << 20;
+    for (const auto& [name, source, text] : m_result.plan.companions) {
+        auto& output = *m_outputs.emplace_back(std::make_unique<OutputFile>(joinPath(m_path, name)));
+        if (!text.empty()) {
+            output.append(text);
+            continue;
+        }
+        FilePtr file;
+        try {
+            file = source.open();
+        } catch (const Error& error) {
+            throw error.at(source.path);
+        }
+        for (std::uint64_t done = 0; done < file->size(); done += kStepBytes) {
+            throwIfCancelled();
+            output.append(file->readString(done, std::min(kStepBytes, file->size() - done)));
+        }
+        file->verifyUnchanged();
+    }
+}
+
 /// Another form of the same output, from an earlier conversion, may be what a library loads.
 void Conversion::warnOfOlderWeights()
 {
     const std::set<std::string> written(m_result.paths.begin(), m_result.paths.end());
-    const auto folder = m_path.substr(0, m_path.size() - fileNameOf(m_path).size());
+    const auto path = weightsPathOf(m_result.plan, m_path);
+    const auto folder = path.substr(0, path.size() - fileNameOf(path).size());
     std::vector<std::string> older;
     try {
-        for (const auto& name : listFolder(folderOf(m_path))) {
-            if (unshardedName(name) == unshardedName(fileNameOf(m_result.paths.front()))
+        for (const auto& name : listFolder(folderOf(path))) {
+            const bool isRival = m_result.plan.options.makesFolder && weightsNameOf(unshardedName(name));
+            if ((isRival || unshardedName(name) == unshardedName(fileNameOf(m_result.paths.front())))
                 && !written.contains(folder + name)) {
                 older.push_back(name);
             }
@@ -337,10 +394,10 @@ void Conversion::warnOfOlderWeights()
         m_result.plan.warnings.push_back(
             fmt::format("Older weights beside the output were not looked for: {}.", error.what()));
     }
-    if (m_result.paths.size() > 1 && isFile(m_path)) {
+    if (m_result.plan.files.size() > 1 && isFile(path)) {
         m_result.plan.warnings.push_back(
-            fmt::format("{} is still there, and transformers would load it instead of the shards.", m_path));
-        std::erase(older, fileNameOf(m_path));
+            fmt::format("{} is still there, and transformers would load it instead of the shards.", path));
+        std::erase(older, fileNameOf(path));
     }
     if (!older.empty()) {
         std::ranges::stable_partition(older, [](const std::string& name) { return name.ends_with(".json"); });
@@ -356,6 +413,8 @@ ConversionResult Conversion::run()
     requireFreeOutputs();
     checkInput();
     m_result.paths = outputPathsOf(m_result.plan, m_path);
+    const auto newFolders =
+        m_result.plan.options.makesFolder ? makeMissingFolders(m_path) : std::vector<std::string>();
     try {
         // Each open output takes two descriptors while it is read back.
         const auto batch = std::max<std::size_t>(descriptorLimit() / 8, 1);
@@ -366,13 +425,15 @@ ConversionResult Conversion::run()
             write(first, std::min(first + batch, count));
             verify(first, std::min(first + batch, count));
         }
-        if (m_result.paths.size() > m_outputs.size()) {
-            m_outputs.emplace_back(std::make_unique<OutputFile>(m_result.paths.back()))
+        if (m_result.plan.files.size() > 1) {
+            m_outputs.emplace_back(std::make_unique<OutputFile>(m_result.paths[m_result.plan.files.size()]))
                 ->append(shardIndexOf(m_result.plan, m_result.paths));
         }
+        writeCompanions();
         commit();
     } catch (...) {
         m_outputs.clear();
+        std::ranges::for_each(newFolders, removeFile);
         throw;
     }
     m_outputs.clear();

@@ -47,6 +47,7 @@ private:
     /// Of a run of the plan's files.
     void write(std::size_t firstFile, std::size_t endFile);
     void verify(std::size_t firstFile, std::size_t endFile);
+    void writeCompanions();
     void warnOfOlderWeights();
     void commit();
 

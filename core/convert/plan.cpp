@@ -2,12 +2,14 @@
 
 #include "core/analysis/pattern.h"
 #include "core/conventions/terms.h"
+#include "core/convert/model_folder.h"
 #include "core/convert/naming.h"
 #include "core/formats/format_table.h"
 #include "core/formats/json.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/numerics/tensor_reader.h"
+#include "core/weights/low_rank.h"
 
 #include <fmt/format.h>
 
@@ -202,7 +204,9 @@ void reviewTensors(Plan& plan)
         }
         if (array->encoding) {
             changes.add(
-                {fmt::format("decoded from {} to {}", array->encoding->scheme, nameOf(tensor.dtype))}, label);
+                {fmt::format("{} from {} to {}", mergedMatrixOf(*array) != nullptr ? "merged" : "decoded",
+                    array->encoding->scheme, nameOf(tensor.dtype))},
+                label);
         } else if (valueTypeOf(*array) != array->dtype) {
             changes.add(
                 {fmt::format("decoded from {} to {}", array->dtypeName(), nameOf(tensor.dtype))}, label);
@@ -220,6 +224,22 @@ void reviewTensors(Plan& plan)
     }
     if (!collisions.empty()) {
         plan.problems.push_back({listed(collisions, 1), Remedy::Rename});
+    }
+}
+
+/// Decoded weights are float32, whatever the rest of the model is.
+void warnOfMixedTypes(Plan& plan)
+{
+    const auto isDecoded = [&](const OutputTensor& each) {
+        return plan.survey->checkpoint->array(each.source).encoding != nullptr;
+    };
+    const auto narrow = std::ranges::find_if(plan.tensors, [](const OutputTensor& each) {
+        return each.dtype == DType::BFloat16 || each.dtype == DType::Float16;
+    });
+    if (!plan.options.dtype && narrow != plan.tensors.end() && std::ranges::any_of(plan.tensors, isDecoded)) {
+        plan.warnings.push_back(
+            fmt::format("The output mixes float32 with {0}; casting to {0} gives a model of one type.",
+                nameOf(narrow->dtype)));
     }
 }
 
@@ -310,10 +330,22 @@ Plan planConversion(SurveyPtr survey, ConvertOptions options, const std::vector<
     if (plan.options.maxShardBytes > 0 && plan.options.target != Target::Safetensors) {
         plan.problems.push_back({"only safetensors is written in shards"});
     }
-    // Where the index itself is cut short, nothing tells which tensors are missing.
-    if (!plan.survey->checkpoint->damage.empty() && !plan.options.skipsDamaged && plan.problems.empty()) {
-        plan.problems.push_back({"it is truncated, incomplete or damaged", Remedy::SkipDamaged});
+    // Where the index itself is cut short, nothing tells which tensors are missing. A lost rank is the
+    // cause of whatever else is wrong, so this comes first.
+    if (const auto& damage = plan.survey->checkpoint->damage; !damage.empty() && !plan.options.skipsDamaged) {
+        std::string_view cause = damage.front().message;
+        cause.remove_suffix(cause.ends_with('.') ? 1 : 0);
+        plan.problems.insert(plan.problems.begin(),
+            {fmt::format("it is truncated, incomplete or damaged ({})", cause), Remedy::SkipDamaged});
     }
+    try {
+        if (plan.options.makesFolder && plan.problems.empty()) {
+            addCompanions(plan);
+        }
+    } catch (const Error& error) {
+        plan.problems.push_back({error.what()});
+    }
+    warnOfMixedTypes(plan);
     const auto metadata = carryMetadata(plan);
     if (plan.problems.empty()) {
         layOutFiles(plan, metadata);
@@ -340,17 +372,28 @@ Plan planTensor(SurveyPtr survey, TensorId id)
     return plan;
 }
 
+std::string weightsPathOf(const Plan& plan, const std::string& path)
+{
+    return plan.options.makesFolder ? joinPath(path, weightsNameFor(plan)) : path;
+}
+
 std::vector<std::string> outputPathsOf(const Plan& plan, const std::string& path)
 {
-    if (plan.files.size() <= 1) {
-        return {path};
-    }
-    const auto stem = path.ends_with(".safetensors") ? beforeLast(path, '.') : std::string_view(path);
+    const auto weights = weightsPathOf(plan, path);
     std::vector<std::string> paths;
-    for (std::size_t i = 1; i <= plan.files.size(); ++i) {
-        paths.push_back(fmt::format("{}-{:05}-of-{:05}.safetensors", stem, i, plan.files.size()));
+    if (plan.files.size() <= 1) {
+        paths.push_back(weights);
+    } else {
+        const auto stem =
+            weights.ends_with(".safetensors") ? beforeLast(weights, '.') : std::string_view(weights);
+        for (std::size_t i = 1; i <= plan.files.size(); ++i) {
+            paths.push_back(fmt::format("{}-{:05}-of-{:05}.safetensors", stem, i, plan.files.size()));
+        }
+        paths.push_back(fmt::format("{}.safetensors.index.json", stem));
     }
-    paths.push_back(fmt::format("{}.safetensors.index.json", stem));
+    for (const auto& companion : plan.companions) {
+        paths.push_back(joinPath(path, companion.name));
+    }
     return paths;
 }
 

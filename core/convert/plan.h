@@ -26,6 +26,8 @@ struct ConvertOptions {
     bool skipsDamaged = false;
     /// 0 for one file.
     std::uint64_t maxShardBytes = 0;
+    /// The output is a folder for from_pretrained, with the config and the tokenizer.
+    bool makesFolder = false;
 };
 
 struct PlannedFile {
@@ -33,6 +35,14 @@ struct PlannedFile {
     std::size_t first = 0;
     std::size_t count = 0;
     Layout layout;
+};
+
+/// A file that goes into a model's folder beside the weights.
+struct Companion {
+    std::string name;
+    Location source;
+    /// Written in place of the source's bytes, unless it is empty.
+    std::string text;
 };
 
 /// What a conversion will write, worked out from the index alone.
@@ -44,6 +54,7 @@ struct Plan {
     std::vector<OutputTensor> tensors;
     /// One, or the shards; none if there are problems.
     std::vector<PlannedFile> files;
+    std::vector<Companion> companions;
     std::vector<LeftBehind> leftBehind;
     std::vector<std::string> warnings;
     ModuleVersions moduleVersions;
@@ -59,14 +70,18 @@ struct Plan {
     std::size_t guessCount() const;
 };
 
-/// Reads nothing and does not throw for bad options: they become problems. `corrupt` are tensors
-/// that proved damaged on reading.
+/// Reads nothing but a folder's config, and does not throw for bad options: they become problems.
+/// `corrupt` are tensors that proved damaged on reading.
 Plan planConversion(SurveyPtr survey, ConvertOptions options, const std::vector<TensorId>& corrupt = {});
 /// One tensor as .npy. A float type that NumPy lacks is widened, which is exact.
 Plan planTensor(SurveyPtr survey, TensorId id);
 
-/// What a plan writes for the output `path`: that file, or the shards and then their index.
+/// What a plan writes for the output `path`: that file, or the shards and then their index; in a folder,
+/// the companions follow.
 std::vector<std::string> outputPathsOf(const Plan& plan, const std::string& path);
+/// The one file of weights, or the name that the shards' are made from.
+std::string weightsPathOf(const Plan& plan, const std::string& path);
+
 /// The index that transformers reads, for the paths above.
 std::string shardIndexOf(const Plan& plan, const std::vector<std::string>& paths);
 

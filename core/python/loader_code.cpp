@@ -1,9 +1,12 @@
 #include "core/python/loader_code.h"
 
+#include "core/analysis/adapter_merge.h"
 #include "core/formats/safetensors_reader.h"
 #include "core/formats/zip_formats.h"
 #include "core/io/text.h"
 #include "core/python/loader_parts.h"
+#include "core/python/loader_pretrained.h"
+#include "core/weights/decoded_view.h"
 
 namespace ckptview::loader {
 namespace {
@@ -81,8 +84,8 @@ void writeForMindSpore(PythonScript& script, const Survey& survey)
     script.require("import mindspore as ms");
     const bool isNative = checkpoint.format->loader == PythonLoader::MindSpore;
     // MindSpore goes by the extension.
-    const bool isDirect = isNative && isLoadableAsItIs(checkpoint) && checkpoint.parts.front().key.empty()
-        && checkpoint.files().front()->path().ends_with(".ckpt");
+    const bool isDirect = isNative && !needsDecoding(survey) && isLoadableAsItIs(checkpoint)
+        && checkpoint.parts.front().key.empty() && checkpoint.files().front()->path().ends_with(".ckpt");
     if (isDirect) {
         script.line("parameters = ms.load_checkpoint({}{})", pathLiteral(checkpoint.files().front()->path()),
             checkpoint.checksums.empty() ? "" : ", crc_check=True");
@@ -125,7 +128,7 @@ bool isPlainNpz(const Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
     return checkpoint.format->loader == PythonLoader::NumPyArchive && isLoadableAsItIs(checkpoint)
-        && checkpoint.imports.empty() && survey.model().prefix.empty()
+        && !needsDecoding(survey) && checkpoint.imports.empty() && survey.model().prefix.empty()
         && survey.model().tensors.size() == checkpoint.root().size()
         && std::ranges::all_of(checkpoint.tensors, [](const Tensor& each) {
                return each.array->strided() != nullptr && !each.array->strided()->bigEndian;
@@ -139,6 +142,11 @@ void addConversion(PythonScript& script, const Survey& survey, std::string_view 
     if (survey.options.model) {
         options.insert(options.end(), {"--model", *survey.options.model});
     }
+    if (const auto adapter = mergedAdapterOf(checkpoint)) {
+        options.insert(options.end(), {"--adapter", absolutePath(adapter->path)});
+    } else if (needsDecoding(survey)) {
+        options.emplace_back("--decoded");
+    }
     if (!checkpoint.damage.empty() || std::ranges::any_of(survey.model().tensors, [&](TensorId id) {
             return checkpoint.array(id).absence() != nullptr;
         })) {
@@ -147,7 +155,7 @@ void addConversion(PythonScript& script, const Survey& survey, std::string_view 
     }
     script.require("import subprocess");
     script.require("import tempfile");
-    script.line("source = {}", pathLiteral(checkpoint.path));
+    script.line("source = {}", pathLiteral(storedView(survey.checkpoint)->path));
     script.line(R"(with tempfile.TemporaryDirectory(dir=".") as folder:)");
     script.line(R"(    converted = folder + "/{}")", fileName);
     script.line(R"(    subprocess.run(["ckptview-cli", "convert", source, converted{}{}], check=True))",
@@ -186,8 +194,16 @@ std::vector<LoaderTarget> loaderTargetsFor(const Survey& survey)
     return survey.hasModel() ? std::vector{PyTorch, MindSpore, TensorFlow} : std::vector{PyTorch};
 }
 
-std::string loadingCode(const Survey& survey, LoaderTarget target)
+std::string loadingCode(const Survey& shown, LoaderTarget target)
 {
+    // Only a model in training is rebuilt with its quantized layers as they are stored.
+    auto options = shown.options;
+    options.view =
+        shown.training.optimizers.empty() || mergedAdapterOf(*shown.decoded) ? View::Decoded : View::Stored;
+    const auto other = shown.hasTwoViews() && options.view != shown.options.view
+        ? surveyOf(shown.decoded, options)
+        : nullptr;
+    const auto& survey = other ? *other : shown;
     const auto& checkpoint = *survey.checkpoint;
     PythonScript script;
     if (target == LoaderTarget::Caffe2) {

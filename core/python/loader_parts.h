@@ -15,7 +15,7 @@ bool isLoadableAsItIs(const Checkpoint& checkpoint);
 bool isPlainNpz(const Survey& survey);
 
 /// Converts the model into a temporary `fileName`, then runs `statement`, in which `converted` is
-/// that file's path.
+/// that file's path. Without a name it is a model's folder.
 void addConversion(PythonScript& script, const Survey& survey, std::string_view fileName,
     std::vector<std::string> options, std::string_view statement);
 

@@ -1,5 +1,6 @@
 #include "core/convert/selection.h"
 #include "core/io/text.h"
+#include "core/python/loader_pretrained.h"
 #include "core/python/loader_torch_files.h"
 #include "core/python/loader_torch_groups.h"
 
@@ -62,17 +63,25 @@ public:
     void write()
     {
         const auto& model = m_survey.model();
-        const auto saved = reachNetwork(model);
-        if (!m_survey.hasModel() || isBatch(m_survey)
-            || m_survey.checkpoint->format->loader == PythonLoader::NumPyArray
-            || (saved && !saved->value.meaning().is(Kind::Dict))) {
-            // A batch, a single tensor or bare training state: there is no network to build.
-            if (!saved) {
-                addTorchConversion(m_script, m_survey);
+        if (addPretrainedModel(m_script, m_survey)) {
+            if (needsDecoding(m_survey) || m_survey.decoded->decoding.isPartial) {
+                return;
             }
-            return;
+            finishNetwork(model, isPeftAdapter(*m_survey.checkpoint, model));
+        } else {
+            const auto saved = reachNetwork(model);
+            if (!m_survey.hasModel() || isBatch(m_survey)
+                || m_survey.checkpoint->format->loader == PythonLoader::NumPyArray
+                || (saved
+                    && !saved->value.meaning().is(Kind::Dict))) { // A batch, a single tensor or bare training
+                                                                  // state: there is no network to build.
+                if (!saved) {
+                    addTorchConversion(m_script, m_survey);
+                }
+                return;
+            }
+            addNetwork(model, saved);
         }
-        addNetwork(model, saved);
         const auto trained = trainedParameters();
         const auto isTrainedAndNew = [&](TensorId id) { return trained.contains(id) && !m_groups.has(id); };
         for (const auto& network : m_survey.networks) {
@@ -95,6 +104,7 @@ public:
             m_script.line("# The weights at {} are not loaded here.", listed(unloaded));
         }
         addTrainingState();
+        addRankAdvice();
     }
 
 private:
@@ -102,7 +112,7 @@ private:
 
     std::optional<Reached> reachNetwork(const Network& network)
     {
-        return network.isUnion ? std::nullopt : m_files.reach(network.path);
+        return network.isUnion || needsDecoding(m_survey) ? std::nullopt : m_files.reach(network.path);
     }
 
     std::set<TensorId> trainedParameters() const
@@ -149,10 +159,15 @@ private:
             }
             m_script.line("{}.load_state_dict({})", variable, state);
         }
+        finishNetwork(network, isAdapter);
+    }
+
+    void finishNetwork(const Network& network, bool isAdapter)
+    {
         if (m_groups.networkCount() == 0) {
             m_script.line(R"(device = "cuda" if torch.cuda.is_available() else "cpu")");
         }
-        m_script.line("{}.to(device)", variable);
+        m_script.line("{}.to(device)", numbered("model", m_groups.networkCount()));
         m_groups.add(network, isAdapter);
     }
 
@@ -257,7 +272,7 @@ private:
         if (m_training.scaler && m_training.scaler->isApex) {
             m_script.line("# The loss scaler at {} is apex's: give it to amp.load_state_dict.",
                 pythonString(m_training.scaler->path));
-        } else if (m_training.scaler) {
+        } else if (m_training.scaler && !m_training.scaler->isDeepSpeed) {
             m_script.line("scaler = torch.amp.GradScaler(device)");
             restore("scaler", m_training.scaler->path);
         }
@@ -267,6 +282,21 @@ private:
             if (const auto saved = number ? m_files.reach(counter->path) : std::nullopt) {
                 m_script.line("{} = {}  # {}", variable, saved->expression, number.value_or(""));
             }
+        }
+    }
+
+    void addRankAdvice()
+    {
+        const auto& checkpoint = *m_survey.checkpoint;
+        if (checkpoint.layout == "ranks") {
+            m_script.line("# These weights are one rank's share: the files do not say how the ranks join.");
+        }
+        const auto rank = std::ranges::find_if(checkpoint.parts,
+            [](const Part& part) { return part.name.ends_with("_optim_states.pt") && part.location; });
+        if (rank != checkpoint.parts.end()) {
+            const auto step = folderOf(absolutePath(rank->location.path));
+            m_script.line("# DeepSpeed resumes it with engine.load_checkpoint({}, {}).",
+                pythonString(folderOf(step)), pythonString(fileNameOf(step)));
         }
     }
 
@@ -282,6 +312,9 @@ private:
 void writeForPyTorch(PythonScript& script, const Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
+    if (addPipelineAdapter(script, survey)) {
+        return;
+    }
     script.require("import torch");
     const bool isScript = checkpoint.format->loader == PythonLoader::TorchJit;
     if ((isScript || checkpoint.format->loader == PythonLoader::TorchExport) && isLoadableAsItIs(checkpoint)

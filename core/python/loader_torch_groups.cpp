@@ -134,7 +134,11 @@ std::string TorchGroups::byName(const ParamGroup& group) const
 std::optional<std::string> TorchGroups::parametersOf(const ParamGroup& group, std::size_t groupCount) const
 {
     if (m_hasAdapter) {
-        return std::nullopt;
+        // An adapter's saved names are not its parameters', but a Trainer's groups are usually all and none.
+        const bool isAll = m_parameters.size() == 1 && group.slots.size() == m_parameters.front().size();
+        return isAll              ? "[p for p in model.parameters() if p.requires_grad]"
+            : group.slots.empty() ? std::optional<std::string>("[]")
+                                  : std::nullopt;
     }
     if (isNamed(group)) {
         if (group.slots.empty() || !m_survey.checkpoint->keepsOrder) {

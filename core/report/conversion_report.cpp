@@ -73,11 +73,18 @@ std::string leftBehindText(const Plan& plan)
 Report conversionReport(
     const std::shared_ptr<const Plan>& plan, const std::vector<std::string>& paths, bool listsAll)
 {
-    Report report{paths.empty() ? "Nothing is written in a dry run" : paths.back()};
+    Report report{paths.empty()         ? "Nothing is written in a dry run"
+            : plan->options.makesFolder ? folderOf(paths.back())
+                                        : paths.back()};
     report.facts.push_back({"From", plan->survey->checkpoint->path, plan->sourcePath});
     report.facts.push_back({"Format", std::string(formatNamed(infoOf(plan->options.target).name).title)});
     report.facts.push_back({paths.empty() ? "Would write" : "Written", planSummary(*plan),
         paths.empty() ? "" : "read back and equal"});
+    if (!plan->companions.empty()) {
+        std::vector<std::string> names(plan->companions.size());
+        std::ranges::transform(plan->companions, names.rbegin(), &Companion::name);
+        report.facts.push_back({"Beside them", listed(names, 12)});
+    }
     if (plan->options.target != Target::Npy) {
         report.facts.push_back({"Left behind", leftBehindText(*plan)});
     }

@@ -1,6 +1,7 @@
 #include "core/analysis/compare/verdict.h"
 
 #include "core/analysis/compare/exceptions.h"
+#include "core/analysis/compare/merge_proof.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -133,9 +134,7 @@ std::string whereChanged(const Diff& diff)
                                      : text + (news.empty() ? "" : "; " + news);
 }
 
-} // namespace
-
-std::string verdictOf(const Diff& diff)
+std::string usualVerdict(const Diff& diff)
 {
     const auto counts = diff.counts();
     const auto count = [&](Status status) { return counts[static_cast<std::size_t>(status)]; };
@@ -181,6 +180,13 @@ std::string verdictOf(const Diff& diff)
         }
     }
     return joined(parts, "; ") + ".";
+}
+
+} // namespace
+
+std::string verdictOf(const Diff& diff)
+{
+    return withMergeVerdict(diff, usualVerdict(diff));
 }
 
 std::string loadStateDictAdvice(const Diff& diff)

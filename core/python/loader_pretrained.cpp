@@ -1,0 +1,183 @@
+#include "core/python/loader_pretrained.h"
+
+#include "core/analysis/adapter_merge.h"
+#include "core/convert/model_folder.h"
+#include "core/io/text.h"
+#include "core/layouts/part_names.h"
+#include "core/python/loader_torch_files.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace ckptview::loader {
+
+namespace {
+
+using TaskClass = std::pair<std::string_view, std::string_view>;
+
+/// By peft's `task_type`.
+constexpr auto kTaskClasses = std::to_array<TaskClass>(
+    {{"CAUSAL_LM", "AutoModelForCausalLM"}, {"SEQ_2_SEQ_LM", "AutoModelForSeq2SeqLM"},
+        {"SEQ_CLS", "AutoModelForSequenceClassification"}, {"TOKEN_CLS", "AutoModelForTokenClassification"},
+        {"QUESTION_ANS", "AutoModelForQuestionAnswering"}, {"FEATURE_EXTRACTION", "AutoModel"}});
+
+/// A file's text may stand bare in a script only if it is a plain name.
+bool isClassName(std::string_view name)
+{
+    return !name.empty() && name.front() >= 'A' && name.front() <= 'Z'
+        && std::ranges::all_of(name, [](char each) {
+               return (each >= 'A' && each <= 'Z') || (each >= 'a' && each <= 'z')
+                   || (each >= '0' && each <= '9') || each == '_';
+           });
+}
+
+/// The folder from which the library would load these very weights; else "".
+std::string ownFolderOf(const Survey& survey)
+{
+    const auto& checkpoint = *survey.checkpoint;
+    if (checkpoint.parts.empty() || !isLoadableAsItIs(checkpoint) || runsCodeOnLoading(checkpoint)
+        || mergedAdapterOf(checkpoint)) {
+        return {};
+    }
+    const auto& weights = checkpoint.parts.front();
+    const auto name = weightsNameOf(fileNameOf(weights.name));
+    const bool isUsual =
+        name && name->variant.empty() && weights.key == survey.model().path && survey.model().prefix.empty();
+    return isUsual && weights.location ? weights.location.parent().path : "";
+}
+
+/// transformers saves each expert's weights apart, and holds them stacked.
+bool hasExperts(const Survey& survey)
+{
+    return std::ranges::any_of(
+        survey.model().names, [](std::string_view name) { return contains(name, ".experts."); });
+}
+
+std::optional<std::uint64_t> rowsOfWhole(
+    const Adapter& adapter, std::initializer_list<std::string_view> layers)
+{
+    for (const auto& [name, id] : adapter.whole) {
+        const auto& shape = adapter.checkpoint->array(id).shape;
+        if (shape.size() == 2 && isOneOf(lastPart(beforeLast(name, '.'), '.'), layers)) {
+            return shape.front();
+        }
+    }
+    return std::nullopt;
+}
+
+void addPeftModel(PythonScript& script, const Survey& survey, const Adapter& adapter, Value config,
+    const std::string& folder)
+{
+    const auto mapping = config["auto_mapping"];
+    const auto* task = std::ranges::find(kTaskClasses, config["task_type"].text(), &TaskClass::first);
+    const std::string_view name = task != kTaskClasses.end() ? task->second
+        : mapping["parent_library"].text().starts_with("transformers.")
+        ? std::string_view(mapping["base_model_class"].text())
+        : "";
+    script.require("from peft import PeftModel");
+    script.paragraph();
+    if (adapter.base.empty() || !isClassName(name)) {
+        script.line("base = build_base_model()  # The model that it was trained on, without the adapter.");
+    } else {
+        const auto labels = contains(name, "Classification")
+            ? rowsOfWhole(adapter, {"score", "classifier", "out_proj"})
+            : std::nullopt;
+        const auto& revision = config["revision"].text();
+        script.require("import transformers");
+        script.line("base = transformers.{}.from_pretrained({}{}{})", name, pythonString(adapter.base),
+            revision.empty() ? "" : ", revision=" + pythonString(revision),
+            labels ? fmt::format(", num_labels={}, ignore_mismatched_sizes=True", *labels) : "");
+        if (const auto tokens =
+                rowsOfWhole(adapter, {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in"})) {
+            script.line(
+                "base.resize_token_embeddings({}, mean_resizing=False)  # The adapter has its own.", *tokens);
+        }
+    }
+    script.line("model = PeftModel.from_pretrained(base, {}{})", pathLiteral(folder),
+        survey.training.optimizers.empty() ? "" : ", is_trainable=True");
+}
+
+} // namespace
+
+bool needsDecoding(const Survey& survey)
+{
+    return mergedAdapterOf(*survey.checkpoint)
+        || (survey.checkpoint->decoding.stored && !survey.quantization.empty());
+}
+
+bool addPretrainedModel(PythonScript& script, const Survey& survey)
+{
+    const auto folder = ownFolderOf(survey);
+    if (const auto adapter = adapterOf(survey)) {
+        const auto config = configOf(survey, survey.model().path, "adapter_config");
+        if (folder.empty() || !config["peft_type"]) {
+            return false;
+        }
+        addPeftModel(script, survey, *adapter, config, folder);
+        return true;
+    }
+    const auto config = configOf(survey, survey.model().path);
+    const auto settings = config["quantization_config"];
+    const auto& architecture = config["architectures"].at(0).text();
+    const bool isQuantized = settings.is(Kind::Dict) || needsDecoding(survey);
+    if (!config["model_type"] || !isClassName(architecture) || (!isQuantized && !hasExperts(survey))) {
+        return false;
+    }
+    const auto call = fmt::format("model = transformers.{}.from_pretrained(",
+        !config["auto_map"]                              ? architecture
+            : config["auto_map"]["AutoModelForCausalLM"] ? "AutoModelForCausalLM"
+                                                         : "AutoModel");
+    const auto& method = settings["quant_method"].text();
+    script.require("import transformers");
+    script.paragraph();
+    if (config["auto_map"]) {
+        script.line(
+            "# It comes with code of its own, which needs trust_remote_code=True: read that code first.");
+    }
+    // The other schemes' libraries need a GPU, or are not for PyTorch.
+    if (!folder.empty()
+        && (!isQuantized || isOneOf(method, {"bitsandbytes", "compressed-tensors"})
+            || survey.decoded->decoding.isPartial)) {
+        if (isQuantized) {
+            script.line(
+                "# It stays quantized, which needs accelerate and the library of {}.", pythonString(method));
+        }
+        script.line("{}{}{})", call, pathLiteral(folder), isQuantized ? R"(, device_map="auto")" : "");
+        return true;
+    }
+    if (!folder.empty() && !method.empty()) {
+        script.line(
+            "# With the library of {}, from_pretrained(source) keeps it quantized.", pythonString(method));
+    }
+    addConversion(script, survey, "", {}, call + "converted)");
+    return true;
+}
+
+bool addPipelineAdapter(PythonScript& script, const Survey& survey)
+{
+    const auto adapter = adapterOf(survey);
+    const auto& checkpoint = *survey.checkpoint;
+    const auto isOfPipeline = [](const AdapterLayer& layer) {
+        return isOneOf(split(layer.name, '.').front(),
+            {"unet", "transformer", "diffusion_model", "text_encoder", "text_encoder_2"});
+    };
+    if (!adapter || adapter->holdsBase || checkpoint.config("adapter_config")
+        || std::ranges::none_of(adapter->layers, isOfPipeline)
+        || checkpoint.format->loader != PythonLoader::Safetensors || !isLoadableAsItIs(checkpoint)
+        || survey.model().names.front().starts_with("base_model.")) {
+        return false;
+    }
+    const auto file = checkpoint.files().front()->path();
+    script.line("pipeline = build_pipeline()  # The Diffusers pipeline that it was trained on.");
+    script.line("pipeline.load_lora_weights({}, weight_name={})", pathLiteral(folderOf(file)),
+        pythonString(fileNameOf(file)));
+    return true;
+}
+
+} // namespace ckptview::loader
