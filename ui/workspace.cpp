@@ -82,12 +82,12 @@ Document* Workspace::documentFor(const TabRecord& record)
     const auto sideOf = [this](const QString& path) {
         const auto all = files();
         const auto file = std::ranges::find(all, path, &FileDocument::path);
-        return CompareDocument::Side{
-            path, file != all.end() && (*file)->survey() ? (*file)->survey()->options : m_options};
+        return file != all.end() ? (*file)->source() : Source{path, m_options};
     };
     Document* document = nullptr;
     if (record.kind == TabRecord::Kind::File) {
-        document = new FileDocument(record.paths.at(0), m_automaticScanBytes, m_options);
+        document =
+            new FileDocument({record.paths.at(0), m_options, record.paths.value(1)}, m_automaticScanBytes);
     } else if (record.kind == TabRecord::Kind::Compare) {
         document = new CompareDocument(sideOf(record.paths.at(0)), sideOf(record.paths.at(1)));
     } else if (record.kind == TabRecord::Kind::Sizes) {

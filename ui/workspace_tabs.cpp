@@ -1,6 +1,7 @@
 #include "core/io/file_system.h"
 #include "ui/documents/compare_document.h"
 #include "ui/documents/dormant_document.h"
+#include "ui/documents/file_document.h"
 #include "ui/documents/run_document.h"
 #include "ui/look.h"
 #include "ui/workspace.h"
@@ -34,6 +35,9 @@ TabRecord Workspace::recordAt(int index) const
         record.paths = run->paths();
     } else if (const auto* pair = qobject_cast<const CompareDocument*>(document)) {
         record.paths = QStringList{pair->sides()[0].path, pair->sides()[1].path};
+    } else if (const auto* file = qobject_cast<const FileDocument*>(document)) {
+        record.paths = QStringList{file->path(), file->source().base};
+        record.paths.removeAll(QString());
     }
     return record;
 }

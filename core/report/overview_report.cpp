@@ -1,5 +1,6 @@
 #include "core/report/overview_report.h"
 
+#include "core/analysis/adapter.h"
 #include "core/analysis/reading_order.h"
 #include "core/conventions/words.h"
 #include "core/io/cancel.h"
@@ -141,6 +142,37 @@ LayerMapPtr statisticMap(const SurveyPtr& survey, const ScanResultsPtr& scan, La
         });
 }
 
+LayerMapPtr updateMap(const SurveyPtr& survey, bool isByNorm, LayerMap::Scaling scaling)
+{
+    const auto adapter = adapterOf(*survey);
+    if (!adapter || !adapter->obstacle.empty()) {
+        return nullptr;
+    }
+    const auto updates = std::make_shared<std::unordered_map<std::uint32_t, AdapterUpdate>>();
+    for (auto& update : updatesOf(*adapter)) {
+        updates->emplace(update.tensor, std::move(update));
+    }
+    std::vector<LayerGrid::Item> items;
+    for (const auto id : readingOrder(*survey)) {
+        if (const auto found = updates->find(id); found != updates->end()) {
+            items.push_back({found->second.name, id});
+        }
+    }
+    return layerMapOf(
+        layerGridOf(std::move(items)), isByNorm ? "Norm of the update" : "RMS of the update", scaling,
+        [updates, isByNorm](std::uint32_t id) -> LayerReading {
+            const auto size = isByNorm ? updates->at(id).norm : updates->at(id).rms;
+            return {!size                  ? LayerReading::State::Unknown
+                    : std::isfinite(*size) ? LayerReading::State::Value
+                                           : LayerReading::State::NonFinite,
+                size && std::isfinite(*size) ? *size : 0};
+        },
+        [updates](std::uint32_t id) {
+            const auto& update = updates->at(id);
+            return fmt::format("rank {}{}{}", update.rank, update.note.empty() ? "" : "; ", update.note);
+        });
+}
+
 double Magnitudes::edge(std::size_t bin) const
 {
     return std::pow(10, (firstBin + static_cast<double>(bin)) / kBinsInDecade);
@@ -235,6 +267,9 @@ void addPictures(Report& report, const SurveyPtr& survey, const ScanResultsPtr& 
     report.layerMap = statisticMap(survey, scan, parameterGrid(*survey),
         scan ? LayerStatistic::LargestMagnitude : LayerStatistic::Elements,
         scan ? LayerMap::Scaling::EachRow : LayerMap::Scaling::Shared);
+    if (auto updates = updateMap(survey, false, LayerMap::Scaling::Shared)) {
+        report.layerMap = std::move(updates);
+    }
     if (scan && scan->isComplete) {
         report.magnitudes = std::make_shared<const Magnitudes>(magnitudesOf(*survey, *scan));
     }

@@ -37,6 +37,10 @@ LayerGridPtr parameterGrid(const Survey& survey);
 LayerMapPtr statisticMap(const SurveyPtr& survey, const ScanResultsPtr& scan, LayerGridPtr grid,
     LayerStatistic statistic, LayerMap::Scaling scaling);
 
+/// For an adapter by itself, the layers that it adapts, by the RMS of their update or else its norm. Reads
+/// the factors. Null for anything else.
+LayerMapPtr updateMap(const SurveyPtr& survey, bool isByNorm, LayerMap::Scaling scaling);
+
 /// How the magnitudes of the parameters are spread, in thirds of a power of ten.
 struct Magnitudes {
     static constexpr int kBinsInDecade = 3;

@@ -19,7 +19,7 @@ private slots:
         QCOMPARE(families.size(), 3);
         for (const auto& family : families.keys()) {
             const auto folder = test::fixture("families/" + family.toStdString());
-            const auto found = test::infoOn(folder)["architecture"].toObject();
+            const auto found = test::infoOn(folder).value("architecture").toObject();
             const auto expected = families[family].toObject();
             for (const auto& key : expected.keys()) {
                 QCOMPARE(found[key], expected[key]);
@@ -74,7 +74,7 @@ private slots:
         edited.write(bytes.replace(before, after));
         edited.close();
 
-        const auto findings = test::runCli({"check", folder, "--json"}).json()["findings"];
+        const auto findings = test::runCli({"check", folder, "--json"}).json().value("findings");
 
         QCOMPARE(test::fieldOf(findings, "code").join(' '), code);
         QVERIFY(test::fieldOf(findings, "message").join(' ').contains(words));

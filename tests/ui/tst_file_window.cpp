@@ -9,6 +9,7 @@
 #include "ui/documents/file_document.h"
 #include "ui/pages/inspector.h"
 #include "ui/single_instance.h"
+#include "ui/widgets/base_chooser.h"
 #include "ui/widgets/value_grid.h"
 
 #include <QClipboard>
@@ -139,6 +140,33 @@ private Q_SLOTS:
             "20 rows: 1 all zero; row 1 is 224 times the median");
         showView(driver.window, {"", "stem", "heatmap"});
         QVERIFY(driver.find<KernelView>()->isVisible() && driver.find<KernelView>()->message().isEmpty());
+    }
+
+    void aSwitchShowsTheStoredTensors()
+    {
+        Driver driver;
+        driver.open({qs(test::fixture("quantized/nf4"))}, "tensors");
+        QVERIFY(test::columnOf(driver.find<TableView>("tensors"), "path").filter("absmax").isEmpty());
+        driver.find<QWidget>("View")->findChildren<QPushButton*>().at(1)->click();
+        QCoreApplication::processEvents();
+        driver.settle();
+        QVERIFY(!test::columnOf(driver.find<TableView>("tensors"), "path").filter("absmax").isEmpty());
+    }
+
+    void anAdapterShowsItsUpdateAndThenItsMerge()
+    {
+        Driver driver;
+        const auto adapter = qs(test::fixture("adapters/lora"));
+        driver.open({adapter});
+        QCOMPARE(driver.find<LayerMapView>()->map()->figure, "RMS of the update");
+        Q_EMIT driver.find<BaseChooser>()->baseChosen(qs(test::fixture("adapters/llama")));
+        QCoreApplication::processEvents();
+        driver.settle();
+        QCOMPARE(driver.window.workspace().current()->title(), "llama + lora");
+        driver.window.workspace().compare(adapter, adapter + ".merged.safetensors");
+        driver.settle();
+        QVERIFY2(driver.labels().contains("B is the base with the adapter merged in"),
+            qPrintable(driver.labels()));
     }
 
     void listsEveryFileOfAFolder()

@@ -1,5 +1,6 @@
 #include "ui/dialogs/convert_dialog.h"
 
+#include "core/analysis/adapter_merge.h"
 #include "core/formats/format_table.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
@@ -81,7 +82,9 @@ ConvertDialog::ConvertDialog(QWidget* parent, SurveyPtr survey)
     , m_inputs(new QWidget)
     , m_output(new QLineEdit)
     , m_format(new QComboBox)
+    , m_folder(new QCheckBox("As a &model's folder, with config and tokenizer"))
     , m_source(new QComboBox)
+    , m_decode(new QCheckBox("Decode the &quantized weights"))
     , m_average(new QCheckBox("Take the moving average (&EMA)"))
     , m_filter(new QLineEdit)
     , m_exclude(new QLineEdit)
@@ -114,10 +117,11 @@ ConvertDialog::ConvertDialog(QWidget* parent, SurveyPtr survey)
 
     connect(m_format, &QComboBox::currentIndexChanged, this, &ConvertDialog::followFormat);
     connect(m_output, &QLineEdit::textChanged, this, &ConvertDialog::followExtension);
+    connect(m_folder, &QCheckBox::toggled, this, &ConvertDialog::followFolder);
     for (auto* box : {m_format, m_source, m_naming, m_dtype}) {
         connect(box, &QComboBox::currentIndexChanged, this, &ConvertDialog::preview);
     }
-    for (auto* box : {m_average, m_skipDamaged, m_keepPrefix}) {
+    for (auto* box : {m_folder, m_decode, m_average, m_skipDamaged, m_keepPrefix}) {
         connect(box, &QCheckBox::toggled, this, &ConvertDialog::preview);
     }
     for (auto* edit : {m_filter, m_exclude, m_shardSize}) {
@@ -142,8 +146,9 @@ QFormLayout* ConvertDialog::makeForm()
     for (const auto& info : modelTargets()) {
         m_format->addItem(qs(formatNamed(info.name).title));
     }
-    const auto target =
-        checkpoint.format->loader == PythonLoader::Safetensors ? Target::PyTorch : Target::Safetensors;
+    const auto target = checkpoint.format->loader == PythonLoader::Safetensors && !m_survey->hasTwoViews()
+        ? Target::PyTorch
+        : Target::Safetensors;
     m_format->setCurrentIndex(static_cast<int>(target));
     m_output->setText(suggestedOutputFor(checkpoint, target));
     const bool isData = isBatch(*m_survey);
@@ -178,8 +183,19 @@ QFormLayout* ConvertDialog::makeForm()
     m_output->setObjectName("Save as");
     form->addRow(labelFor("Save &as", m_output), rowOf({{m_output, 1}, choose}));
     add("&Format", m_format);
+    form->addRow("", m_folder);
     add("&Shards of", m_shardSize);
     add("&Tensors", m_source);
+    form->addRow("", m_decode);
+    const bool isMerged = mergedAdapterOf(*m_survey->decoded) != nullptr;
+    m_folder->setObjectName("folder");
+    m_decode->setChecked(m_survey->checkpoint == m_survey->decoded);
+    form->setRowVisible(m_folder, static_cast<bool>(checkpoint.config()));
+    form->setRowVisible(m_decode, m_survey->hasTwoViews() && !isMerged);
+    if (checkpoint.config() && m_survey->hasTwoViews() && m_decode->isChecked()) {
+        m_folder->setChecked(true);
+        followFolder(true);
+    }
     form->addRow("", m_average);
     add("On&ly", m_filter);
     add("E&xcept", m_exclude);
@@ -217,6 +233,22 @@ void ConvertDialog::followExtension()
     }
 }
 
+void ConvertDialog::followFolder(bool isFolder)
+{
+    const auto path = m_output->text();
+    const bool hasExtension = targetOfExtension(path.toStdString()).has_value();
+    if (isFolder && hasExtension) {
+        const auto stem = path.left(path.lastIndexOf('.'));
+        m_output->setText(stem
+            + (!QFileInfo::exists(stem)                   ? ""
+                    : mergedAdapterOf(*m_survey->decoded) ? "-merged"
+                                                          : "-converted"));
+    } else if (!isFolder && !hasExtension) {
+        m_output->setText(
+            path + qs(infoOf(static_cast<Target>(m_format->currentIndex())).extensions.front()));
+    }
+}
+
 std::string ConvertDialog::outputPath() const
 {
     const QDir beside(fromPath(folderOf(absolutePath(m_survey->checkpoint->path))));
@@ -232,6 +264,7 @@ ConvertOptions ConvertDialog::options() const
         chosen.network = m_survey->networks[static_cast<std::size_t>(m_source->currentIndex())].path;
         chosen.takesAverage = m_average->isChecked();
     }
+    chosen.makesFolder = m_folder->isChecked();
     chosen.filter = m_filter->text().toStdString();
     chosen.exclude = m_exclude->text().toStdString();
     chosen.skipsDamaged = m_skipDamaged->isChecked();
@@ -249,13 +282,18 @@ void ConvertDialog::preview()
     const bool mayShard = chosen.target == Target::Safetensors;
     m_shardSize->setEnabled(mayShard);
     m_average->setEnabled(!chosen.takesAll && std::ranges::any_of(m_survey->networks, &Network::isEma));
+    // A folder always gets the plain model.
+    m_decode->setEnabled(!chosen.makesFolder);
+    m_decode->setChecked(m_decode->isChecked() || chosen.makesFolder);
     m_convert->setEnabled(false);
     releaseInBackground(std::move(m_plan));
     m_previewJob.start(
         [survey = m_survey, wanted = chosen,
+            view = m_decode->isChecked() || chosen.makesFolder ? ckptview::View::Decoded
+                                                               : ckptview::View::Stored,
             shardSize = mayShard ? m_shardSize->text().toStdString() : ""]() mutable {
             wanted.maxShardBytes = shardSize.empty() ? 0 : parseByteSize(shardSize);
-            return std::make_shared<const Plan>(planConversion(survey, wanted));
+            return std::make_shared<const Plan>(planConversion(inView(survey, view), wanted));
         },
         [this](std::shared_ptr<const Plan> plan) { showPlan(std::move(plan)); },
         [this](const Failure& failure) { say(wordsOf(failure), true); });
@@ -273,6 +311,13 @@ void ConvertDialog::showPlan(std::shared_ptr<const Plan> plan)
     m_table->setTable(planTable(m_plan));
     auto notes = m_plan->warnings;
     notes.insert(notes.begin(), "Left behind: " + leftBehindText(*m_plan) + ".");
+    std::vector<std::string> companions;
+    for (const auto& companion : m_plan->companions) {
+        companions.push_back(companion.name);
+    }
+    if (!companions.empty()) {
+        notes.insert(notes.begin(), "Goes along: " + listed(companions, 6) + ".");
+    }
     setOrHide(m_notes, m_plan->tensors.empty() ? "" : sentenceLines(notes));
     say(problemLines(*m_plan), true);
     m_convert->setEnabled(isWritable);
@@ -316,7 +361,8 @@ void ConvertDialog::write(bool overwrites)
             try {
                 const CancelScope scope(stop);
                 const auto result = conversion->run();
-                std::vector<std::string> lines{"Wrote " + result.paths.back() + ": "
+                std::vector<std::string> lines{"Wrote "
+                    + (plan->companions.empty() ? result.paths.back() : path) + ": "
                     + planSummary(result.plan) + ", read back and equal."};
                 // Reading may have found damage that the preview could not know.
                 if (result.plan.tensors.size() != plan->tensors.size()) {

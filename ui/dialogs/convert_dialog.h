@@ -34,6 +34,7 @@ private:
     void browse();
     void followFormat();
     void followExtension();
+    void followFolder(bool isFolder);
     ConvertOptions options() const;
     /// A bare name goes beside the input.
     std::string outputPath() const;
@@ -59,7 +60,9 @@ private:
     QWidget* m_inputs;
     QLineEdit* m_output;
     QComboBox* m_format;
+    QCheckBox* m_folder;
     QComboBox* m_source;
+    QCheckBox* m_decode;
     QCheckBox* m_average;
     QLineEdit* m_filter;
     QLineEdit* m_exclude;

@@ -1,9 +1,9 @@
 #include "ui/documents/compare_document.h"
 
+#include "core/analysis/adapter_merge.h"
 #include "core/analysis/runs/run_set.h"
 #include "core/formats/registry.h"
 #include "core/io/text.h"
-#include "core/layouts/opening.h"
 #include "core/report/diff_report.h"
 #include "ui/documents/page_tabs.h"
 #include "ui/look.h"
@@ -33,7 +33,8 @@ QString CompareDocument::title() const
     const bool isSameName = fileNameOf(paths[0]) == fileNameOf(paths[1]);
     const auto folders = namesOfRuns({folderOf(paths[0]), folderOf(paths[1])});
     const auto nameOf = [&](std::size_t side) {
-        return oneLine(isSameName ? folders.at(side) : fileNameOf(paths.at(side)));
+        return isSameName && m_sides[0].base == m_sides[1].base ? oneLine(folders.at(side))
+                                                                : m_sides.at(side).name();
     };
     return nameOf(0) + " → " + nameOf(1);
 }
@@ -54,11 +55,11 @@ void CompareDocument::compare()
         [sides = m_sides, surveys = m_surveys, options = m_options]() mutable {
             for (const std::size_t side : {0, 1}) {
                 if (!surveys.at(side)) {
-                    surveys.at(side) =
-                        surveyOf(openCheckpoint(toPath(sides.at(side).path)), sides.at(side).options);
+                    surveys.at(side) = sides.at(side).open();
                 }
             }
-            const auto comparison = std::make_shared<Comparison>(surveys[0], surveys[1], options);
+            const auto [a, b] = sidesToCompare(surveys[0], surveys[1]);
+            const auto comparison = std::make_shared<Comparison>(a, b, options);
             return std::pair(comparison, PreparedDiff::of(comparison->results(), {}));
         },
         [this](std::pair<std::shared_ptr<Comparison>, PreparedDiff> loaded) {
@@ -92,7 +93,9 @@ void CompareDocument::makePages()
         compare();
     });
     m_pages = pageTabsOf(this, {views, m_optionsButton});
-    views->setVisible(m_surveys[0]->hasTwoViews() || m_surveys[1]->hasTwoViews());
+    views->setVisible(std::ranges::any_of(m_surveys, &Survey::hasTwoViews)
+        && std::ranges::none_of(
+            m_surveys, [](const SurveyPtr& survey) { return mergedAdapterOf(*survey->decoded) != nullptr; }));
     m_pages->addTab(m_page, {});
     m_pages->addTab(sectionOf(columnOf({m_settings.data()})), {});
     m_pages->widget(1)->setObjectName("settings");
@@ -110,7 +113,7 @@ void CompareDocument::makePages()
     connect(m_page->header(), &CompareHeader::networkChosen, this,
         [this](std::size_t side, const SurveyOptions& options) {
             m_sides.at(side).options = options;
-            m_surveys.at(side) = nullptr;
+            m_surveys = {};
             compare();
         });
     connect(m_page, &ComparePage::settingsRequested, this, [this] { showPage("settings"); });

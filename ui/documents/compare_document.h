@@ -2,6 +2,7 @@
 
 #include "core/analysis/compare/diff.h"
 #include "ui/documents/document.h"
+#include "ui/documents/source.h"
 
 #include <QPointer>
 #include <QTabWidget>
@@ -16,10 +17,7 @@ class CompareDocument final : public Document {
     Q_OBJECT
 
 public:
-    struct Side {
-        QString path;
-        SurveyOptions options;
-    };
+    using Side = Source;
 
     CompareDocument(Side a, Side b);
     ~CompareDocument() override;

@@ -1,9 +1,8 @@
 #include "ui/documents/file_document.h"
 
-#include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
-#include "core/layouts/opening.h"
+#include "core/report/adapter_report.h"
 #include "ui/documents/page_tabs.h"
 #include "ui/look.h"
 #include "ui/pages/contents_page.h"
@@ -16,16 +15,16 @@
 #include "ui/pages/training_page.h"
 #include "ui/saving.h"
 #include "ui/theme/flat_style.h"
+#include "ui/widgets/base_chooser.h"
 #include "ui/widgets/network_chooser.h"
 
 #include <QTabWidget>
 
 namespace ckptview::ui {
 
-FileDocument::FileDocument(QString path, std::uint64_t automaticScanBytes, SurveyOptions options)
-    : m_path(std::move(path))
+FileDocument::FileDocument(Source source, std::uint64_t automaticScanBytes)
+    : m_source(std::move(source))
     , m_automaticScanBytes(automaticScanBytes)
-    , m_options(std::move(options))
 {
     reload();
 }
@@ -49,7 +48,7 @@ void FileDocument::release()
 
 QString FileDocument::title() const
 {
-    return oneLine(fileNameOf(toPath(m_path)));
+    return m_source.name();
 }
 
 QString FileDocument::pageName() const
@@ -63,13 +62,16 @@ void FileDocument::reload()
     release();
     showLoading("Opening " + title() + "…", m_loadJob);
     m_loadJob.start(
-        [path = toPath(m_path), options = m_options] {
-            const auto survey = surveyOf(openCheckpoint(path), options);
+        [source = m_source] {
+            const auto survey = source.open();
+            const auto adapter = adapterShownBy(*survey);
             const auto scan = std::make_shared<Scan>(survey->checkpoint, checkingOptions(*survey));
-            return std::tuple(survey, scan, scan->results());
+            return std::tuple(survey, scan, scan->results(),
+                adapter && adapter->obstacle.empty() && !adapter->holdsBase ? std::optional(qs(adapter->base))
+                                                                            : std::nullopt);
         },
         [this](const auto& loaded) {
-            std::tie(m_survey, m_scan, m_results) = loaded;
+            std::tie(m_survey, m_scan, m_results, m_namedBase) = loaded;
             makePages();
             watch({m_survey->checkpoint});
             if (const auto size = m_survey->checkpoint->sizeOnDiskBytes(); size <= m_automaticScanBytes) {
@@ -80,27 +82,45 @@ void FileDocument::reload()
             }
         },
         [this](const Failure& failure) {
-            m_options.model.reset();
+            // So that trying again shows the file by itself.
+            m_source.options.model.reset();
+            m_source.base.clear();
             showFailure(failure);
         });
 }
 
-void FileDocument::makePages()
+QTabWidget* FileDocument::makeTabs()
 {
     auto* compare = commandButton(this, "Compare with…", "compare");
     compare->setIcon(glyphIcon(Glyph::Compare, true));
     compare->setProperty(kAccentProperty, true);
     m_networks = new NetworkChooser;
     // The two views number their tensors differently, so nothing of one is kept for the other.
-    auto* views = viewSwitch(this, m_options.view, [this](ckptview::View view) {
-        if (std::exchange(m_options.view, view) != view) {
+    auto* views = viewSwitch(this, m_source.options.view, [this](ckptview::View view) {
+        if (std::exchange(m_source.options.view, view) != view) {
             reload();
         }
     });
-    m_pages = pageTabsOf(this, {m_networks, views, compare, commandButton(this, "Convert…", "convert")});
-    views->setVisible(m_survey->hasTwoViews());
+    auto* base = new BaseChooser(m_namedBase.value_or(""), m_source.base);
+    connect(
+        base, &BaseChooser::baseChosen, this,
+        [this](const QString& path) {
+            m_source = {m_source.path, {}, path};
+            reload();
+        },
+        Qt::QueuedConnection);
+    auto* tabs =
+        pageTabsOf(this, {m_networks, views, base, compare, commandButton(this, "Convert…", "convert")});
+    views->setVisible(m_survey->hasTwoViews() && m_source.base.isEmpty());
+    base->setVisible(m_namedBase.has_value());
     m_networks->setSurvey(*m_survey);
     m_networks->setVisible(m_survey->networks.size() > 1);
+    return tabs;
+}
+
+void FileDocument::makePages()
+{
+    m_pages = makeTabs();
     const auto add = [this](Page* page, const QString& name) {
         page->setObjectName(name.toLower());
         m_pages->addTab(page, name);
@@ -147,7 +167,7 @@ void FileDocument::resurvey(const SurveyOptions& options)
 {
     m_loadJob.start([checkpoint = m_survey->checkpoint, options] { return surveyOf(checkpoint, options); },
         [this](SurveyPtr survey) {
-            m_options = survey->options;
+            m_source.options = survey->options;
             releaseInBackground(std::exchange(m_survey, std::move(survey)));
             m_networks->setSurvey(*m_survey);
             publish(m_results);

@@ -3,6 +3,7 @@
 #include "core/numerics/scan.h"
 #include "core/report/finding_table.h"
 #include "ui/documents/document.h"
+#include "ui/documents/source.h"
 
 #include <QPointer>
 
@@ -21,10 +22,11 @@ class FileDocument final : public Document {
 
 public:
     /// A file larger than `automaticScanBytes` waits to be asked before its values are read.
-    FileDocument(QString path, std::uint64_t automaticScanBytes, SurveyOptions options = {});
+    FileDocument(Source source, std::uint64_t automaticScanBytes);
     ~FileDocument() override;
 
-    const QString& path() const { return m_path; }
+    const QString& path() const { return m_source.path; }
+    const Source& source() const { return m_source; }
     /// Null until it has loaded.
     const SurveyPtr& survey() const { return m_survey; }
     TensorId selectedTensor() const;
@@ -40,6 +42,7 @@ public:
     QString pageName() const override;
 
 private:
+    QTabWidget* makeTabs();
     void makePages();
     void resurvey(const SurveyOptions& options);
     void startScan();
@@ -48,9 +51,10 @@ private:
     void check();
     void release();
 
-    QString m_path;
+    Source m_source;
     std::uint64_t m_automaticScanBytes;
-    SurveyOptions m_options;
+    /// The base that the file names, if it is an adapter that can be merged.
+    std::optional<QString> m_namedBase;
     QString m_pageName = "overview";
     SurveyPtr m_survey;
     std::shared_ptr<Scan> m_scan;

@@ -1,5 +1,6 @@
 #include "ui/pages/compare_header.h"
 
+#include "core/analysis/adapter_merge.h"
 #include "core/analysis/runs/run_set.h"
 #include "core/formats/registry.h"
 #include "core/io/text.h"
@@ -85,9 +86,13 @@ void CompareHeader::present(const DiffPlan& plan)
         const auto& step = survey->training.step.value;
         side.name->setText(
             oneLine((needsFolder ? folders.at(index) + "/" : "") + std::string(fileNameOf(paths.at(index)))));
-        side.network->setText(oneLine(model.isEma                   ? "moving average"
-                : survey->networks.size() > 1 || model.path.empty() ? ""
-                                                                    : "network " + model.path));
+        const auto adapter = mergedAdapterOf(*survey->decoded);
+        side.network->setText(
+            oneLine(adapter && adapter->path == paths.at(index) ? "merged into the other side"
+                    : adapter     ? "with " + std::string(fileNameOf(adapter->path)) + " merged in"
+                    : model.isEma ? "moving average"
+                    : survey->networks.size() > 1 || model.path.empty() ? ""
+                                                                        : "network " + model.path));
         std::vector<std::string> details{paths.at(index), humanCount(survey->totals.parameters)};
         if (!survey->dtypes.empty()) {
             details.push_back(std::ranges::max(survey->dtypes, {}, &Tally::sizeBytes).name);

@@ -1,5 +1,6 @@
 #include "ui/pages/findings_panel.h"
 
+#include "core/report/adapter_report.h"
 #include "ui/widgets/banner.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/table_view.h"
@@ -30,6 +31,10 @@ Checked Checked::of(const Survey& survey, const ScanResults& scan, const Finding
     for (const auto& warning : survey.warnings) {
         checked.warnings << "⚠ " + oneLine(warning);
     }
+    if (const auto adapter = adapterShownBy(survey); adapter && !adapterNote(*adapter).empty()) {
+        checked.warnings << "⚠ " + oneLine(adapterNote(*adapter));
+    }
+    checked.warnings.removeDuplicates();
     return checked;
 }
 

@@ -17,6 +17,7 @@ LayerSection::LayerSection()
     , m_view(new LayerMapView)
 {
     m_statistic->setObjectName("statistic");
+    m_statistic->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     m_statistic->setAccessibleName("Colour by");
     m_statistic->setToolTip("The figure that colours the cells");
     for (std::size_t statistic = 0; statistic < kLayerStatisticCount; ++statistic) {
@@ -39,7 +40,18 @@ void LayerSection::present(SurveyPtr survey, ScanResultsPtr scan)
         releaseInBackground(std::exchange(m_grid, nullptr));
     }
     releaseInBackground(std::exchange(m_scan, std::move(scan)));
-    refresh();
+    if (updateChoice() < 0 || !m_grid) {
+        refresh();
+    }
+}
+
+void LayerSection::offerUpdates()
+{
+    if (std::cmp_equal(m_statistic->count(), kLayerStatisticCount)) {
+        m_statistic->addItems({"RMS of the update", "Norm of the update"});
+        m_scaling->setCurrent(static_cast<int>(LayerMap::Scaling::Shared));
+        m_statistic->setCurrentIndex(static_cast<int>(kLayerStatisticCount));
+    }
 }
 
 void LayerSection::refresh()
@@ -49,20 +61,29 @@ void LayerSection::refresh()
         return;
     }
     m_job.start(
-        [survey = m_survey, scan = m_scan, grid = m_grid,
+        [survey = m_survey, scan = m_scan, grid = m_grid, update = updateChoice(),
             statistic = static_cast<LayerStatistic>(m_statistic->currentIndex()),
             scaling = static_cast<LayerMap::Scaling>(m_scaling->current())] {
-            return statisticMap(survey, scan, grid ? grid : parameterGrid(*survey), statistic, scaling);
+            const auto parameters = grid ? grid : parameterGrid(*survey);
+            const auto updates = update >= 0 ? updateMap(survey, update == 1, scaling) : nullptr;
+            return std::pair(parameters,
+                updates ? updates
+                        : statisticMap(survey, scan, parameters,
+                              update >= 0 ? LayerStatistic::LargestMagnitude : statistic, scaling));
         },
-        [this](const LayerMapPtr& map) {
-            m_grid = map->grid;
-            m_caption->setText(qs(map->caption()) + (m_scan->isComplete ? "" : "; grey is not read yet"));
+        [this](const std::pair<LayerGridPtr, LayerMapPtr>& result) {
+            const auto& map = result.second;
+            m_grid = result.first;
+            m_caption->setText(qs(map->caption())
+                + (m_scan->isComplete || updateChoice() >= 0 ? "" : "; grey is not read yet"));
             m_legend->setMap(*map);
             m_view->setMap(map);
+            m_view->setMessage({});
             if (m_isStale) {
                 refresh();
             }
-        });
+        },
+        [this](const Failure& failure) { m_view->setMessage(failure.message); });
 }
 
 } // namespace ckptview::ui

@@ -20,11 +20,15 @@ public:
     LayerSection();
 
     void present(SurveyPtr survey, ScanResultsPtr scan);
+    /// For an adapter: adds the size of its update to the choices, and chooses it.
+    void offerUpdates();
 
 Q_SIGNALS:
     void tensorChosen(ckptview::TensorId tensor);
 
 private:
+    /// The choices after the statistics are an adapter's.
+    int updateChoice() const { return m_statistic->currentIndex() - static_cast<int>(kLayerStatisticCount); }
     void refresh();
 
     SurveyPtr m_survey;

@@ -1,5 +1,6 @@
 #include "ui/pages/overview_page.h"
 
+#include "core/analysis/adapter.h"
 #include "core/report/info_report.h"
 #include "core/report/overview_report.h"
 #include "ui/charts/bar_list.h"
@@ -119,13 +120,22 @@ void OverviewPage::present(bool isNewSurvey)
         };
         m_roles->setTable(roleTable(*survey()));
         m_roles->setVisible(holds(Role::Optimizer) || holds(Role::Ema) || holds(Role::Other));
-        prepare([survey = survey()] { return std::pair(headlineFacts(*survey), memoryTable(*survey)); },
-            [this](std::pair<std::vector<std::vector<Fact>>, Table> prepared) {
-                m_figures->setFacts(prepared.first);
+        prepare(
+            [survey = survey()] {
+                const auto adapter = adapterOf(*survey);
+                return std::tuple(
+                    headlineFacts(*survey), memoryTable(*survey), adapter && adapter->obstacle.empty());
+            },
+            [this](std::tuple<std::vector<std::vector<Fact>>, Table, bool> prepared) {
+                auto& [facts, memory, hasUpdates] = prepared;
+                if (hasUpdates) {
+                    m_layers->offerUpdates();
+                }
+                m_figures->setFacts(facts);
                 for (const auto* label : {"Model", "Parameters"}) {
                     m_figures->explain(label, qs(survey()->model().reason));
                 }
-                m_memory->setTable(std::move(prepared.second));
+                m_memory->setTable(std::move(memory));
             });
     }
     readMagnitudes();

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/analysis/survey.h"
+
+#include <QString>
+
+namespace ckptview::ui {
+
+/// What a tab, or a side of a comparison, shows.
+struct Source {
+    QString path;
+    SurveyOptions options;
+    /// Where `path` is an adapter, the model to merge it into; else empty.
+    QString base;
+
+    /// Reads the indexes, so not on the UI thread.
+    SurveyPtr open() const;
+    /// "epoch_3.pth", or "llama + adapter".
+    QString name() const;
+};
+
+} // namespace ckptview::ui
