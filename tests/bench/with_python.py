@@ -42,7 +42,7 @@ def diff(path_a, path_b):
 
 
 def dequantize(path):
-    """Prints the seconds of bitsandbytes' own dequantization alone, a layer at a time and with no statistics."""
+    """Prints the seconds of bitsandbytes' own dequantization, a layer at a time, with no statistics."""
     from bitsandbytes.functional import QuantState, dequantize_4bit
 
     tensors = load(path)
