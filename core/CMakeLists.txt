@@ -20,6 +20,9 @@ target_link_libraries(ckptview_core
 set_source_files_properties(numerics/kernels.cpp numerics/code_kernels.cpp numerics/product_kernels.cpp
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+# A fused multiply and add would round otherwise than the quantizers do, and only on some processors.
+set_source_files_properties(numerics/code_kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
 # Compiles the data files in, so that the programs run from anywhere.
 set(resource_dir ${PROJECT_SOURCE_DIR}/resources)
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${resource_dir}

@@ -149,11 +149,24 @@ void scaleInRuns(std::span<float> values, Affine affine, std::size_t run, std::s
                 HWY_ATTR { return hn::LoadU(floats, list + i); });
         return;
     }
-    for (std::size_t at = 0, cell = 0; at < values.size(); ++cell, skipped = 0) {
+    std::size_t at = 0;
+    std::size_t cell = 0;
+    // Short groups with a scale alone, as the 4-bit floats have them, would spend their time on the general
+    // loop.
+    if (const hn::ScalableTag<float> floats;
+        skipped == 0 && run % hn::Lanes(floats) == 0 && affine.zeros == nullptr && affine.biases == nullptr) {
+        for (; values.size() - at >= run; ++cell) {
+            const auto scale = hn::Set(floats, affine.scales[cell]);
+            for (const auto end = at + run; at < end; at += hn::Lanes(floats)) {
+                hn::StoreU(hn::Mul(hn::LoadU(floats, values.data() + at), scale), floats, values.data() + at);
+            }
+        }
+    }
+    for (; at < values.size(); ++cell, skipped = 0) {
         const auto length = std::min(run - skipped, values.size() - at);
         const float scale = affine.scales[cell];
         const float zero = affine.zeros != nullptr ? affine.zeros[cell] : 0;
-        const float bias = affine.biases != nullptr ? affine.biases[cell] : 0;
+        const float bias = affine.biases != nullptr ? affine.biases[cell] : -0.0F; // Keeps a zero's sign.
         inVectors(length, [=, first = values.data() + at](auto floats, std::size_t i) HWY_ATTR {
             const auto centered = hn::Sub(hn::LoadU(floats, first + i), hn::Set(floats, zero));
             hn::StoreU(

@@ -213,9 +213,12 @@ private:
         if (!method.empty()) {
             m_undecoded[methodClause(method)];
         }
-        if (layer.name == "weight" && looksLikeCodes(array)
-            && (layer.settings || m_codeTypes.contains(array.dtype))) {
-            layer.take({"weight"});
+        const bool lacksScales = layer.name == "weight" ? layer.settings || m_codeTypes.contains(array.dtype)
+                                                        : layer.settings && isFloat8(array.dtype)
+                && !isQuantizerPart(layer.name) && !contains(layer.name, "scale");
+        if (lacksScales && looksLikeCodes(array)) {
+            layer.path = layer.tensor.path;
+            layer.take({layer.name});
             layer.scheme = nameOf(array.dtype);
             add(layer, [](Layer& codes) -> MatrixPtr {
                 if (isFloat8(codes.tensor.array->dtype) || codes.tensor.array->dtype == DType::Int8) {

@@ -8,12 +8,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
 #include <utility>
 #include <vector>
 
 namespace ckptview {
 
 namespace {
+
+struct FreeScratch {
+    void operator()(void* bytes) const { ::operator delete(bytes); }
+};
+/// By size.
+thread_local std::multimap<std::size_t, std::unique_ptr<void, FreeScratch>> spareScratch;
+/// The allocator keeps smaller blocks itself.
+constexpr std::size_t kLeastSpareBytes = 32 << 10;
 
 class ArrayMatrix final : public Matrix {
 public:
@@ -66,16 +77,30 @@ private:
     float m_value;
 };
 
-/// In squares, so that both sides stay in the cache.
+/// By way of a small square: rows that are a power of two apart would evict each other from the cache.
 void transposeInto(const float* from, std::size_t rows, std::size_t columns, float* to, std::size_t pitch)
 {
     constexpr std::size_t kSide = 16;
-    for (std::size_t top = 0; top < rows; top += kSide) {
-        const auto bottom = std::min(top + kSide, rows);
-        for (std::size_t column = 0; column < columns; ++column) {
-            for (auto row = top; row < bottom; ++row) {
-                to[column * pitch + row] = from[row * columns + column];
+    std::array<std::array<float, kSide>, kSide> square;
+    const auto wholeRows = rows - rows % kSide;
+    const auto wholeColumns = columns - columns % kSide;
+    for (std::size_t left = 0; left < wholeColumns; left += kSide) {
+        for (std::size_t top = 0; top < wholeRows; top += kSide) {
+            for (std::size_t row = 0; row < kSide; ++row) {
+                std::memcpy(square[row].data(), from + (top + row) * columns + left, sizeof square[row]);
             }
+            for (std::size_t column = 0; column < kSide; ++column) {
+                auto* line = to + (left + column) * pitch + top;
+#pragma GCC unroll 16
+                for (std::size_t row = 0; row < kSide; ++row) {
+                    line[row] = square[row][column];
+                }
+            }
+        }
+    }
+    for (std::size_t row = 0; row < rows; ++row) {
+        for (auto column = row < wholeRows ? wholeColumns : 0; column < columns; ++column) {
+            to[column * pitch + row] = from[row * columns + column];
         }
     }
 }
@@ -116,6 +141,30 @@ private:
 };
 
 } // namespace
+
+void* takeScratch(ScratchRelease& wanted)
+{
+    const auto found =
+        wanted.sizeBytes < kLeastSpareBytes ? spareScratch.end() : spareScratch.lower_bound(wanted.sizeBytes);
+    if (found == spareScratch.end()) {
+        return ::operator new(wanted.sizeBytes);
+    }
+    wanted.sizeBytes = found->first;
+    return spareScratch.extract(found).mapped().release();
+}
+
+void ScratchRelease::operator()(void* bytes) const
+{
+    constexpr std::size_t kMostSpares = 6;
+    constexpr std::size_t kLargestSpareBytes = 4 << 20;
+    std::unique_ptr<void, FreeScratch> block(bytes);
+    if (sizeBytes >= kLeastSpareBytes && sizeBytes <= kLargestSpareBytes) {
+        spareScratch.emplace(sizeBytes, std::move(block));
+    }
+    if (spareScratch.size() > kMostSpares) {
+        spareScratch.erase(spareScratch.begin());
+    }
+}
 
 Matrix::Matrix(std::uint64_t rows, std::uint64_t columns)
     : m_rows(rows)

@@ -46,11 +46,21 @@ MatrixPtr transposedMatrix(MatrixPtr matrix, std::uint64_t stacked = 1);
 /// A box of an array's own elements, as TensorReader yields them, where it is taken as rows of `columns`.
 void readStoredBox(const Array& array, std::uint64_t columns, const MatrixBox& box, std::byte* out);
 
+/// Gives memory back to this thread's few spare blocks: fresh pages would cost as much as the decoding.
+struct ScratchRelease {
+    std::size_t sizeBytes = 0;
+
+    void operator()(void* bytes) const;
+};
+void* takeScratch(ScratchRelease& wanted);
+
 /// Memory that is written before it is read.
 template <class T>
-std::unique_ptr<T[]> scratchOf(std::size_t count)
+std::unique_ptr<T[], ScratchRelease> scratchOf(std::size_t count)
 {
-    return std::make_unique_for_overwrite<T[]>(count);
+    ScratchRelease release{count * sizeof(T)};
+    auto* values = static_cast<T*>(takeScratch(release));
+    return {values, release};
 }
 
 } // namespace ckptview

@@ -76,15 +76,26 @@ public:
 
     void readBox(const MatrixBox& box, float* out) const override
     {
-        m_codes->readBox(box, out);
         const auto cellRows = cellRowsOf(box);
         const auto [lowest, highest] = std::ranges::minmax(cellRows);
-        if (highest - lowest < box.rows) {
-            scale(box, cellRows, out);
-            return;
-        }
-        for (std::size_t row = 0; row < box.rows; ++row) {
-            scale(box, std::span(cellRows).subspan(row, 1), out + row * box.columns);
+        const bool isScattered = highest - lowest >= box.rows;
+        auto cells = isScattered ? Cells() : readCells(box, lowest, highest);
+        // A strip is scaled while it is still in the cache.
+        const auto strip = ceilDivide(ceilDivide(64 << 10, box.columns), 8) * 8;
+        for (std::uint64_t row = 0; row < box.rows; ++row, out += box.columns) {
+            if (row % strip == 0) {
+                m_codes->readBox(
+                    {box.row + row, box.column, std::min(strip, box.rows - row), box.columns}, out);
+            }
+            if (isScattered) {
+                cells = readCells(box, cellRows[row], cellRows[row]);
+            }
+            if (const auto affine = cells.inRow(cellRows[row]); m_grid.columnCells) {
+                kernels::scaleByIndex({out, box.columns}, affine, cells.index.data());
+            } else {
+                kernels::scaleRuns(
+                    {out, box.columns}, affine, m_grid.cellColumns, box.column % m_grid.cellColumns);
+            }
         }
     }
 
@@ -95,6 +106,19 @@ public:
     }
 
 private:
+    /// A box of the grid.
+    struct Cells {
+        MatrixBox box;
+        std::unique_ptr<float[], ScratchRelease> scales, zeros, biases;
+        std::vector<std::int32_t> index;
+
+        kernels::Affine inRow(std::uint64_t row) const
+        {
+            const auto at = (row - box.row) * box.columns;
+            return {&scales[at], zeros ? &zeros[at] : nullptr, biases ? &biases[at] : nullptr};
+        }
+    };
+
     std::vector<std::uint64_t> cellRowsOf(const MatrixBox& box) const
     {
         if (m_grid.rowCells) {
@@ -110,40 +134,26 @@ private:
         return cellRows;
     }
 
-    /// Scales a row of the box's columns for each of `cellRows`.
-    void scale(const MatrixBox& box, std::span<const std::uint64_t> cellRows, float* out) const
+    /// These rows of the grid, over the box's columns.
+    Cells readCells(const MatrixBox& box, std::uint64_t firstRow, std::uint64_t lastRow) const
     {
         const auto run = m_grid.cellColumns;
-        const auto [lowest, highest] = std::ranges::minmax(cellRows);
-        MatrixBox cells{lowest, 0, highest - lowest + 1, m_grid.scales->columns()};
-        std::vector<std::int32_t> index;
+        Cells cells{{firstRow, 0, lastRow - firstRow + 1, m_grid.scales->columns()}};
         if (m_grid.columnCells) {
-            index = readCellIndex(*m_grid.columnCells, box.column, box.columns, cells.columns, run);
+            cells.index = readCellIndex(*m_grid.columnCells, box.column, box.columns, cells.box.columns, run);
         } else {
-            cells.column = box.column / run;
-            cells.columns = (box.column + box.columns - 1) / run - cells.column + 1;
+            cells.box.column = box.column / run;
+            cells.box.columns = (box.column + box.columns - 1) / run - cells.box.column + 1;
         }
-        const auto load = [&](const MatrixPtr& part) {
-            auto values = part ? scratchOf<float>(cells.size()) : nullptr;
-            if (part) {
-                part->readBox(cells, values.get());
+        for (const auto& [part, values] :
+            {std::pair(m_grid.scales.get(), &cells.scales), std::pair(m_grid.zeros.get(), &cells.zeros),
+                std::pair(m_grid.biases.get(), &cells.biases)}) {
+            if (part != nullptr) {
+                *values = scratchOf<float>(cells.box.size());
+                part->readBox(cells.box, values->get());
             }
-            return values;
-        };
-        const auto scales = load(m_grid.scales);
-        const auto zeros = load(m_grid.zeros);
-        const auto biases = load(m_grid.biases);
-        for (const auto cellRow : cellRows) {
-            const auto at = (cellRow - lowest) * cells.columns;
-            const kernels::Affine affine{
-                &scales[at], zeros ? &zeros[at] : nullptr, biases ? &biases[at] : nullptr};
-            if (m_grid.columnCells) {
-                kernels::scaleByIndex({out, box.columns}, affine, index.data());
-            } else {
-                kernels::scaleRuns({out, box.columns}, affine, run, box.column % run);
-            }
-            out += box.columns;
         }
+        return cells;
     }
 
     MatrixPtr m_codes;

@@ -122,6 +122,28 @@ private slots:
         QCOMPARE(allOf(inStorageOrder(weight)), allOf(permuted(plain, storageOrderOf(weight))));
     }
 
+    /// The fixtures are too small for strips and tiles, which single rows do not go through.
+    void aLargeLayerIsItsRowsTogether()
+    {
+        const QString words = " int32 = 305419896 -1698898192 19088743 -559038737 7 1985229328 -2";
+        for (const auto& layer : {"'l.qweight': '@65x520" + words + "', 'l.qzeros': '@5x65" + words
+                     + "', 'l.scales': '@5x520', 'l.g_idx': '@520 int32 = 3 0 4 4 1 2 0'",
+                 "'l.qweight': '@520x65" + words + "', 'l.qzeros': '@5x65" + words
+                     + "', 'l.scales': '@5x520'"}) {
+            const auto survey = surveyWith(layer, "");
+            const auto& weight = survey->checkpoint->array(TensorId{});
+            QCOMPARE(weight.shape, (Shape{520, 520}));
+            const auto whole = allOf(weight);
+            const auto stored = inStorageOrder(weight);
+            for (std::uint64_t input = 0; input < 520; ++input) {
+                const auto column = TensorReader(stored).readDoubles(input * 520, 520);
+                for (std::size_t output = 0; output < 520; ++output) {
+                    QCOMPARE(whole[output * 520 + input], column[output]);
+                }
+            }
+        }
+    }
+
     void everyByteWidensAsItsTypeSays()
     {
         std::array<std::byte, 259> bytes{};
@@ -205,6 +227,14 @@ private slots:
         QVERIFY(!survey->memory.trainingBytes);
         QVERIFY(!planConversion(survey, {}).problems.empty());
         QVERIFY(planConversion(inView(survey, View::Stored), {}).problems.empty());
+    }
+
+    void float8OfAnUnknownMethodIsNeverCast()
+    {
+        const auto stored = surveyWith("'l.weight._data': '@4x8 float8_e4m3fn', 'l.weight._scale': '@4x1'",
+            "'quant_method': 'quanto'", View::Stored);
+        VERIFY_CONTAINS(spaced(planConversion(stored, {.dtype = DType::BFloat16}).problems, &Problem::text),
+            "\"quanto\" is not decoded");
     }
 
     void aConv1DHasThePlainModelsShape()
