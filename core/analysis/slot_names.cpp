@@ -114,6 +114,7 @@ public:
 
 private:
     using Candidates = std::vector<const SlotCandidate*>;
+    using CandidatesByName = std::unordered_map<std::string_view, const SlotCandidate*>;
     struct Sequence {
         Candidates candidates;
         ShapeSequence shapes;
@@ -214,11 +215,21 @@ private:
         slot.parameter = isOneTensor ? first->tensor : kNoTensor;
     }
 
+    /// peft saves an adapter's tensors without the adapter's own name, which they have in training.
+    CandidatesByName::const_iterator findName(const std::string& name) const
+    {
+        constexpr std::string_view kAdapterName = ".default";
+        const auto at = name.rfind(".default.");
+        const auto saved = at == std::string::npos
+            ? m_byName.end()
+            : m_byName.find(std::string(name).erase(at, kAdapterName.size()));
+        return saved != m_byName.end() ? saved : m_byName.find(name);
+    }
+
     const SlotCandidate* candidateFor(const Slot& slot, std::string_view prefix) const
     {
         const auto byArray = m_byArray.find(slot.array);
-        const auto byName =
-            slot.name.empty() ? m_byName.end() : m_byName.find(std::string(prefix) + slot.name);
+        const auto byName = slot.name.empty() ? m_byName.end() : findName(std::string(prefix) + slot.name);
         const auto* found = byArray != m_byArray.end() ? byArray->second
             : byName != m_byName.end()                 ? byName->second
                                                        : nullptr;
@@ -289,7 +300,7 @@ private:
 
     const Checkpoint& m_checkpoint;
     std::map<Shape, int> m_shapeIds;
-    std::unordered_map<std::string_view, const SlotCandidate*> m_byName;
+    CandidatesByName m_byName;
     std::unordered_map<const Array*, const SlotCandidate*> m_byArray;
     std::unordered_multimap<std::string_view, std::string_view> m_prefixesOf;
     /// One sequence, of every network's candidates.

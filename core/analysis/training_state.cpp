@@ -45,7 +45,7 @@ Scheduler describeScheduler(Value value, const std::string& path)
     return scheduler;
 }
 
-/// DeepSpeed saves one in every precision; a fixed scale of 1 is none.
+/// A fixed scale of 1 is no scaler.
 std::optional<GradScaler> deepSpeedScaler(Value value, const std::string& path, double scale)
 {
     GradScaler scaler{.path = path, .scale = scale, .isDeepSpeed = true};

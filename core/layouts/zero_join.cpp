@@ -290,7 +290,8 @@ private:
                 fmt::format("This state of the optimizer is not cut as the weights are, and is left out: {}.",
                     listed({uncut.begin(), uncut.end()}))});
         }
-        const auto savedGroups = ZeroPartitions::innerOptimizerOf(m_saved)["param_groups"];
+        const auto inner = ZeroPartitions::innerOptimizerOf(m_saved);
+        const auto savedGroups = (inner.isSequence() ? m_saved : inner)["param_groups"];
         std::vector<ValueId> groups;
         for (std::size_t index = 0, next = 0; index < (savedGroups ? savedGroups.size() : vectors.size());
             ++index) {
@@ -302,8 +303,8 @@ private:
             }
             // The optimizer numbers the flat vectors through all of its groups.
             std::vector<ValueId> names;
-            for (auto left = savedGroups ? savedGroups.at(index)["params"].size() : 1;
-                left > 0 && next < vectors.size(); --left) {
+            const auto params = savedGroups.at(index)["params"];
+            for (auto left = params ? params.size() : 1; left > 0 && next < vectors.size(); --left) {
                 for (const auto& parameter : vectors[next++].parameters) {
                     names.push_back(m_values.addText(parameter.name));
                 }
@@ -314,6 +315,14 @@ private:
         m_values.put(result, "state", states);
         m_values.put(result, "param_groups", m_values.addContainer(Kind::List, groups));
         return result;
+    }
+
+    /// DeepSpeed saves one in every precision; a fixed scale of 1 is none.
+    void addScaler(Value scaler, JoinedRanks& joined) const
+    {
+        if (scaler["cur_scale"].number().value_or(1) != 1 || scaler["scale_window"].integer()) {
+            joined.entries.emplace_back(childPath(m_set.prefix, "loss_scaler"), scaler.id());
+        }
     }
 
     /// Without ZeRO, the optimizer is in the model file, with any loss scale around it.
@@ -330,7 +339,7 @@ private:
                 m_values.put(scaler, key, value.id());
             }
         }
-        joined.entries.emplace_back(childPath(m_set.prefix, "loss_scaler"), scaler);
+        addScaler(m_values[scaler], joined);
         return wrapper["optimizer_state_dict"].id();
     }
 
@@ -342,7 +351,7 @@ private:
             }
         };
         add("optimizer", m_partitions ? optimizer() : unwrapped(m_model["optimizer"], joined));
-        add("loss_scaler", m_saved["loss_scaler"].id());
+        addScaler(m_saved["loss_scaler"], joined);
         // Under a key of their own, these are settings and no measurements.
         const auto sizes = m_values.addDict();
         for (const auto& [key, value] : m_model.members()) {
