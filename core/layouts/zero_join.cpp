@@ -290,8 +290,8 @@ private:
                 fmt::format("This state of the optimizer is not cut as the weights are, and is left out: {}.",
                     listed({uncut.begin(), uncut.end()}))});
         }
-        const auto inner = ZeroPartitions::innerOptimizerOf(m_saved);
-        const auto savedGroups = (inner.isSequence() ? m_saved : inner)["param_groups"];
+        // An elastic checkpoint has none.
+        const auto savedGroups = ZeroPartitions::innerOptimizerOf(m_saved)["param_groups"];
         std::vector<ValueId> groups;
         for (std::size_t index = 0, next = 0; index < (savedGroups ? savedGroups.size() : vectors.size());
             ++index) {
