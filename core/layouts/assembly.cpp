@@ -134,7 +134,7 @@ public:
             m_checkpoint.keepsOrder = keepsOrder;
         }
         if (isMain && m_isBare) {
-            rekey(parts.front()->key, "");
+            rekey(joined.entries.front().first, "");
         }
         for (auto& [key, content] : joined.entries) {
             // Such as a script's own "config" beside config.json.
@@ -181,8 +181,7 @@ private:
         const Part* part = nullptr;
     };
 
-    void rekey(std::string from,
-        const std::string& to) // NOLINT(performance-unnecessary-value-param): it may be a part's.
+    void rekey(const std::string& from, const std::string& to)
     {
         for (auto& part : m_checkpoint.parts) {
             part.key = part.key == from ? to : part.key;

@@ -99,10 +99,10 @@ std::unique_ptr<Checkpoint> readRankAside(Part& part, Checkpoint& checkpoint)
     return aside->root() ? std::move(aside) : nullptr;
 }
 
-void refuseUnreadRanks(const Checkpoint& checkpoint)
+void refuseUnreadRanks(const Checkpoint& checkpoint, std::string_view what)
 {
     const auto last = checkpoint.damage.empty() ? "" : beforeLast(checkpoint.damage.back().message, '.');
-    throw FormatError(fmt::format("no rank's file can be read ({})", last));
+    throw FormatError(fmt::format("no {} can be read. {}", what, last));
 }
 
 bool noteMissingRanks(Checkpoint& checkpoint, const std::set<std::uint64_t>& present, std::uint64_t count,

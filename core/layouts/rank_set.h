@@ -61,7 +61,7 @@ Value readRank(Part& part, Checkpoint& checkpoint);
 /// thousand ranks need not be in memory together. Its checksums and faults are handed on.
 std::unique_ptr<Checkpoint> readRankAside(Part& part, Checkpoint& checkpoint);
 /// Throws FormatError with the last fault that those two met.
-[[noreturn]] void refuseUnreadRanks(const Checkpoint& checkpoint);
+[[noreturn]] void refuseUnreadRanks(const Checkpoint& checkpoint, std::string_view what = "rank's file");
 
 /// Reports the ranks below `count` that are not `present`, and returns whether there are any.
 bool noteMissingRanks(Checkpoint& checkpoint, const std::set<std::uint64_t>& present, std::uint64_t count,

@@ -1,3 +1,5 @@
+#include "core/formats/shard_index.h"
+#include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/layouts/folder_layout.h"
 #include "core/layouts/part_names.h"
@@ -33,6 +35,22 @@ struct WeightsSet {
             (name.isIndex || name.isShard) != (name.stem == "diffusion_pytorch_model"));
     }
 };
+
+/// mlx-lm writes an index even for a single file.
+bool indexNamesOnly(const Listing& folder, const std::string& index, const std::string& file)
+{
+    try {
+        const auto shards = shardsNamedBy(*folder.location().child(index).open());
+        return !shards.empty() && std::ranges::all_of(shards, [&](const std::string& shard) {
+            return shard == lastPart(file, '/');
+        });
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::Shortage) {
+            throw;
+        }
+        return false;
+    }
+}
 
 std::vector<WeightsSet> weightsSetsIn(const Listing& folder, const std::string& inner)
 {
@@ -80,9 +98,9 @@ bool addUsualWeights(
         auto note = fmt::format("Another set of weights; the library loads {}.", taken.lead);
         if (other.name.variant != taken.name.variant) {
             note = fmt::format("The {} variant, which is loaded only when asked for.", other.name.variant);
-        } else if (other.name.isIndex && other.files.size() == 1) {
-            // mlx-lm writes one even for a single file.
-            note = fmt::format("An index with no shards beside it; the library loads {}.", taken.lead);
+        } else if (other.name.isIndex && other.files.size() == 1
+            && indexNamesOnly(folder, other.lead, taken.lead)) {
+            note = fmt::format("An index of {} alone.", taken.lead);
         } else if (other.name.stem == "pytorch_model_fsdp") {
             note = fmt::format("FSDP's own copy of the weights in {}.", taken.lead);
             layout.omissions.push_back({Omission::Type::UnreadFile,

@@ -51,7 +51,7 @@ public:
     {
         m_model = firstOf(m_modelFiles);
         if (!m_model) {
-            refuseUnreadRanks(m_checkpoint);
+            refuseUnreadRanks(m_checkpoint, "file that names the parameters");
         }
         m_saved = firstOf(m_optimizerFiles)["optimizer_state_dict"];
         try {

@@ -55,8 +55,10 @@ ZeroPartitions::ZeroPartitions(Value shapes, Value saved)
         if (piece == nullptr) {
             throw FormatError("one of its flat vectors is no tensor");
         }
-        limits::require(parameters += shapes.at(index).meaning().size() + states[index].size(),
-            limits::kTensors, "the number of tensors");
+        constexpr std::uint64_t kMostKindsOfState = 64;
+        limits::require(states[index].members().size(), kMostKindsOfState, "the number of kinds of state");
+        limits::require(
+            parameters += shapes.at(index).meaning().size() + 1, limits::kTensors, "the number of tensors");
         // Stages 1 and 2 save the weights without their padding.
         const auto padding = saved["group_paddings"].at(index);
         auto& vector = m_vectors.emplace_back(

@@ -62,6 +62,13 @@ class TestCoverage : public QObject {
             "stale_files", 1, "loads model.safetensors,");
         addCase("a file and shards", inCopyOf("layouts/llama", "cp $F/layouts/llama_shards/model* ."),
             "stale_files", 1, "loads model.safetensors,");
+        addCase("an index of lost shards",
+            inCopyOf("layouts/llama", "cp $F/layouts/llama_shards/*.index.json ."), "stale_files", 1,
+            "index.json");
+        addCase("an index of the one file",
+            inCopyOf("layouts/llama",
+                R"(echo '{"weight_map": {"a": "model.safetensors"}}' >model.safetensors.index.json)"),
+            "", 0, "");
         addCase("a stray shard",
             inCopyOf("layouts/llama_shards", "cp model-00001-* model-00003-of-00003.safetensors"),
             "stale_files", 1, "model-00003-of-00003");

@@ -145,10 +145,8 @@ private slots:
 
         const auto checkpoint = openCheckpoint(scratch.path("x"));
         QCOMPARE(infoOn(scratch.path("x")).value("model")["path"], "model");
-        QTEST(
-            QString(nameOf(checkpoint->array(checkpoint->find("model/up.weight").value_or(TensorId{})).dtype)
-                    .data()),
-            "dtype");
+        const auto& weight = checkpoint->array(checkpoint->find("model/up.weight").value_or(TensorId{}));
+        QTEST(QString::fromStdString(std::string(weight.dtypeName())), "dtype");
         QVERIFY(!findingsOn(scratch.path("x"), "warning").contains("stale"));
     }
 
