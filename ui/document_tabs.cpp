@@ -55,8 +55,8 @@ void DocumentTabs::reserveEnds(int left, int right)
 bool DocumentTabs::eventFilter(QObject* watched, QEvent* event)
 {
     if (event->type() == QEvent::Paint) {
-        const auto last = tabBar()->tabRect(count() - 1);
-        m_add->move(tabBar()->x() + std::min(last.right(), tabBar()->width()) + px(5),
+
+        m_add->move(tabBar()->x() + std::min(tabBar()->sizeHint().width(), tabBar()->width()) + px(5),
             (px(kTabHeight) - m_add->height()) / 2);
         m_add->raise();
     } else if (event->type() == QEvent::ContextMenu) {

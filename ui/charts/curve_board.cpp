@@ -6,6 +6,7 @@
 #include "ui/widgets/table_view.h"
 
 #include <QBuffer>
+#include <QHeaderView>
 #include <QPainter>
 #include <QScrollArea>
 
@@ -65,6 +66,8 @@ CurveBoard::CurveBoard(QWidget* heading)
     layout()->setContentsMargins(0, 0, 0, 0);
     layout()->setSpacing(0);
 
+    // The columns can be as many as before, and yet of other metrics.
+    connect(m_readout, &TableView::presented, this, [this] { m_readout->header()->viewport()->update(); });
     connect(m_metrics, &QMenu::aboutToShow, this, &CurveBoard::listMetrics);
     connect(m_dots, &QCheckBox::toggled, this, &CurveBoard::shareLook);
     connect(m_smoothing, &QSlider::valueChanged, this, &CurveBoard::shareLook);

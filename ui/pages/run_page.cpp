@@ -5,6 +5,7 @@
 #include "ui/charts/curve_view.h"
 #include "ui/charts/heat_view.h"
 #include "ui/look.h"
+#include "ui/widgets/controls.h"
 #include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
 
@@ -21,6 +22,7 @@ RunPage::RunPage()
 {
     // In the order of RunMeasure.
     m_measure->addItems({"relative change", "weight norm", "NaN and infinite values"});
+    mainTable()->makeWide("checkpoints", {});
     m_history->setObjectName("history");
     m_history->showKey();
     m_history->hide();
@@ -28,12 +30,11 @@ RunPage::RunPage()
 
     auto* title = labelFor("Chec&kpoints", mainTable());
     title->setFont(fontOf(Type::Heading));
-    auto* table = panelOf(
-        columnOf({rowOf({title, {}, m_compareSelected, goalChooser()}), {mainTable(), 1}, {m_history, 1}}),
-        px(kGap));
+    auto* table = sectionOf(
+        columnOf({rowOf({title, {}, m_compareSelected, goalChooser()}), {mainTable(), 1}, {m_history, 1}}));
     auto* modules = labelFor("Mod&ules", m_heat);
     modules->setFont(fontOf(Type::Heading));
-    auto* heat = panelOf(columnOf({rowOf({modules, {}, m_measure}), {scrollerOf(m_heat), 1}}), px(kGap));
+    auto* heat = sectionOf(columnOf({rowOf({modules, {}, m_measure}), {scrollerOf(m_heat), 1}}));
     m_measure->setAccessibleName("What the heat map shows");
     build(new RoomySplitter(table, heat, 0.6, mainTable(), 0.68));
 

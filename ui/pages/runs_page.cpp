@@ -5,6 +5,7 @@
 #include "ui/charts/curve_board.h"
 #include "ui/charts/heat_view.h"
 #include "ui/look.h"
+#include "ui/widgets/controls.h"
 #include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
 
@@ -14,7 +15,7 @@ namespace ckptview::ui {
 
 RunsPage::RunsPage()
     : m_shared(dimLabel("Select two rows to see where they part. Enter opens a run."))
-    , m_pairNames(dimLabel())
+    , m_pairNames(asideLabel())
     , m_parting(plainLabel())
     , m_compare(new QPushButton("Compare &these checkpoints"))
     , m_heat(new HeatView)
@@ -29,14 +30,13 @@ RunsPage::RunsPage()
     auto* parting = labelFor("Where they &part", m_heat);
     for (auto* label : {title, parting}) {
         label->setFont(fontOf(Type::Heading));
+        label->setMinimumHeight(px(kControlHeight));
     }
     auto* table =
-        panelOf(columnOf({rowOf({title, {dimLabel("only the settings that differ"), 1}, goalChooser()}),
-                    {mainTable(), 1}, m_shared}),
-            px(kGap));
-    auto* heat = panelOf(columnOf({rowOf({parting, {m_pairNames, 1}}), {scrollerOf(m_heat), 1},
-                             rowOf({{m_parting, 1}, m_compare})}),
-        px(kGap));
+        sectionOf(columnOf({rowOf({title, {asideLabel("only the settings that differ"), 1}, goalChooser()}),
+            {mainTable(), 1}, m_shared}));
+    auto* heat = sectionOf(columnOf(
+        {rowOf({parting, {m_pairNames, 1}}), {scrollerOf(m_heat), 1}, rowOf({{m_parting, 1}, m_compare})}));
     build(new RoomySplitter(table, heat, 0.55, mainTable(), 0.68));
 
     connect(mainTable(), &TableView::nodeActivated, this,

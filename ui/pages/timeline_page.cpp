@@ -9,10 +9,12 @@
 #include "ui/charts/curve_board.h"
 #include "ui/look.h"
 #include "ui/widgets/banner.h"
+#include "ui/widgets/controls.h"
 #include "ui/widgets/table_view.h"
 
 #include <QAction>
 #include <QMenu>
+#include <QSplitter>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -122,14 +124,16 @@ void TimelinePage::build(QWidget* lower)
     auto* corner = panelOf(rowOf({exporter}));
     corner->layout()->setContentsMargins(0, px(3), px(kPadding), px(3));
 
-    auto* curves = columnOf({m_banner, {splitterOf(Qt::Vertical, m_board, 11, lower, 9), 1}});
+    auto* halves = static_cast<QSplitter*>(splitterOf(Qt::Vertical, m_board, 11, lower, 9));
+    halves->setHandleWidth(1);
+    auto* curves = columnOf({m_banner, {halves, 1}});
     curves->setSpacing(0);
     m_tabs->setAccessibleName("Views of the runs");
     m_tabs->setCornerWidget(corner);
     m_tabs->addTab(panelOf(curves), "Curves");
     for (const auto& [view, title] :
         {std::pair(m_events, "Findings"), {m_settings, "Settings"}, {m_logs, "Logs"}}) {
-        m_tabs->addTab(panelOf(columnOf({view}), px(kGap)), title);
+        m_tabs->addTab(sectionOf(columnOf({view})), title);
     }
     setLayout(columnOf({m_tabs}));
     layout()->setContentsMargins(0, 0, 0, 0);
