@@ -18,7 +18,7 @@ namespace ckptview {
 
 namespace {
 
-constexpr std::size_t kMostScheduleLines = 7;
+constexpr std::size_t kMostScheduleLines = 5;
 constexpr double kMostScheduleSteps = 100'000;
 
 /// PyTorch gets each rate from the one before, so rounding adds up.

@@ -96,6 +96,16 @@ GroupSettings groupSettingsOf(const TrainingState& training)
         const auto isAsFirst = [&](const Datum& value) {
             return value == values[0] || (value.number() && value.number() == values[0].number());
         };
+        bool isTelling = false;
+        for (std::size_t row = 0; row < values.size(); ++row) {
+            isTelling = isTelling
+                || (values[row] != Datum(Blank::NotApplicable)
+                    && !isOptimizerDefault(groups[row].optimizer->kind, key, values[row]));
+        }
+        // That one kind of optimizer has a setting, at its default, which another kind lacks is no news.
+        if (std::ranges::count(values, Datum(Blank::NotApplicable)) > 0 && !isTelling) {
+            continue;
+        }
         if (!std::ranges::all_of(values, isAsFirst)) {
             headings.push_back({isOneOf(key, {"group", "tensors", "names"}) ? "setting_" + key : key, key});
             for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -128,7 +138,7 @@ GroupSettings groupSettingsOf(const TrainingState& training)
     };
     for (std::size_t column = 2; column + 1 < headings.size(); ++column) {
         inFewDigits(settings.groups.columns[column]);
-        settings.groups.columns[column].sign = [](std::size_t) { return Sign{"≠", Hue::SideA}; };
+        settings.groups.columns[column].sign = [](std::size_t) { return Sign{"", Hue::SideA}; };
     }
     auto& value = settings.shared.columns[1];
     inFewDigits(value);
@@ -155,14 +165,14 @@ CurveChart scheduleChart(const Schedule& schedule)
 
 Table scheduleTable(std::vector<Schedule> schedules)
 {
-    struct Run {
+    struct Stretch {
         std::size_t firstRow;
         std::size_t schedule;
         std::size_t line;
     };
     const auto all = std::make_shared<const std::vector<Schedule>>(std::move(schedules));
     Table table{"schedule", "Learning-rate schedule"};
-    std::vector<Run> runs;
+    std::vector<Stretch> runs;
     std::vector<std::string> reasons;
     for (std::size_t index = 0; index < all->size(); ++index) {
         const auto& schedule = (*all)[index];
@@ -176,7 +186,7 @@ Table scheduleTable(std::vector<Schedule> schedules)
         [&](const char* key, const char* title, Unit unit,
             const std::function<Datum(const Schedule&, const Schedule::Line&, std::size_t)>& cell) {
             table.add(key, title, unit, [all, runs, cell](std::size_t row) {
-                const auto& run = *std::prev(std::ranges::upper_bound(runs, row, {}, &Run::firstRow));
+                const auto& run = *std::prev(std::ranges::upper_bound(runs, row, {}, &Stretch::firstRow));
                 const auto& schedule = (*all)[run.schedule];
                 return cell(schedule, schedule.lines[run.line], row - run.firstRow);
             });

@@ -47,12 +47,14 @@ CurveBoard::CurveBoard(QWidget* heading)
     m_unzoom->hide();
     m_empty->setAlignment(Qt::AlignCenter);
     m_readout->setObjectName("readout");
+    m_readout->makeWide("readout", {});
     m_readout->setFrameShape(QFrame::NoFrame);
     m_grid->setSpacing(0);
 
     auto* scroller = new QScrollArea;
     scroller->setWidget(panelOf(columnOf({{m_grid, 1}, m_empty})));
     scroller->setWidgetResizable(true);
+    scroller->setMinimumWidth(px(452));
     scroller->setFrameShape(QFrame::NoFrame);
     scroller->setFocusPolicy(Qt::NoFocus);
     auto* controls = rowOf({{heading, 1}, m_unzoom, m_dots, labelFor("&Smoothing", m_smoothing), m_smoothing,

@@ -5,6 +5,7 @@
 #include "ui/charts/curve_board.h"
 #include "ui/charts/heat_view.h"
 #include "ui/look.h"
+#include "ui/theme/flat_style.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
@@ -17,7 +18,7 @@ RunsPage::RunsPage()
     : m_shared(dimLabel("Select two rows to see where they part. Enter opens a run."))
     , m_pairNames(asideLabel())
     , m_parting(plainLabel())
-    , m_compare(new QPushButton("Compare &these checkpoints"))
+    , m_compare(new QPushButton(glyphIcon(Glyph::Compare, true), "Compare &there"))
     , m_heat(new HeatView)
 {
     mainTable()->makeWide("runs");
@@ -25,7 +26,10 @@ RunsPage::RunsPage()
     m_parting->setObjectName("parting");
     m_parting->setFont(fontOf(Type::Strong));
     m_compare->setObjectName("compareParting");
+    m_compare->setProperty(kAccentProperty, true);
+    m_compare->setToolTip("Compare the first two checkpoints that differ");
     m_compare->hide();
+    m_parting->setMinimumWidth(px(150));
     auto* title = labelFor("&Runs", mainTable());
     auto* parting = labelFor("Where they &part", m_heat);
     for (auto* label : {title, parting}) {

@@ -11,6 +11,7 @@
 #include "ui/widgets/figure_row.h"
 #include "ui/widgets/table_view.h"
 
+#include <QScrollBar>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -101,7 +102,8 @@ TrainingPage::TrainingPage()
         title->setFont(fontOf(Type::Strong));
         return title;
     };
-    m_groupsPanel = panelOf(columnOf({titleOf("Where the groups differ"), m_groups}));
+    m_groupsTitle = titleOf({});
+    m_groupsPanel = panelOf(columnOf({m_groupsTitle, m_groups}));
     m_groupsPanel->layout()->setSpacing(0);
     m_sharedTitle = titleOf("The same in all");
     auto* shared = columnOf({m_sharedTitle, m_shared, {}});
@@ -122,8 +124,11 @@ TrainingPage::TrainingPage()
     for (std::size_t index = 0; const auto* title :
         {"Parameters", "Updates", "All settings", "Scheduler", "GradScaler", "Saved numbers"}) {
         auto* view = m_views.at(index) = new TableView;
-        m_details->addTab(
-            sectionOf(index++ == Parameters ? columnOf({m_names, {view, 1}}) : columnOf({view})), title);
+        m_details->addTab(sectionOf(index == Parameters ? columnOf({m_names, {view, 1}})
+                                  : index == Numbers    ? rowOf({{view, 1}, {}})
+                                                        : columnOf({view})),
+            title);
+        ++index;
     }
     m_details->addTab(m_curves, "Logged curves");
     m_views[Parameters]->setProperty("primary", true);
@@ -142,6 +147,11 @@ TrainingPage::TrainingPage()
     m_body->hide();
     m_empty->hide();
 
+    connect(
+        m_groups->horizontalScrollBar(), &QScrollBar::rangeChanged, this, [this](int /*least*/, int most) {
+            m_groups->setMinimumHeight(m_groups->sizeHint().height()
+                + (most > 0 ? m_groups->horizontalScrollBar()->sizeHint().height() : 0));
+        });
     connect(m_unfold, &QPushButton::toggled, this, &TrainingPage::foldDefaults);
     connect(m_scheduler, &QComboBox::activated, this, &TrainingPage::showSchedule);
     connect(m_chart, &CurveView::zoomed, this, [this](double low, double high) {
@@ -190,9 +200,12 @@ void TrainingPage::adopt(Prepared prepared)
     }
 
     const bool hasGroups = prepared.settings.groups.rows > 1;
-    const bool isSideBySide = m_schedules.empty() && hasGroups;
+    // Beside those of its settings, a group has columns for its number, its size and its names.
+    const auto differences = prepared.settings.groups.columns.size() - 3;
     m_settings = prepared.settings.shared.rows;
     m_defaults = prepared.settings.defaults;
+    const bool isSideBySide = m_schedules.empty() && hasGroups && differences < 3 && m_settings > m_defaults;
+    m_groupsTitle->setText(differences > 0 ? "Where the groups differ" : "The groups differ in no setting");
     m_kind->setText(training.optimizers.size() == 1 ? oneLine(training.optimizers[0].kindReason) : "");
     m_settingsBox->setDirection(isSideBySide ? QBoxLayout::LeftToRight : QBoxLayout::TopToBottom);
     m_settingsBox->setStretch(0, isSideBySide ? 1 : 0);
@@ -232,10 +245,13 @@ void TrainingPage::showDetail(Detail detail, Table table)
 void TrainingPage::showSchedule()
 {
     const auto& schedule = m_schedules.at(static_cast<std::size_t>(m_scheduler->currentIndex()));
+    auto chart = scheduleChart(schedule);
     if (schedule.lines.size() > 1) {
+        // The key takes the place of the mark's icon, and the crosshair shows the step all the same.
         m_chart->showKey();
+        chart.marks.clear();
     }
-    m_chart->setChart(scheduleChart(schedule));
+    m_chart->setChart(std::move(chart));
     m_chart->setLook({.axis = schedule.unit, .crosshair = schedule.now});
     m_basis->setText(oneLine(schedule.remark));
 }

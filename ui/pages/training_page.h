@@ -63,7 +63,8 @@ private:
     std::array<TableView*, Curves> m_views{};
     QBoxLayout* m_settingsBox;
     QWidget* m_groupsPanel;
-    QWidget* m_sharedTitle;
+    QLabel* m_groupsTitle;
+    QLabel* m_sharedTitle;
     QWidget* m_schedulePanel;
     QWidget* m_optimizerPanel;
     QWidget* m_middle;

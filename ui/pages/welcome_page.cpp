@@ -47,7 +47,9 @@ private:
     {
         QPainter painter(this);
         painter.setRenderHint(QPainter::Antialiasing);
-        painter.setPen(hasFocus() ? QPen(colours().accent) : Qt::NoPen);
+        painter.setPen(hasFocus() && window()->testAttribute(Qt::WA_KeyboardFocusChange)
+                ? QPen(colours().accent)
+                : Qt::NoPen);
         painter.setBrush(underMouse() ? colours().grid : colours().page);
         painter.drawRoundedRect(QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), px(kRadius), px(kRadius));
         const QRectF patch(px(kGap), px(kGap), px(30), px(30));
