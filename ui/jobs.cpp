@@ -88,9 +88,9 @@ bool jobsAreIdle()
     return jobsInFlight == 0;
 }
 
-void waitForJobThreads()
+bool waitForJobThreads(int mostMilliseconds)
 {
-    jobThreads().waitForDone();
+    return jobThreads().waitForDone(mostMilliseconds);
 }
 
 void releaseInBackground(std::shared_ptr<const void> data)

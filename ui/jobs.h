@@ -77,8 +77,8 @@ private:
 
 /// Whether no job is running or has a result on its way.
 bool jobsAreIdle();
-/// Call before the application object goes.
-void waitForJobThreads();
+/// Call before the application object goes. False if some are still at work after `mostMilliseconds`.
+bool waitForJobThreads(int mostMilliseconds = -1);
 /// Lets go of something large off the UI thread, where freeing it stalls nobody.
 void releaseInBackground(std::shared_ptr<const void> data);
 

@@ -46,6 +46,12 @@ Workspace::Workspace()
     connect(this, &DocumentTabs::menuRequested, this, &Workspace::showMenu);
 }
 
+Workspace::~Workspace()
+{
+    // The tabs signal as they go, when our members are gone already.
+    disconnect(this);
+}
+
 void Workspace::open(const QStringList& paths)
 {
     if (paths.isEmpty()) {

@@ -30,6 +30,7 @@ class Workspace final : public DocumentTabs {
 
 public:
     Workspace();
+    ~Workspace() override;
 
     /// One file opens; two open and are compared; three or more, or a folder of checkpoints, are a run.
     /// Several runs, or files of several, are set side by side.

@@ -14,6 +14,8 @@
 #include <QTimer>
 #include <fmt/format.h>
 
+#include <cstdlib>
+
 namespace {
 
 using namespace ckptview;
@@ -166,6 +168,9 @@ int main(int argc, char** argv)
     } catch (const std::exception& error) {
         std::fprintf(stderr, "ckptview: %s\n", printable(error.what()).c_str());
     }
-    waitForJobThreads();
+    // All work is cancelled by now, but a read from a disk that has hung never returns to learn of it.
+    if (!waitForJobThreads(10'000)) {
+        std::_Exit(status);
+    }
     return status;
 }
