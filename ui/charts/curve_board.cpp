@@ -47,7 +47,7 @@ CurveBoard::CurveBoard(QWidget* heading)
     m_unzoom->hide();
     m_empty->setAlignment(Qt::AlignCenter);
     m_readout->setObjectName("readout");
-    m_readout->makeWide("readout", {});
+    m_readout->makeWide("readout");
     m_readout->setFrameShape(QFrame::NoFrame);
     m_grid->setSpacing(0);
 

@@ -22,7 +22,7 @@ RunPage::RunPage()
 {
     // In the order of RunMeasure.
     m_measure->addItems({"relative change", "weight norm", "NaN and infinite values"});
-    mainTable()->makeWide("checkpoints", {});
+    mainTable()->makeWide("checkpoints");
     m_history->setObjectName("history");
     m_history->showKey();
     m_history->hide();

@@ -78,7 +78,12 @@ public:
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override
     {
         const auto font = fontOf(Type::Caption);
-        const auto figures = index.data(kPlaceFiguresRole).toString();
+        auto figures = index.data(kPlaceFiguresRole).toString();
+        // The name matters more than the size, which the tooltip has too.
+        if (option.fontMetrics.horizontalAdvance(index.data().toString() + figures) + px(48)
+            > option.rect.width()) {
+            figures = figures.section(" · ", 0, 0);
+        }
         const auto status = m_statuses.find(index.data(kPlacePathRole).toString());
         const int figuresWidth =
             figures.isEmpty() ? 0 : QFontMetrics(font).horizontalAdvance(figures) + px(kGap);
