@@ -31,7 +31,10 @@ Order = dict[str, list[str]]
 def saved_names(model: torch.nn.Module) -> list[str]:
     """Version 5 saves some weights under the names of version 4. Empty if it also splits or joins any."""
     weights = dict(model.named_parameters(remove_duplicate=False))
-    saved = [list(transformers.core_model_loading.revert_weight_conversion(model, {name: weight})) for name, weight in weights.items()]
+    saved = [
+        list(transformers.core_model_loading.revert_weight_conversion(model, {name: weight}))
+        for name, weight in weights.items()
+    ]
     return [names[0] for names in saved] if all(len(names) == 1 for names in saved) else []
 
 
