@@ -212,7 +212,11 @@ void Inspector::refresh()
             ->addWidget(m_chooser);
     }
     m_chooser->setVisible((view == ChartsTab || view == ValuesTab) && m_chooser->hasChoices());
-    if (!m_spread && !m_spreadJob.isRunning()) {
+    // The figures at the top are not worth reading gigabytes for, where only a few values are wanted.
+    constexpr std::uint64_t kMostElementsUnasked = 200'000'000;
+    const bool needsSpread =
+        view == ChartsTab || view == QuantilesTab || m_sides.back().array().elements <= kMostElementsUnasked;
+    if (needsSpread && !m_spread && !m_spreadJob.isRunning()) {
         readSpread();
     }
     if (std::ranges::count(m_fresh, view) > 0 || !hasPicture) {
