@@ -36,7 +36,7 @@ QVariant decorationOf(const Table& table, std::size_t section, NodeId node)
     if (column.mark) {
         return statusIcon(column.mark(node));
     }
-    if (column.sign) {
+    if (column.sign && !column.sign(node).symbol.empty()) {
         return paintedIcon([sign = column.sign(node)](QPainter& painter, const QRectF& box) {
             painter.setFont(fontOf(Type::Strong));
             painter.setPen(colours().toneOf(sign.hue).ink);

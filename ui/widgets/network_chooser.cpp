@@ -36,7 +36,7 @@ void NetworkChooser::setSurvey(const Survey& survey)
             setCurrentIndex(count() - 1);
         }
     }
-    setFixedWidth(std::min(fontMetrics().horizontalAdvance(currentText()) + px(42), px(260)));
+    setFixedWidth(std::min(fontMetrics().horizontalAdvance(currentText()) + px(42), px(170)));
     setToolTip(asTooltip("The network that is taken as the model. " + qs(survey.model().reason)));
 }
 
