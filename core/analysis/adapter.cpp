@@ -8,6 +8,7 @@
 #include "core/io/text.h"
 #include "core/numerics/pool.h"
 #include "core/numerics/tensor_reader.h"
+#include "core/numerics/views.h"
 #include "core/weights/view_builder.h"
 
 #include <fmt/format.h>
@@ -24,14 +25,24 @@ namespace ckptview {
 namespace {
 
 constexpr std::uint64_t kHighestRank = 4096;
+constexpr std::uint64_t kMostExperts = 1 << 14;
 constexpr std::uint64_t kMostFactorElements = 1 << 28;
 
 /// The options that one network of an adapter was made with.
 struct LoraSettings {
     Datum::Map options;
-    std::vector<std::pair<Pattern, std::optional<double>>> alphas;
+    /// By option, what stands in its place for some layers.
+    std::map<std::string_view, std::vector<std::pair<Pattern, Datum>>> patterns;
 
     const Datum& operator[](std::string_view key) const { return memberOf(options, key); }
+
+    std::optional<double> numberFor(std::string_view key, std::string_view layer) const
+    {
+        const auto& exceptions = patterns.at(key);
+        const auto found =
+            std::ranges::find_if(exceptions, [&](const auto& each) { return each.first.isFoundIn(layer); });
+        return (found != exceptions.end() ? found->second : (*this)[key]).number();
+    }
 };
 
 /// A plain model's names should cost next to nothing.
@@ -95,9 +106,31 @@ private:
         }
     }
 
-    void place(const AdapterKey& key, TensorId id)
+    /// Whether peft's `target_parameters` names this one.
+    bool isTargeted(const std::string& parameter) const
+    {
+        return std::ranges::any_of(m_file.config("adapter_config")["target_parameters"].list(),
+            [&](Value target) { return ("." + parameter).ends_with("." + target.text()); });
+    }
+
+    /// peft wraps a module once for each of its stacked parameters, and saves only how deep each wrapper is.
+    void nameParameter(AdapterKey& key)
+    {
+        auto depth = key.depth;
+        for (const auto parameter : kStackedParameters) {
+            if (auto name = fmt::format("{}.{}", key.layer, parameter);
+                key.layer.ends_with("experts") && isTargeted(name) && depth-- == 0) {
+                key.layer = std::move(name);
+                m_layers[key.layer].experts = 1;
+                return;
+            }
+        }
+    }
+
+    void place(AdapterKey key, TensorId id)
     {
         using enum AdapterPart;
+        nameParameter(key);
         auto& layer = m_layers[key.layer];
         auto& slot = key.part == Down || key.part == EmbeddingDown ? layer.down
             : key.part == Up || key.part == EmbeddingUp            ? layer.up
@@ -155,16 +188,18 @@ private:
             }
             for (auto& [network, settings] : m_settings) {
                 object(uncomputedOptionOf(settings.options));
-                if (const auto* patterns = settings["alpha_pattern"].get<Datum::Map>()) {
-                    for (const auto& [key, alpha] : *patterns) {
-                        throwIfCancelled();
-                        settings.alphas.emplace_back(
-                            Pattern(fmt::format(R"(^(.*\.)?({})$)", key)), alpha.number());
+                for (const auto& [option, name] :
+                    {std::pair("lora_alpha", "alpha_pattern"), std::pair("r", "rank_pattern")}) {
+                    auto& exceptions = settings.patterns[option];
+                    const auto* patterns = settings[name].get<Datum::Map>();
+                    for (const auto& [key, value] : patterns != nullptr ? *patterns : Datum::Map()) {
+                        exceptions.emplace_back(Pattern(fmt::format(R"(^(.*\.)?({})$)", key)), value);
                     }
                 }
             }
         } catch (const Error& error) {
             object(fmt::format("its settings cannot be read: {}", error.what()));
+            m_settings.clear();
         }
 
         m_adapterNames.erase("");
@@ -173,19 +208,31 @@ private:
                                          : m_clash);
     }
 
+    void divideAmongExperts(AdapterLayer& layer, double rank)
+    {
+        const auto each = rank >= 1 && rank <= kHighestRank ? static_cast<std::uint64_t>(rank) : 0;
+        if (each == 0 || layer.rank % each != 0 || layer.rank / each > kMostExperts
+            || layer.magnitudes != kNoTensor) {
+            object(fmt::format("the factors of {} are not those of experts of rank {}", layer.name, rank));
+            return;
+        }
+        layer.experts = std::exchange(layer.rank, each) / each;
+    }
+
     void applySettings(AdapterLayer& layer)
     {
         const auto network = layer.name.substr(0, layer.name.find('.'));
         const auto found = m_settings.find(m_settings.contains(network) ? network : "");
         if (found != m_settings.end()) {
             const auto& settings = found->second;
-            const auto name =
-                std::string_view(layer.name)
-                    .substr(std::min(layer.name.size(), found->first.empty() ? 0 : network.size() + 1));
-            const auto pattern = std::ranges::find_if(
-                settings.alphas, [&](const auto& each) { return each.first.isFoundIn(name); });
-            layer.alpha =
-                pattern != settings.alphas.end() ? pattern->second : settings["lora_alpha"].number();
+            const auto name = isTargeted(layer.weightName())
+                ? layer.weightName()
+                : layer.name.substr(
+                      std::min(layer.name.size(), found->first.empty() ? 0 : network.size() + 1));
+            layer.alpha = settings.numberFor("lora_alpha", name);
+            if (layer.experts > 0) {
+                divideAmongExperts(layer, settings.numberFor("r", name).value_or(0));
+            }
             layer.isStabilized = settings["use_rslora"] == Datum(true);
             if (settings["use_dora"] == Datum(true) && layer.magnitudes == kNoTensor) {
                 object(fmt::format("{} lacks the magnitudes of a DoRA", layer.name));
@@ -217,6 +264,7 @@ private:
             return;
         }
         layer.rank = down.shape[0];
+        applySettings(layer);
         if (layer.rank > kHighestRank || std::max(down.elements, up.elements) > kMostFactorElements) {
             object(fmt::format("the factors of {} are too large", layer.name));
         }
@@ -231,7 +279,6 @@ private:
                     shapeText(array->shape)));
             }
         }
-        applySettings(layer);
     }
 
     void summarise(Value config)
@@ -299,15 +346,31 @@ double Adapter::alphaOf(const AdapterLayer& layer) const
     return *value;
 }
 
-LowRank Adapter::updateOf(const AdapterLayer& layer) const
+std::vector<LowRank> Adapter::factorsOf(const AdapterLayer& layer) const
 {
-    const auto factor = [&](TensorId id, std::uint64_t rows) {
-        return matrixOf(arrayIn(checkpoint, id), checkpoint->array(id).elements / rows);
-    };
-    const auto divisor = static_cast<double>(layer.rank);
-    return {factor(layer.up, checkpoint->array(layer.up).shape[0]), factor(layer.down, layer.rank),
-        alphaOf(layer) / (layer.isStabilized ? std::sqrt(divisor) : divisor),
-        layer.magnitudes == kNoTensor ? nullptr : factor(layer.magnitudes, 1)};
+    const auto depth = layer.rank;
+    const double scale = alphaOf(layer)
+        / (layer.isStabilized ? std::sqrt(static_cast<double>(depth)) : static_cast<double>(depth));
+    const auto down = arrayIn(checkpoint, layer.down);
+    const auto up = arrayIn(checkpoint, layer.up);
+    const auto in = down->elements / down->shape[0];
+    const auto out = up->shape[0];
+    if (layer.experts == 0) {
+        return {{matrixOf(up, depth), matrixOf(down, in), scale,
+            layer.magnitudes == kNoTensor ? nullptr : matrixOf(arrayIn(checkpoint, layer.magnitudes), out)}};
+    }
+    // A is [experts, r, in], and B is [out, r, experts].
+    const auto downs = reshaped(*down, {layer.experts, depth, in});
+    const auto ups = reshaped(*up, {out, depth, layer.experts});
+    std::vector<LowRank> factors;
+    factors.reserve(layer.experts);
+    for (std::uint64_t expert = 0; expert < layer.experts; ++expert) {
+        factors.push_back(
+            {matrixOf(std::make_shared<const Array>(subArray(ups, {0, 0, expert}, {out, depth, 1})), depth),
+                matrixOf(std::make_shared<const Array>(subArray(downs, {expert, 0, 0}, {1, depth, in})), in),
+                scale});
+    }
+    return factors;
 }
 
 std::optional<Adapter> adapterOf(const Survey& survey)
@@ -326,11 +389,14 @@ std::vector<AdapterUpdate> updatesOf(const Adapter& adapter)
     std::vector<AdapterUpdate> updates(adapter.obstacle.empty() ? adapter.layers.size() : 0);
     forEach(updates.size(), [&](std::size_t index) {
         const auto& layer = adapter.layers[index];
-        auto& update = updates[index] = {layer.name + ".weight", layer.up, layer.rank,
+        auto& update = updates[index] = {layer.weightName(), layer.up, layer.rank,
             file.array(layer.up).shape[0] * (file.array(layer.down).elements / layer.rank)};
         try {
             update.alpha = adapter.alphaOf(layer);
-            const double norm = normOf(adapter.updateOf(layer));
+            double norm = 0;
+            for (const auto& factors : adapter.factorsOf(layer)) {
+                norm = std::hypot(norm, normOf(factors));
+            }
             update.norm = norm;
             update.rms = norm / std::sqrt(static_cast<double>(update.elements));
         } catch (const FormatError& error) {

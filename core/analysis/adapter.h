@@ -12,7 +12,8 @@ namespace ckptview {
 
 /// One layer's factors. The ids are the adapter's own.
 struct AdapterLayer {
-    /// The plain layer, without `.weight`. kohya's files have underscores for its dots.
+    /// The plain layer, without `.weight`, or the parameter of stacked experts. kohya's files have
+    /// underscores for its dots.
     std::string name;
     /// A, [r, in].
     TensorId down = kNoTensor;
@@ -24,9 +25,13 @@ struct AdapterLayer {
     TensorId alphaTensor = kNoTensor;
     std::optional<double> alpha;
     std::uint64_t rank = 0;
+    /// How many experts' factors A and B hold; 0 for an ordinary layer.
+    std::uint64_t experts = 0;
     bool isEmbedding = false;
     /// rsLoRA divides by the root of the rank.
     bool isStabilized = false;
+
+    std::string weightName() const { return experts > 0 ? name : name + ".weight"; }
 };
 
 /// A tensor that an adapter holds whole, such as a new head.
@@ -60,8 +65,8 @@ struct Adapter {
 
     /// These two are for an adapter without an obstacle, and throw FormatError if a value cannot be read.
     double alphaOf(const AdapterLayer& layer) const;
-    /// For a weight of [out, in].
-    LowRank updateOf(const AdapterLayer& layer) const;
+    /// For a weight of [out, in]: one, or one for each expert.
+    std::vector<LowRank> factorsOf(const AdapterLayer& layer) const;
 };
 
 /// Nothing unless the survey's model is an adapter, or has an adapter's layers. Reads one number at most.

@@ -39,7 +39,10 @@ std::string looseSpellingOf(std::string_view name)
             spelling.erase(at, container.size() - 1);
         }
     }
-    return spelling;
+    // transformers renames Mixtral's on loading.
+    constexpr std::string_view kSaved = "block_sparse_moe";
+    const auto at = spelling.find(kSaved);
+    return at == std::string::npos ? spelling : spelling.replace(at, kSaved.size(), "mlp");
 }
 
 std::string_view afterFirstPart(std::string_view name)
@@ -100,21 +103,21 @@ private:
     Index m_inner;
 };
 
-/// The embedding that the config ties a language model's head to; else kNoTensor.
-TensorId tiedEmbeddingOf(const Survey& survey)
+TensorId tokenEmbeddingOf(const Survey& survey)
+{
+    const auto& model = survey.model();
+    const auto found = std::ranges::find_if(model.names, isTokenEmbedding);
+    return found == model.names.end() ? kNoTensor
+                                      : model.tensors[static_cast<std::size_t>(found - model.names.begin())];
+}
+
+bool tiesHead(const Survey& survey)
 {
     const auto config = survey.checkpoint->config();
     const auto tie = config["tie_word_embeddings"] ? config["tie_word_embeddings"]
                                                    : config["text_config"]["tie_word_embeddings"];
-    const auto& model = survey.model();
-    const auto found = std::ranges::find_if(model.names, [](std::string_view name) {
-        return name.ends_with(".weight")
-            && isOneOf(
-                lastPart(beforeLast(name, '.'), '.'), {"embed_tokens", "wte", "word_embeddings", "shared"});
-    });
-    return found == model.names.end() || !(tie ? tie.isTrue() : config["model_type"].is(Kind::Text))
-        ? kNoTensor
-        : model.tensors[static_cast<std::size_t>(found - model.names.begin())];
+    return (tie ? tie.isTrue() : config["model_type"].is(Kind::Text))
+        && tokenEmbeddingOf(survey) != kNoTensor;
 }
 
 Shape withoutTrailingOnes(Shape shape)
@@ -133,7 +136,8 @@ public:
         , m_config(adapter.checkpoint->config("adapter_config"))
         , m_names(base)
         , m_builder(base.checkpoint)
-        , m_tiedEmbedding(tiedEmbeddingOf(base))
+        , m_embedding(tokenEmbeddingOf(base))
+        , m_tiedWeight(tiesHead(base) ? arrayIn(base.checkpoint, m_embedding) : nullptr)
     {
     }
 
@@ -143,11 +147,17 @@ public:
         for (const auto& tensor : m_adapter.whole) {
             takeWhole(tensor);
         }
-        for (const auto& layer : m_adapter.layers) {
+        auto layers = m_adapter.layers;
+        std::ranges::stable_partition(layers, [&](const AdapterLayer& layer) {
+            const auto& file = *m_adapter.checkpoint;
+            return layer.experts == 0 || file.array(layer.up).shape[0] != file.array(layer.down).shape[1];
+        });
+        for (const auto& layer : layers) {
             throwIfCancelled();
-            merge(layer);
+            layer.experts > 0 ? mergeExperts(layer) : merge(layer);
         }
         keepTiedHead();
+        requireOneVocabulary();
         const auto& file = *m_base.checkpoint;
         for (const auto& [id, change] : m_changed) {
             m_builder.replace({id}, file.tensors[id].path, file.tensors[id].keyStart, *change.array);
@@ -175,8 +185,8 @@ private:
         if (const auto id = m_names.find(name); id != kNoTensor) {
             return &m_changed.try_emplace(id, Change{arrayIn(m_base.checkpoint, id)}).first->second;
         }
-        if (name == kHeadName && m_tiedEmbedding != kNoTensor) {
-            m_added.try_emplace(name, Change{arrayIn(m_base.checkpoint, m_tiedEmbedding)});
+        if (name == kHeadName && m_tiedWeight) {
+            m_added.try_emplace(name, Change{m_tiedWeight});
         }
         const auto added = m_added.find(name);
         return added == m_added.end() ? nullptr : &added->second;
@@ -211,6 +221,10 @@ private:
                 shapeText(array->shape)));
         }
         change->array = array;
+        // Only a saved module is a copy. Anything else is loaded into the storage that the two share.
+        if (m_tiedWeight && m_names.find(tensor.name) == m_embedding && !isSavedModule(tensor.name)) {
+            m_tiedWeight = array;
+        }
     }
 
     /// Whether the base's weight is [in, out].
@@ -254,7 +268,9 @@ private:
         return *change;
     }
 
-    void addTo(Change& change, LowRank update, std::initializer_list<TensorId> ids) const
+    /// `sharers` weights take their updates from the tensors `ids`, and count their bytes between them.
+    void addTo(Change& change, std::vector<LowRank> updates, std::initializer_list<TensorId> ids,
+        std::uint64_t sharers = 1) const
     {
         const auto base = change.array;
         const auto scheme = quantizationOf(*base);
@@ -266,7 +282,8 @@ private:
             }
         }
         auto array = decodedArray(
-            base->shape, std::make_shared<MergedMatrix>(base, std::move(update)), std::move(encoding));
+            base->shape, std::make_shared<MergedMatrix>(base, std::move(updates)), std::move(encoding));
+        array.sizeBytes = base->sizeBytes + (array.sizeBytes - base->sizeBytes) / sharers;
         array.declared = base->declared;
         if (base->absence() != nullptr) {
             array.data = base->data;
@@ -280,8 +297,8 @@ private:
         // torch's MultiheadAttention keeps its three projections as one parameter.
         auto& weight =
             require(layer.name + ".weight", found != nullptr ? found : find(layer.name + ".in_proj_weight"));
-        const auto update = m_adapter.updateOf(layer);
-        addTo(weight, isTransposed(layer, weight.array->shape) ? update.transposed() : update,
+        const auto update = m_adapter.factorsOf(layer).front();
+        addTo(weight, {isTransposed(layer, weight.array->shape) ? update.transposed() : update},
             {layer.down, layer.up, layer.magnitudes});
         if (layer.bias == kNoTensor) {
             return;
@@ -292,9 +309,77 @@ private:
                 fmt::format("the base's {}.bias is {}", layer.name, shapeText(bias.array->shape)));
         }
         addTo(bias,
-            {constantMatrix(1, 1, 1),
-                matrixOf(arrayIn(m_adapter.checkpoint, layer.bias), bias.array->elements), update.scale},
+            {{constantMatrix(1, 1, 1),
+                matrixOf(arrayIn(m_adapter.checkpoint, layer.bias), bias.array->elements), update.scale}},
             {layer.bias});
+    }
+
+    /// The base's weights for a parameter of stacked experts: that parameter, or each expert's in turn.
+    std::vector<Change*> expertWeights(const AdapterLayer& layer)
+    {
+        if (auto* stacked = find(layer.name)) {
+            return {&require(layer.name, stacked)};
+        }
+        const auto nameOf = [&](std::uint64_t expert, const std::string& own) {
+            return fmt::format("{}.{}.{}.weight", beforeLast(layer.name, '.'), expert, own);
+        };
+        std::vector<Change*> weights;
+        for (const auto& layers : unstackedLayersOf(lastPart(layer.name, '.'))) {
+            if (m_names.find(nameOf(0, layers.front())) == kNoTensor) {
+                continue;
+            }
+            if (m_names.find(nameOf(layer.experts, layers.front())) != kNoTensor) {
+                throw FormatError(fmt::format(
+                    "its {} is for {}, and the base has more", layer.name, counted(layer.experts, "expert")));
+            }
+            for (std::uint64_t i = 0; i < layer.experts * layers.size(); ++i) {
+                const auto name = nameOf(i / layers.size(), layers[i % layers.size()]);
+                weights.push_back(&require(name, find(name)));
+            }
+            return weights;
+        }
+        throw FormatError(fmt::format("the base has no {}", layer.name));
+    }
+
+    /// Which way round peft multiplies an expert's factors depends on the family and on its own version. Only
+    /// a parameter that is not square shows it, and it comes first where there is one.
+    void mergeExperts(const AdapterLayer& layer)
+    {
+        const auto weights = expertWeights(layer);
+        auto updates = m_adapter.factorsOf(layer);
+        const auto shape = weights.front()->array->shape;
+        const auto pieces = weights.size() / layer.experts;
+        const bool isStacked = weights.front()->mergedAs == layer.name;
+        const auto dueFor = [&](std::uint64_t rows, std::uint64_t columns) {
+            return isStacked ? Shape{layer.experts, rows, columns}
+                             : Shape{rows % pieces == 0 ? rows / pieces : 0, columns};
+        };
+        const auto out = updates.front().left->rows();
+        const auto in = updates.front().right->columns();
+        if (out != in) {
+            m_areExpertsTransposed = shape == dueFor(in, out);
+        } else if (m_base.checkpoint->config()["model_type"].text() == "gpt_oss") {
+            m_areExpertsTransposed = true;
+        } else if (!m_areExpertsTransposed) {
+            throw FormatError(
+                fmt::format("{} is square, and nothing says which way round its update goes", layer.name));
+        }
+        const bool isTurned = m_areExpertsTransposed.value_or(false);
+        for (const auto* weight : weights) {
+            if (weight->array->shape != (isTurned ? dueFor(in, out) : dueFor(out, in))) {
+                throw FormatError(fmt::format("it is made for a {} of {}, and the base's is {}",
+                    weight->mergedAs, shapeText(dueFor(out, in)), shapeText(weight->array->shape)));
+            }
+        }
+        if (isTurned) {
+            std::ranges::transform(updates, updates.begin(), &LowRank::transposed);
+        }
+        for (std::size_t i = 0; i < weights.size(); ++i) {
+            addTo(*weights[i],
+                isStacked ? updates
+                          : std::vector{updates[i / pieces].ofRows(i % pieces * shape[0], shape[0])},
+                {layer.down, layer.up}, weights.size());
+        }
     }
 
     /// peft adapts a tied embedding and leaves the head as it was, unless it is told to keep them tied.
@@ -306,20 +391,44 @@ private:
         const bool hasHead = architecture.ends_with("ForCausalLM") || architecture.ends_with("LMHeadModel")
             || architecture.ends_with("ForConditionalGeneration");
         const bool changesHead = m_added.contains(head) || m_changed.contains(stored);
-        if (m_tiedEmbedding == kNoTensor
-            || (!changesHead && !(hasHead && m_changed.contains(m_tiedEmbedding)))) {
+        if (!m_tiedWeight || (!changesHead && !(hasHead && m_changed.contains(m_embedding)))) {
             return;
         }
-        if (m_config["ensure_weight_tying"].isTrue() && m_changed.contains(m_tiedEmbedding)) {
+        auto& change = *find(head);
+        const auto embedding = m_changed.find(m_embedding);
+        if (!changesHead) {
+            change.array = m_tiedWeight;
+        }
+        const bool isPlain = embedding != m_changed.end() && embedding->second.array == m_tiedWeight
+            && change.mergedAs.empty() && !isSavedModule(head);
+        if (isPlain || (m_config["ensure_weight_tying"].isTrue() && embedding != m_changed.end())) {
+            change = embedding->second;
             m_added.erase(head);
-            if (stored != kNoTensor) {
-                m_changed[stored] = m_changed[m_tiedEmbedding];
-            }
+        } else {
+            warn("The base ties its head to its embedding, and the adapter treats them apart, so here they "
+                 "are two weights.");
+        }
+    }
+
+    /// peft saves only one of the two if only one has factors, and the other's new rows are then lost.
+    void requireOneVocabulary()
+    {
+        const auto& file = *m_base.checkpoint;
+        const std::string name(kHeadName);
+        const auto head = m_names.find(name);
+        if (m_embedding == kNoTensor
+            || (head == kNoTensor ? !m_tiedWeight || !m_added.contains(name)
+                                  : file.array(head).shape != file.array(m_embedding).shape)) {
             return;
         }
-        find(head);
-        warn("The base ties its head to its embedding, and the adapter treats them apart, so here they are "
-             "two weights.");
+        const auto shapeOf = [&](TensorId id) {
+            return m_changed.contains(id) ? m_changed[id].array->shape : file.array(id).shape;
+        };
+        if (const auto shape = head == kNoTensor ? m_added[name].array->shape : shapeOf(head);
+            shape != shapeOf(m_embedding)) {
+            throw FormatError(fmt::format("it resizes only one of {}, then {}, and {}, then {}",
+                file.tensors[m_embedding].key(), shapeText(shapeOf(m_embedding)), name, shapeText(shape)));
+        }
     }
 
     void warn(std::string sentence) { m_builder.view().warnings.push_back(std::move(sentence)); }
@@ -358,7 +467,10 @@ private:
     Value m_config;
     BaseNames m_names;
     ViewBuilder m_builder;
-    TensorId m_tiedEmbedding;
+    TensorId m_embedding;
+    /// What a tied head and embedding share; null where they are not tied.
+    ArrayPtr m_tiedWeight;
+    std::optional<bool> m_areExpertsTransposed;
     std::map<TensorId, Change> m_changed;
     std::map<std::string, Change> m_added;
 };
@@ -413,7 +525,7 @@ bool isAdapted(const Checkpoint& checkpoint, TensorId id)
 
 bool hasUntiedHead(const Survey& survey)
 {
-    if (!mergedAdapterOf(*survey.checkpoint) || tiedEmbeddingOf(survey) == kNoTensor) {
+    if (!mergedAdapterOf(*survey.checkpoint) || !tiesHead(survey)) {
         return false;
     }
     const auto head = BaseNames(survey).find(std::string(kHeadName));

@@ -69,6 +69,9 @@ bool isSetOption(const Datum& value)
 
 void nameLayer(AdapterKey& key, std::string_view layer)
 {
+    for (auto outer = layer; outer.ends_with(".base_layer"); outer = beforeLast(outer, '.')) {
+        ++key.depth;
+    }
     key.layer = beforeLast(withoutWrappers(std::string(layer) + ".weight"), '.');
     for (const auto& [prefix, network] : kKohyaNetworks) {
         if (layer.starts_with(prefix)) {
@@ -117,6 +120,13 @@ std::optional<AdapterKey> adapterKeyOf(std::string_view name)
     return std::nullopt;
 }
 
+std::vector<std::vector<std::string>> unstackedLayersOf(std::string_view parameter)
+{
+    using Layers = std::vector<std::string>;
+    return parameter == "down_proj" ? std::vector{Layers{"down_proj"}, Layers{"w2"}}
+                                    : std::vector{Layers{"gate_proj", "up_proj"}, Layers{"w1", "w3"}};
+}
+
 std::string plainNameOf(std::string_view name)
 {
     constexpr std::string_view kCopy = ".modules_to_save.";
@@ -146,6 +156,13 @@ std::string shortLayerName(std::string_view layer, bool isKohya)
     return std::string(name);
 }
 
+bool isTokenEmbedding(std::string_view name)
+{
+    return name.ends_with(".weight")
+        && isOneOf(lastPart(beforeLast(name, '.'), '.'),
+            {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in"});
+}
+
 std::string adapterKindOf(std::string_view peftType)
 {
     const auto* known = std::ranges::find(kPeftKinds, peftType, &Respelling::first);
@@ -167,10 +184,17 @@ std::string uncomputedOptionOf(const Datum::Map& config)
             && !isOneOf(key, {"use_rslora", "use_dora", "eva_config", "runtime_config"});
         if (isSetOption(value)
             && (isVariant
-                || isOneOf(key,
-                    {"alora_invocation_tokens", "layer_replication", "trainable_token_indices",
-                        "target_parameters"}))) {
+                || isOneOf(
+                    key, {"alora_invocation_tokens", "layer_replication", "trainable_token_indices"}))) {
             return fmt::format("its option {} is not computed", printable(key));
+        }
+    }
+    const auto* parameters = memberOf(config, "target_parameters").get<Datum::List>();
+    for (const auto& parameter : parameters != nullptr ? *parameters : Datum::List()) {
+        const auto name = parameter.text();
+        if (const auto own = lastPart(name, '.');
+            own != "weight" && std::ranges::count(kStackedParameters, own) == 0) {
+            return fmt::format("{} among its target_parameters is not computed", printable(name));
         }
     }
     return {};

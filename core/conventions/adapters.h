@@ -2,6 +2,7 @@
 
 #include "core/model/value.h"
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -28,12 +29,22 @@ struct AdapterKey {
     std::string layer;
     /// The name that peft puts into the keys of a live model, such as "default".
     std::string adapterName;
+    /// How many other wrappers of the same module stand around its own.
+    std::size_t depth = 0;
     /// For a Foreign part, the method that has it.
     std::string_view method;
     /// Its format takes a missing alpha to be the rank.
     bool scalesByOne = false;
     bool isKohya = false;
 };
+
+/// The parameters in which transformers stacks a layer's experts, in the order of peft's wrappers from the
+/// outside in.
+inline constexpr std::array<std::string_view, 2> kStackedParameters{"down_proj", "gate_up_proj"};
+
+/// The ways in which files spell the layers of one expert whose rows, one after another, are its share of
+/// such a parameter.
+std::vector<std::vector<std::string>> unstackedLayersOf(std::string_view parameter);
 
 /// Nothing for the name of an ordinary tensor.
 std::optional<AdapterKey> adapterKeyOf(std::string_view name);
@@ -43,6 +54,9 @@ std::string plainNameOf(std::string_view name);
 
 /// "to_q" for a layer of kohya's, whose underscores hide where its own name starts.
 std::string shortLayerName(std::string_view layer, bool isKohya);
+
+/// Whether it is the weight that a language model's vocabulary sizes, and that its head may be tied to.
+bool isTokenEmbedding(std::string_view name);
 
 /// For people: "IA3" for peft's `peft_type`.
 std::string adapterKindOf(std::string_view peftType);

@@ -1,6 +1,7 @@
 #include "core/convert/model_folder.h"
 
 #include "core/analysis/adapter_merge.h"
+#include "core/conventions/adapters.h"
 #include "core/formats/json.h"
 #include "core/io/text.h"
 
@@ -95,9 +96,7 @@ ConfigChanges changesFor(const Plan& plan)
             && survey.facts[tensor.source].part != Role::Buffer) {
             dtypes.insert(tensor.dtype);
         }
-        if (tensor.shape.size() == 2
-            && isOneOf(lastPart(beforeLast(tensor.name, '.'), '.'),
-                {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in"})
+        if (tensor.shape.size() == 2 && isTokenEmbedding(tensor.name)
             && isAdapted(*survey.checkpoint, tensor.source)) {
             changes.vocabulary = tensor.shape.front();
         }

@@ -1,6 +1,7 @@
 #include "core/python/loader_pretrained.h"
 
 #include "core/analysis/adapter_merge.h"
+#include "core/conventions/adapters.h"
 #include "core/convert/model_folder.h"
 #include "core/io/text.h"
 #include "core/layouts/part_names.h"
@@ -59,12 +60,17 @@ bool hasExperts(const Survey& survey)
         survey.model().names, [](std::string_view name) { return contains(name, ".experts."); });
 }
 
-std::optional<std::uint64_t> rowsOfWhole(
-    const Adapter& adapter, std::initializer_list<std::string_view> layers)
+bool isClassifier(std::string_view name)
+{
+    return isOneOf(lastPart(beforeLast(name, '.'), '.'), {"score", "classifier"})
+        || name == "classifier.out_proj.weight";
+}
+
+std::optional<std::uint64_t> rowsOfWhole(const Adapter& adapter, bool (*isWanted)(std::string_view))
 {
     for (const auto& [name, id] : adapter.whole) {
         const auto& shape = adapter.checkpoint->array(id).shape;
-        if (shape.size() == 2 && isOneOf(lastPart(beforeLast(name, '.'), '.'), layers)) {
+        if (shape.size() == 2 && isWanted(name)) {
             return shape.front();
         }
     }
@@ -85,16 +91,14 @@ void addPeftModel(PythonScript& script, const Survey& survey, const Adapter& ada
     if (adapter.base.empty() || !isClassName(name)) {
         script.line("base = build_base_model()  # The model that it was trained on, without the adapter.");
     } else {
-        const auto labels = contains(name, "Classification")
-            ? rowsOfWhole(adapter, {"score", "classifier", "out_proj"})
-            : std::nullopt;
+        const auto labels =
+            contains(name, "Classification") ? rowsOfWhole(adapter, isClassifier) : std::nullopt;
         const auto& revision = config["revision"].text();
         script.require("import transformers");
         script.line("base = transformers.{}.from_pretrained({}{}{})", name, pythonString(adapter.base),
             revision.empty() ? "" : ", revision=" + pythonString(revision),
             labels ? fmt::format(", num_labels={}, ignore_mismatched_sizes=True", *labels) : "");
-        if (const auto tokens =
-                rowsOfWhole(adapter, {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in"})) {
+        if (const auto tokens = rowsOfWhole(adapter, isTokenEmbedding)) {
             script.line(
                 "base.resize_token_embeddings({}, mean_resizing=False)  # The adapter has its own.", *tokens);
         }

@@ -41,6 +41,25 @@ std::vector<double> gramOf(const Matrix& matrix)
     return gram;
 }
 
+class RowRun final : public Matrix {
+public:
+    RowRun(MatrixPtr whole, std::uint64_t first, std::uint64_t count)
+        : Matrix(count, whole->columns())
+        , m_whole(std::move(whole))
+        , m_first(first)
+    {
+    }
+
+    void readBox(const MatrixBox& box, float* out) const override
+    {
+        m_whole->readBox({m_first + box.row, box.column, box.rows, box.columns}, out);
+    }
+
+private:
+    MatrixPtr m_whole;
+    std::uint64_t m_first;
+};
+
 /// The largest relative error of one rounding.
 float roundingErrorOf(DType dtype)
 {
@@ -52,6 +71,11 @@ float roundingErrorOf(DType dtype)
 LowRank LowRank::transposed() const
 {
     return {transposedMatrix(right), transposedMatrix(left), scale, magnitudes, !scalesColumns};
+}
+
+LowRank LowRank::ofRows(std::uint64_t first, std::uint64_t count) const
+{
+    return {std::make_shared<RowRun>(left, first, count), right, scale};
 }
 
 double normOf(const LowRank& update)
@@ -69,30 +93,34 @@ double normOf(const LowRank& update)
     return std::abs(update.scale) * std::sqrt(squares < 0 ? 0 : squares);
 }
 
-MergedMatrix::MergedMatrix(ArrayPtr base, LowRank update)
-    : Matrix(update.left->rows(), update.right->columns())
+MergedMatrix::MergedMatrix(ArrayPtr base, std::vector<LowRank> updates)
+    : Matrix(updates.size() * updates.front().left->rows(), updates.front().right->columns())
     , m_base(std::move(base))
     , m_unmerged(matrixOf(m_base, columns()))
-    , m_update(std::move(update))
+    , m_updates(std::move(updates))
+    , m_magnitudes(m_updates.size() == 1 ? m_updates.front().magnitudes : nullptr)
+    , m_scalesColumns(m_updates.front().scalesColumns)
+    , m_rights(m_updates.size())
 {
 }
 
-MergedMatrix::Floats MergedMatrix::rightFactor() const
+MergedMatrix::Floats MergedMatrix::rightFactor(std::size_t index) const
 {
     // A thread holds on to the last two that it used, one for each side of a comparison.
     thread_local std::array<Floats, 2> recent;
     const std::scoped_lock lock(m_rightMutex);
-    auto factor = m_right.lock();
+    auto factor = m_rights[index].lock();
     if (!factor) {
-        const auto rank = m_update.right->rows();
+        const auto& right = *m_updates[index].right;
+        const auto rank = right.rows();
         const auto pitch = columns() + kPitchPadding;
         std::vector<float> values(rank * pitch);
-        m_update.right->readBox({0, 0, rank, columns()}, values.data());
+        right.readBox({0, 0, rank, columns()}, values.data());
         for (auto row = rank - 1; row > 0; --row) {
             const auto* from = &values[row * columns()];
             std::copy_backward(from, from + columns(), &values[row * pitch + columns()]);
         }
-        m_right = factor = std::make_shared<const std::vector<float>>(std::move(values));
+        m_rights[index] = factor = std::make_shared<const std::vector<float>>(std::move(values));
     }
     if (recent[0] != factor) {
         recent[1] = std::exchange(recent[0], factor);
@@ -103,16 +131,20 @@ MergedMatrix::Floats MergedMatrix::rightFactor() const
 void MergedMatrix::readSum(const MatrixBox& box, float* out) const
 {
     m_unmerged->readBox(box, out);
-    const auto right = rightFactor();
-    const auto rank = m_update.right->rows();
+    const auto rank = m_updates.front().right->rows();
+    const auto height = m_updates.front().left->rows();
     const auto step = std::min(box.rows, std::max<std::uint64_t>((64 << 10) / rank, 1));
     const auto left = scratchOf<float>(step * rank);
-    for (std::uint64_t done = 0; done < box.rows; done += step) {
-        const auto count = std::min(step, box.rows - done);
-        m_update.left->readBox({box.row + done, 0, count, rank}, left.get());
+    for (std::uint64_t done = 0; done < box.rows;) {
+        const auto index = (box.row + done) / height;
+        const auto row = (box.row + done) % height;
+        const auto count = std::min({step, box.rows - done, height - row});
+        const auto right = rightFactor(index);
+        m_updates[index].left->readBox({row, 0, count, rank}, left.get());
         kernels::addProduct({left.get(), right->data() + box.column, count, rank, box.columns,
-                                columns() + kPitchPadding, static_cast<float>(m_update.scale)},
+                                columns() + kPitchPadding, static_cast<float>(m_updates[index].scale)},
             out + done * box.columns);
+        done += count;
     }
 }
 
@@ -122,7 +154,7 @@ const std::vector<float>& MergedMatrix::doraFactors() const
     if (!m_doraFactors.empty()) {
         return m_doraFactors;
     }
-    std::vector<double> squares(m_update.magnitudes->columns());
+    std::vector<double> squares(m_magnitudes->columns());
     const auto step = std::clamp<std::uint64_t>(chunkElements() / columns(), 1, rows());
     const auto sums = scratchOf<float>(step * columns());
     std::vector<double> wide;
@@ -132,7 +164,7 @@ const std::vector<float>& MergedMatrix::doraFactors() const
         readSum({top, 0, count, columns()}, sums.get());
         for (std::uint64_t row = 0; row < count; ++row) {
             wide.assign(&sums[row * columns()], sums.get() + (row + 1) * columns());
-            if (m_update.scalesColumns) {
+            if (m_scalesColumns) {
                 std::ranges::transform(squares, wide, squares.begin(),
                     [](double sum, double value) { return sum + value * value; });
             } else {
@@ -141,7 +173,7 @@ const std::vector<float>& MergedMatrix::doraFactors() const
         }
     }
     std::vector<float> factors(squares.size());
-    m_update.magnitudes->read(0, factors.size(), factors.data());
+    m_magnitudes->read(0, factors.size(), factors.data());
     std::ranges::transform(factors, squares, factors.begin(),
         [](float magnitude, double sum) { return magnitude / static_cast<float>(std::sqrt(sum)); });
     return m_doraFactors = std::move(factors);
@@ -150,13 +182,13 @@ const std::vector<float>& MergedMatrix::doraFactors() const
 void MergedMatrix::readBox(const MatrixBox& box, float* out) const
 {
     readSum(box, out);
-    if (!m_update.magnitudes) {
+    if (!m_magnitudes) {
         return;
     }
     const auto& factors = doraFactors();
     for (std::uint64_t row = 0; row < box.rows; ++row) {
         const std::span values(out + row * box.columns, box.columns);
-        if (m_update.scalesColumns) {
+        if (m_scalesColumns) {
             std::ranges::transform(
                 values, std::span(factors).subspan(box.column), values.begin(), std::multiplies());
         } else {
@@ -170,7 +202,7 @@ bool MergedMatrix::explains(const Array& other, DType dtype, std::uint64_t first
 {
     const float error = roundingErrorOf(dtype);
     // The sum is rounded once. DoRA also rounds the length, the factor and the product.
-    const float ofSum = m_update.magnitudes ? 4 * error + 0x1p-19F : error + 0x1p-22F;
+    const float ofSum = m_magnitudes ? 4 * error + 0x1p-19F : error + 0x1p-22F;
     // A base is rounded on loading only if the type is narrower than its own.
     const float ofBase = roundingErrorOf(valueTypeOf(*m_base)) < error ? error : 0;
     // The factors and their product may be rounded too, and are summed in any order. That error goes with

@@ -21,6 +21,8 @@ struct LowRank {
 
     /// The same update for a weight that is stored as [in, out].
     LowRank transposed() const;
+    /// The update of a run of the rows, for one without magnitudes.
+    LowRank ofRows(std::uint64_t first, std::uint64_t count) const;
 };
 
 /// The Frobenius norm of scale * left * right, without forming that product.
@@ -29,8 +31,8 @@ double normOf(const LowRank& update);
 /// A weight with an update merged in. It keeps the right factor in memory only while it is being read.
 class MergedMatrix final : public Matrix {
 public:
-    /// The caller has checked that the shapes fit.
-    MergedMatrix(ArrayPtr base, LowRank update);
+    /// One update, or one for each matrix of a stack. The caller has checked that the shapes fit.
+    MergedMatrix(ArrayPtr base, std::vector<LowRank> updates);
 
     void readBox(const MatrixBox& box, float* out) const override;
     std::uint64_t chunkElements() const override { return m_unmerged->chunkElements(); }
@@ -42,15 +44,18 @@ public:
 private:
     using Floats = std::shared_ptr<const std::vector<float>>;
 
-    Floats rightFactor() const;
+    Floats rightFactor(std::size_t index) const;
     void readSum(const MatrixBox& box, float* out) const;
     const std::vector<float>& doraFactors() const;
 
     ArrayPtr m_base;
     MatrixPtr m_unmerged;
-    LowRank m_update;
+    std::vector<LowRank> m_updates;
+    /// Null for a stack.
+    MatrixPtr m_magnitudes;
+    bool m_scalesColumns;
     mutable std::mutex m_rightMutex;
-    mutable std::weak_ptr<const std::vector<float>> m_right;
+    mutable std::vector<Floats::weak_type> m_rights;
     mutable std::mutex m_doraMutex;
     mutable std::vector<float> m_doraFactors;
 };
