@@ -1,5 +1,6 @@
 #include "core/analysis/survey.h"
 
+#include "core/analysis/decoded_facts.h"
 #include "core/analysis/optimizers.h"
 #include "core/analysis/slot_names.h"
 #include "core/conventions/terms.h"
@@ -15,12 +16,6 @@
 
 namespace ckptview {
 namespace {
-
-bool joinsRanks(const Checkpoint& checkpoint)
-{
-    return std::ranges::any_of(
-        checkpoint.parts, [](const Part& part) { return part.format != nullptr && part.format->joinsRanks; });
-}
 
 std::string quotedPath(const std::string& path)
 {
@@ -136,70 +131,6 @@ void assignRoles(Survey& survey, const RuleSet* rules)
             count(id);
         }
     }
-}
-
-/// A distributed checkpoint saves a tied head a second time, and only the config tells. The values are still
-/// read apart, in case it is wrong.
-void tieByConfig(Survey& survey)
-{
-    const auto& checkpoint = *survey.checkpoint;
-    const auto config = checkpoint.config();
-    const auto tie = config["tie_word_embeddings"] ? config["tie_word_embeddings"]
-                                                   : config["text_config"]["tie_word_embeddings"];
-    if (!(tie ? tie.isTrue() : config["model_type"].is(Kind::Text)) || !joinsRanks(checkpoint)) {
-        return;
-    }
-    const auto& model = survey.model();
-    const auto find = [&](const auto& holds) {
-        const auto found = std::ranges::find_if(model.names, holds);
-        return found == model.names.end()
-            ? kNoTensor
-            : model.tensors[static_cast<std::size_t>(found - model.names.begin())];
-    };
-    const auto layerOf = [](std::string_view name) {
-        return name.ends_with(".weight") ? lastPart(beforeLast(name, '.'), '.') : "";
-    };
-    const auto head =
-        find([&](const std::string& name) { return isOneOf(layerOf(name), {"lm_head", "embed_out"}); });
-    const auto embedding = find([&](const std::string& name) {
-        return isOneOf(layerOf(name), {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in"});
-    });
-    if (head != kNoTensor && embedding != kNoTensor
-        && checkpoint.array(head).shape == checkpoint.array(embedding).shape
-        && !survey.facts[embedding].isRepeat) {
-        survey.facts[head].isRepeat = true;
-        survey.facts[head].reason = "The config ties it to the embedding, so it counts once.";
-    }
-}
-
-/// Links stored tensors to their decoded weights, and counts those that are quantized.
-void addDecoding(Survey& survey)
-{
-    const auto& decoded = *survey.decoded;
-    const bool isStored = survey.checkpoint != survey.decoded;
-    for (TensorId id{}; isStored && id < survey.checkpoint->tensorCount(); ++id) {
-        const auto& array = survey.checkpoint->array(id);
-        if (const auto& weight = decoded.tensors[decoded.decoding.placeOf[id]]; weight.array->encoding) {
-            survey.facts[id].partOf = &weight;
-            survey.facts[id].isDisguised = weight.array->encoding->isQuantized
-                && weight.array->encoding->parts.front().get() == &array && isFloat(array.dtype)
-                && elementBytes(array.dtype) > 1 && weight.array->elements > array.elements;
-        }
-    }
-    std::vector<bool> isCounted(decoded.tensors.size());
-    for (const auto id : survey.model().tensors) {
-        const auto weight = isStored ? decoded.decoding.placeOf[id] : id;
-        const auto scheme = quantizationOf(decoded.array(weight));
-        if (scheme.empty() || survey.facts[id].isRepeat || isCounted[weight]) {
-            continue;
-        }
-        isCounted[weight] = true;
-        const auto known = std::ranges::find(survey.quantization, scheme, &Tally::name);
-        (known != survey.quantization.end() ? *known
-                                            : survey.quantization.emplace_back(Tally{std::string(scheme)}))
-            .add(decoded.array(weight));
-    }
-    std::ranges::stable_sort(survey.quantization, std::greater(), &Tally::elements);
 }
 
 void nameAllSlots(Survey& survey)
