@@ -1,3 +1,4 @@
+#include "core/analysis/module_order.h"
 #include "core/formats/json.h"
 #include "core/io/text.h"
 #include "core/layouts/opening.h"
@@ -143,6 +144,25 @@ private Q_SLOTS:
         QCOMPARE(keysOf(settings.groups), "group tensors lr eps names");
         QCOMPARE(settings.shared.rows - settings.defaults, 2U);
         QCOMPARE(settings.shared.columns[0].textAt(1), "amsgrad");
+    }
+
+    void aFamilysOrderIsThatOfTheVersionThatWroteIt()
+    {
+        // Both versions save a ViT under these names, but version 5 keeps its norms before its MLP.
+        const std::vector<std::string_view> names{
+            "vit.encoder.layer.0.intermediate.dense.bias", "vit.encoder.layer.0.layernorm_before.bias"};
+        for (const auto& [version, first] : {std::pair("4.57.1", 0U), {"5.27.1", 1U}}) {
+            const auto checkpoint = test::madeCheckpoint(
+                QString("{'model_type': 'vit', 'transformers_version': '%1'}").arg(version));
+            Part config;
+            config.role = PartRole::Config;
+            config.key = "config";
+            config.root = checkpoint->rootId;
+            checkpoint->parts.push_back(std::move(config));
+            const auto orders = transformersOrders(*checkpoint, names);
+            QCOMPARE(orders.size(), 1U);
+            QCOMPARE(orders[0].at(0), first);
+        }
     }
 
     void aTrainersParametersAreNamedByOrder()
