@@ -10,10 +10,12 @@
 #include "ui/widgets/table_view.h"
 #include "ui/workspace.h"
 
+#include <QAction>
 #include <QApplication>
 #include <QComboBox>
 #include <QElapsedTimer>
 #include <QEventLoop>
+#include <QKeyEvent>
 #include <QLineEdit>
 #include <QPushButton>
 #include <QScrollBar>
@@ -88,6 +90,16 @@ Datum::Map measure(const QString& path)
             {filterBy("1"), filterBy("123"), filterBy(""), arrange("Flat"), filterBy("1"), filterBy("")}));
     stalls.emplace_back("sorting",
         longestStall({sortBy("path"), scroll, sortBy("std"), arrange("By module"), sortBy("path"), scroll}));
+    const auto words = [&] { return window.findChild<QLineEdit*>("paletteWords"); };
+    const auto type = [&](const char* text) { return [&words, text] { words()->setText(text); }; };
+    const auto enter = [&] {
+        QKeyEvent key(QEvent::KeyPress, Qt::Key_Return, {});
+        QApplication::sendEvent(words(), &key);
+    };
+    stalls.emplace_back("going to",
+        longestStall({[&] { window.findChild<QAction*>("Go to")->trigger(); }, type("e"), type("1 2"),
+            type("123"), enter}));
+    stalls.emplace_back("training", longestStall({[&] { workspace.showPage("training"); }}));
     stalls.emplace_back("comparing",
         longestStall(
             {[&] { workspace.compare(path, path); }, [&] { workspace.closeTab(workspace.count() - 1); }}));
