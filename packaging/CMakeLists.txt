@@ -15,11 +15,18 @@ function(ckptview_install_program program component)
     endif()
 
     set(documents ${CMAKE_INSTALL_DATADIR}/doc/${program})
-    install(FILES ${PROJECT_SOURCE_DIR}/LICENSE RENAME copyright DESTINATION ${documents} COMPONENT ${component})
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/copyright DESTINATION ${documents} COMPONENT ${component})
     # Debian wants a changelog in every package.
     set(changelog ${CMAKE_CURRENT_BINARY_DIR}/changelog.gz)
     install(FILES ${changelog} DESTINATION ${documents} COMPONENT ${component})
 endfunction()
+
+# GGUF's code books are compiled in, and the comment above them is their licence.
+file(READ ${PROJECT_SOURCE_DIR}/LICENSE own_licence)
+file(READ ${PROJECT_SOURCE_DIR}/core/numerics/gguf_codebooks.cpp codebooks LIMIT 2000)
+string(REGEX MATCH "MIT License[^#]*" notice "${codebooks}")
+string(REGEX REPLACE "\n// ?" "\n" notice "${notice}")
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/copyright "${own_licence}\nGGUF's code books are from the gguf package:\n\n${notice}")
 
 add_custom_command(OUTPUT changelog.gz DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/changelog
     COMMAND gzip -9nc ${CMAKE_CURRENT_SOURCE_DIR}/changelog > changelog.gz VERBATIM)

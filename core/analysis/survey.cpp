@@ -258,11 +258,17 @@ void estimateMemory(Survey& survey)
     for (const auto& optimizer : survey.training.optimizers) {
         bool trainsModel = survey.training.optimizers.size() == 1
             && std::ranges::count(survey.networks, false, &Network::isEma) <= 1;
+        bool isPlaced = trainsModel || optimizer.tensors.empty();
         for (const auto& group : optimizer.groups) {
             for (const auto& slot : group.slots) {
+                isPlaced = isPlaced || slot.parameter != kNoTensor;
                 trainsModel = trainsModel
                     || (slot.parameter != kNoTensor && survey.facts[slot.parameter].modelIndex != kNoTensor);
             }
+        }
+        // It may train a part of this network too, and the sum would then be short.
+        if (!isPlaced && std::ranges::count(survey.networks, false, &Network::isEma) <= 1) {
+            return;
         }
         // Before its first step, only plain SGD's empty state is all that it will need.
         const bool isStateless = optimizer.kind == "SGD" && !optimizer.groups.empty()

@@ -243,7 +243,10 @@ Table memoryTable(const Survey& survey)
         rows.push_back({"Mixed precision with Adam", estimateOf(memory.mixedPrecisionBytes),
             "18 bytes a parameter: float32 and a 16-bit copy"});
     }
-    auto table = tableOf("memory", "Memory, without activations",
+    const auto adapter = adapterOf(survey);
+    auto table = tableOf("memory",
+        adapter && !adapter->holdsBase ? "Memory, without base or activations"
+                                       : "Memory, without activations",
         {{"use", "For"}, {"bytes", "Memory", Unit::Bytes}, {"basis", "Counts", Unit::Text, Shown::Nowhere}},
         std::move(rows));
     table.emptyText = "There is no model to estimate it for.";

@@ -6,6 +6,7 @@
 #include "ui/charts/layer_map_view.h"
 #include "ui/documents/document.h"
 #include "ui/main_window.h"
+#include "ui/pages/layer_section.h"
 #include "ui/screenshot.h"
 #include "ui/widgets/table_view.h"
 #include "ui/workspace.h"
@@ -84,7 +85,7 @@ Datum::Map measure(const QString& path)
     stalls.emplace_back("overview",
         longestStall({[&] { workspace.showPage("overview"); }, colourBy(1), colourBy(0),
             [&] { window.resize(window.size() + QSize(40, 40)); },
-            [&] { Q_EMIT window.findChild<LayerMapView*>()->itemChosen(1); }}));
+            [&] { Q_EMIT window.findChild<LayerSection*>()->findChild<LayerMapView*>()->itemChosen(1); }}));
     stalls.emplace_back("filtering",
         longestStall(
             {filterBy("1"), filterBy("123"), filterBy(""), arrange("Flat"), filterBy("1"), filterBy("")}));

@@ -60,8 +60,8 @@ void BarList::draw(QPainter& painter)
         const auto& row = m_rows[index];
         const auto share = row["share"].number();
         const QRectF line(0, std::round(rowHeight() * static_cast<double>(index)), width(), px(20));
-        const auto figure =
-            qs(cellText(row["bytes"], Unit::Bytes) + (share ? "    " + cellText(*share, Unit::Share) : ""));
+        const auto figure = qs(cellText(row["bytes"], Unit::Bytes)
+            + (share ? ",  " + cellText(*share, Unit::Share) + " of values" : ""));
         painter.setFont(fontOf(share ? Type::Body : Type::Strong));
         painter.setPen(row["bytes"].isBlank() ? colours().faint : colours().text);
         painter.drawText(line, Qt::AlignRight | Qt::AlignVCenter, figure);

@@ -15,7 +15,8 @@ public:
     /// With `areRowsLinks`, a click or Enter chooses a row.
     explicit BarList(bool areRowsLinks);
 
-    /// Shows the table's first column and its "bytes". A "share" fills the bar; else the largest size does.
+    /// Shows the table's first column and its "bytes". A "share" of the values fills the bar; else the
+    /// largest size does.
     void setTable(Table table);
     const Table& table() const { return m_table; }
     std::function<void(const Sink&)> csvWriter() const override;

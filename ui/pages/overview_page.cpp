@@ -25,6 +25,7 @@ OverviewPage::OverviewPage()
     , m_dtypes(new BarList(true))
     , m_magnitudes(new MagnitudeView)
     , m_magnitudeCaption(dimLabel())
+    , m_memoryAside(asideLabel())
     , m_memory(new BarList(false))
 {
     auto* magnitudeTitle = asideLabel("Values by magnitude");
@@ -33,8 +34,7 @@ OverviewPage::OverviewPage()
     }
     auto* types = sectionOf(columnOf({headingRow("Data types", nullptr), m_dtypes, magnitudeTitle,
         {m_magnitudes, 1}, m_magnitudeCaption}));
-    auto* memory =
-        sectionOf(columnOf({headingRow("Memory", asideLabel("without activations")), {m_memory, 100}, {}}));
+    auto* memory = sectionOf(columnOf({headingRow("Memory", m_memoryAside), {m_memory, 100}, {}}));
     auto* side = panelOf(ruledOf(
         Qt::Vertical, {m_modules->groups(), {ruledOf(Qt::Horizontal, {{types, 1}, {memory, 1}}), 1}}));
     for (auto* part : {types, memory, side, m_modules->picture()}) {
@@ -135,6 +135,7 @@ void OverviewPage::present(bool isNewSurvey)
                 for (const auto* label : {"Model", "Parameters"}) {
                     m_figures->explain(label, qs(survey()->model().reason));
                 }
+                m_memoryAside->setText(qs(memory.title).section(", ", 1));
                 m_memory->setTable(std::move(memory));
             });
     }

@@ -49,6 +49,7 @@ private:
     BarList* m_dtypes;
     MagnitudeView* m_magnitudes;
     QLabel* m_magnitudeCaption;
+    QLabel* m_memoryAside;
     BarList* m_memory;
     QBoxLayout* m_lower = nullptr;
 };

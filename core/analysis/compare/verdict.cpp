@@ -1,5 +1,6 @@
 #include "core/analysis/compare/verdict.h"
 
+#include "core/analysis/adapter_merge.h"
 #include "core/analysis/compare/exceptions.h"
 #include "core/analysis/compare/merge_proof.h"
 #include "core/io/text.h"
@@ -194,6 +195,21 @@ std::string loadStateDictAdvice(const Diff& diff)
     const auto& plan = *diff.plan;
     if (plan.isOfTraces() || !plan.a->hasModel() || !plan.b->hasModel()) {
         return {};
+    }
+    // The names that were paired are not the keys that such a file holds.
+    for (const auto& [side, survey] : {std::pair("B", plan.b), std::pair("A", plan.a)}) {
+        if (mergedAdapterOf(*survey->checkpoint)) {
+            return fmt::format(
+                "{} is compared with its adapter merged in; load_state_dict needs it converted first.", side);
+        }
+        if (survey->hasTwoViews() && survey->checkpoint == survey->decoded) {
+            return fmt::format(
+                "{} is compared as decoded; a plain model's load_state_dict needs it converted first.", side);
+        }
+    }
+    if (plan.a->checkpoint->metadataValue("general.architecture").isBlank()
+        != plan.b->checkpoint->metadataValue("general.architecture").isBlank()) {
+        return "One side has GGUF's names and layout, which load_state_dict does not take.";
     }
     std::vector<std::string> missing;
     std::vector<std::string> unexpected;
