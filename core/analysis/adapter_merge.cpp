@@ -71,6 +71,12 @@ public:
         for (const auto& [id, change] : m_changed) {
             m_builder.replace({id}, file.tensors[id].path, file.tensors[id].keyStart, *change.array);
         }
+        if (const auto outside = std::ranges::count_if(
+                m_changed, [&](const auto& each) { return m_base.nameOf(each.first) == nullptr; });
+            outside > 0) {
+            warn(fmt::format("The adapter also changes {} of another network than {}.",
+                counted(static_cast<std::uint64_t>(outside), "tensor"), m_base.model().path));
+        }
         const auto& sibling = file.tensors[m_base.model().tensors.front()];
         for (const auto& [name, change] : m_added) {
             m_builder.replace({}, sibling.path.substr(0, sibling.keyStart) + m_base.model().prefix + name,
