@@ -110,6 +110,9 @@ private slots:
         const auto float32 = verdict(merged("llama", "dora"), opened("dora.merged.safetensors"));
         QVERIFY2(float32.startsWith("B is the base with the adapter merged in: the 3 tensors"),
             qPrintable(float32));
+        QVERIFY(verdict(merged("gpt2", "gpt2_dora"), opened("gpt2_dora.merged.safetensors"))
+                .startsWith(
+                    "B is the base with the adapter merged in, but for 1 tensor that only one side has"));
         for (const QString adapter : {"slight", "slight_dora"}) {
             const auto ours = merged("llama_bfloat16", adapter);
             const auto rounded = verdict(opened(adapter + ".merged.safetensors"), ours);

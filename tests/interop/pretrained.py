@@ -74,7 +74,7 @@ def converted(source, *options):
     return load("out")
 
 
-def verdict(base, merged, adapter, status=0):
+def verdict(base, merged, adapter, status):
     return json.loads(run(CLI, "diff", base, merged, "--adapter-a", adapter, "--json", status=status))[
         "verdict"
     ]
@@ -100,13 +100,17 @@ def check_merging():
             AutoTokenizer.from_pretrained("out")(TEXT).input_ids,
             tokens[0].tolist(),
         )
-        if source == gpt2:
-            continue
+        # The hub's GPT-2 has buffers that transformers no longer saves.
+        status = int(source == gpt2)
         for dtype in (torch.float32, torch.bfloat16):
             peft.PeftModel.from_pretrained(
                 load(source, dtype=dtype), "adapter"
             ).merge_and_unload().save_pretrained("m")
-            expect(f"peft's merge in {dtype} is recognised", verdict(source, "m", "adapter")[:9], "B is the ")
+            expect(
+                f"peft's merge in {dtype} is recognised",
+                verdict(source, "m", "adapter", status)[:9],
+                "B is the ",
+            )
         load(source).save_pretrained("m")
         expect("the base alone is not", verdict(source, "m", "adapter", status=1)[:9], "B is not ")
 

@@ -12,17 +12,43 @@ namespace ckptview {
 
 namespace {
 
-/// How the adapted tensors agree, once none differs.
+bool isUnpaired(Status status)
+{
+    return status == Status::OnlyA || status == Status::OnlyB;
+}
+
+/// Saving a model drops its old buffers and a tied head, so what only one side has is no disproof, unless
+/// the adapter changes it.
+bool disprovesMerge(const Diff& diff, bool isAMerged)
+{
+    const auto& plan = *diff.plan;
+    for (std::size_t row = 0; row < diff.rows.size(); ++row) {
+        const auto status = diff.rows[row].status;
+        const auto id = isAMerged ? plan.pairs[row].a : plan.pairs[row].b;
+        if (isUnpaired(status) ? id != kNoTensor && isAdapted(*(isAMerged ? plan.a : plan.b)->checkpoint, id)
+                               : isDifference(status)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/// How the tensors that both sides have agree, once none differs.
 std::string agreementOf(const Diff& diff, bool isAMerged)
 {
     const auto& plan = *diff.plan;
     const auto& merged = *(isAMerged ? plan.a : plan.b)->checkpoint;
     std::size_t adapted = 0;
+    std::size_t rest = 0;
     std::string how = "exactly";
     auto others = Status::Identical;
     for (std::size_t row = 0; row < diff.rows.size(); ++row) {
         const auto status = diff.rows[row].status;
+        if (isUnpaired(status)) {
+            continue;
+        }
         if (!isAdapted(merged, isAMerged ? plan.pairs[row].a : plan.pairs[row].b)) {
+            ++rest;
             others = std::max(others, status);
             continue;
         }
@@ -36,7 +62,7 @@ std::string agreementOf(const Diff& diff, bool isAMerged)
             how = "but for float32's rounding";
         }
     }
-    const auto rest = diff.rows.size() - adapted;
+
     return fmt::format("the {} that it adapts {} {}{}", counted(adapted, "tensor"),
         adapted == 1 ? "agrees" : "agree", how,
         rest == 0 ? ""
@@ -82,13 +108,16 @@ std::string withMergeVerdict(const Diff& diff, std::string verdict)
                                      : "The adapter changes nothing. " + verdict;
     }
     const auto& other = *(isAMerged ? plan.b : plan.a);
-    const auto claim = fmt::format("{} is {}the base with the adapter merged in", isAMerged ? "B" : "A",
-        diff.hasDifferences() ? "not " : "");
-    if (!diff.hasDifferences()) {
-        return fmt::format("{}: {}.", claim, agreementOf(diff, isAMerged));
+    const auto* side = isAMerged ? "B" : "A";
+    if (disprovesMerge(diff, isAMerged)) {
+        return fmt::format("{} is not the base with the adapter merged in{}. {}", side,
+            other.quantization.empty() ? "" : ", or was quantized after the merge", verdict);
     }
-    return fmt::format(
-        "{}{}. {}", claim, other.quantization.empty() ? "" : ", or was quantized after the merge", verdict);
+    const auto unpaired =
+        counts[static_cast<std::size_t>(Status::OnlyA)] + counts[static_cast<std::size_t>(Status::OnlyB)];
+    return fmt::format("{} is the base with the adapter merged in{}: {}.", side,
+        unpaired == 0 ? "" : fmt::format(", but for {} that only one side has", counted(unpaired, "tensor")),
+        agreementOf(diff, isAMerged));
 }
 
 } // namespace ckptview
