@@ -194,17 +194,17 @@ std::vector<LoaderTarget> loaderTargetsFor(const Survey& survey)
     return survey.hasModel() ? std::vector{PyTorch, MindSpore, TensorFlow} : std::vector{PyTorch};
 }
 
-std::string loadingCode(const Survey& shown, LoaderTarget target)
+std::string loadingCode(const Survey& survey, LoaderTarget target)
 {
     // Only a model in training is rebuilt with its quantized layers as they are stored.
-    auto options = shown.options;
+    auto options = survey.options;
     options.view =
-        shown.training.optimizers.empty() || mergedAdapterOf(*shown.decoded) ? View::Decoded : View::Stored;
-    const auto other = shown.hasTwoViews() && options.view != shown.options.view
-        ? surveyOf(shown.decoded, options)
+        survey.training.optimizers.empty() || mergedAdapterOf(*survey.decoded) ? View::Decoded : View::Stored;
+    const auto other = survey.hasTwoViews() && options.view != survey.options.view
+        ? surveyOf(survey.decoded, options)
         : nullptr;
-    const auto& survey = other ? *other : shown;
-    const auto& checkpoint = *survey.checkpoint;
+    const auto& viewed = other ? *other : survey;
+    const auto& checkpoint = *viewed.checkpoint;
     PythonScript script;
     if (target == LoaderTarget::Caffe2) {
         script.line("# Untested with current PyTorch, which Caffe2 has left: 1.10.2 is the last to ship it.");
@@ -214,11 +214,11 @@ std::string loadingCode(const Survey& shown, LoaderTarget target)
         return script.text();
     }
     switch (target) {
-    case LoaderTarget::PyTorch: loader::writeForPyTorch(script, survey); break;
-    case LoaderTarget::TensorFlow: loader::writeForTensorFlow(script, survey); break;
-    case LoaderTarget::OnnxRuntime: loader::writeForOnnxRuntime(script, survey); break;
-    case LoaderTarget::MindSpore: loader::writeForMindSpore(script, survey); break;
-    case LoaderTarget::Caffe2: loader::writeForCaffe2(script, survey); break;
+    case LoaderTarget::PyTorch: loader::writeForPyTorch(script, viewed); break;
+    case LoaderTarget::TensorFlow: loader::writeForTensorFlow(script, viewed); break;
+    case LoaderTarget::OnnxRuntime: loader::writeForOnnxRuntime(script, viewed); break;
+    case LoaderTarget::MindSpore: loader::writeForMindSpore(script, viewed); break;
+    case LoaderTarget::Caffe2: loader::writeForCaffe2(script, viewed); break;
     }
     return script.text();
 }
