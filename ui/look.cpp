@@ -66,7 +66,7 @@ QString fittedName(const QFontMetrics& metrics, const QString& name, double widt
     auto text = name;
     for (auto dot = name.indexOf('.'); dot >= 0 && metrics.horizontalAdvance(text) > width;
         dot = name.indexOf('.', dot + 1)) {
-        text = "…" + name.mid(dot + 1);
+        text = (name.indexOf('.', dot + 1) < 0 ? "" : "…") + name.mid(dot + 1);
     }
     return metrics.elidedText(text, Qt::ElideRight, static_cast<int>(width) + 1);
 }

@@ -85,7 +85,8 @@ QString Session::toJson() const
     QJsonArray list;
     for (const auto& tab : tabs) {
         list.append(QJsonObject{{"kind", tabKindNames().at(static_cast<qsizetype>(tab.kind))},
-            {"paths", QJsonArray::fromStringList(tab.paths)}, {"title", tab.title}, {"page", tab.page}});
+            {"paths", QJsonArray::fromStringList(tab.paths)}, {"title", tab.title}, {"page", tab.page},
+            {"choices", tab.choices}});
     }
     return QJsonDocument(QJsonObject{{"version", kSessionVersion}, {"tabs", list}, {"current", current},
                              {"places", QJsonArray::fromStringList(places)},
@@ -110,7 +111,8 @@ std::optional<Session> Session::fromJson(const QString& text)
         if (kindIndex >= 0 && paths.size() >= needed) {
             session.current =
                 at <= json["current"].toInt() ? static_cast<int>(session.tabs.size()) : session.current;
-            session.tabs.append({kind, paths, tab["title"].toString(), tab["page"].toString()});
+            session.tabs.append(
+                {kind, paths, tab["title"].toString(), tab["page"].toString(), tab["choices"].toObject()});
         }
     }
     return session;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QJsonObject>
 #include <QList>
 #include <QSize>
 #include <QStringList>
@@ -16,6 +17,8 @@ struct TabRecord {
     QStringList paths;
     QString title;
     QString page;
+    /// Networks, tolerances and the like, as the tab's document words them.
+    QJsonObject choices;
 };
 
 /// What a window showed, for the next start.

@@ -92,15 +92,17 @@ Document* Workspace::documentFor(const TabRecord& record)
     };
     Document* document = nullptr;
     if (record.kind == TabRecord::Kind::File) {
-        document =
-            new FileDocument({record.paths.at(0), m_options, record.paths.value(1)}, m_automaticScanBytes);
+        Source source{record.paths.at(0), m_options};
+        source.restore(record.choices);
+        document = new FileDocument(source, m_automaticScanBytes);
     } else if (record.kind == TabRecord::Kind::Compare) {
-        document = new CompareDocument(sideOf(record.paths.at(0)), sideOf(record.paths.at(1)));
+        document =
+            new CompareDocument(sideOf(record.paths.at(0)), sideOf(record.paths.at(1)), record.choices);
     } else if (record.kind == TabRecord::Kind::Sizes) {
         document = new SizesDocument([this] {
             std::vector<SurveyPtr> surveys;
             for (const auto* file : files()) {
-                if (file->survey()) {
+                if (file->failure().isEmpty()) {
                     surveys.push_back(file->survey());
                 }
             }

@@ -35,9 +35,9 @@ TabRecord Workspace::recordAt(int index) const
         record.paths = run->paths();
     } else if (const auto* pair = qobject_cast<const CompareDocument*>(document)) {
         record.paths = QStringList{pair->sides()[0].path, pair->sides()[1].path};
+        record.choices = pair->choices();
     } else if (const auto* file = qobject_cast<const FileDocument*>(document)) {
-        record.paths = QStringList{file->path(), file->source().base};
-        record.paths.removeAll(QString());
+        record.choices = file->source().choices();
     }
     return record;
 }
@@ -191,7 +191,11 @@ void Workspace::refresh()
     }
     wake(currentIndex());
     const bool showsSizes = count() > 0 && recordAt(currentIndex()).kind == TabRecord::Kind::Sizes;
-    for (int index = 0; showsSizes && index < count(); ++index) {
+    // One at a time, or laying out all their pages at once would freeze the window.
+    const auto isOpening = [](const FileDocument* file) {
+        return !file->survey() && file->failure().isEmpty();
+    };
+    for (int index = 0; showsSizes && index < count() && std::ranges::none_of(files(), isOpening); ++index) {
         if (recordAt(index).kind == TabRecord::Kind::File) {
             wake(index);
         }

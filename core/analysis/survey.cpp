@@ -247,7 +247,9 @@ void estimateMemory(Survey& survey)
             why));
         return;
     }
-    if (!survey.quantization.empty() || survey.decoded->decoding.isPartial) {
+    // Such weights are not trained as they are stored.
+    if (!survey.quantization.empty() || survey.decoded->decoding.isPartial
+        || !survey.checkpoint->decoding.others.empty()) {
         return;
     }
     survey.memory.trainingBytes = totals.sizeBytes + 3 * totals.parameterBytes;

@@ -396,6 +396,10 @@ Report diffReport(const DiffPtr& diff, bool listsIdentical, bool hasPictures)
         {{"A", plan.a->checkpoint->path}, {"B", plan.b->checkpoint->path}}, {verdictOf(*diff)},
         {moduleChangeTable(*diff), settingTable(diff->plan), std::move(tensors)}};
     std::ranges::move(diffNotes(plan), std::back_inserter(report.paragraphs));
+    if (const auto& options = plan.options; options.atol || options.rtol) {
+        report.facts.push_back({"Tolerances",
+            fmt::format("atol {:g}, rtol {:g}", options.atol.value_or(0), options.rtol.value_or(0))});
+    }
     if (auto advice = loadStateDictAdvice(*diff); !advice.empty()) {
         report.paragraphs.push_back(std::move(advice));
     }

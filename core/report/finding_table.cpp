@@ -1,5 +1,6 @@
 #include "core/report/finding_table.h"
 
+#include "core/analysis/adapter_merge.h"
 #include "core/io/text.h"
 #include "core/report/info_report.h"
 #include "core/report/overview_report.h"
@@ -84,6 +85,9 @@ Report fileReport(const SurveyPtr& survey, const ScanResultsPtr& scan)
     report.paragraphs.insert(
         report.paragraphs.begin(), findingSummary(*findings) + ". " + coverageOf(*survey, scan.get()));
     report.tables.insert(report.tables.begin(), findingTable(findings));
+    if (const auto adapter = mergedAdapterOf(*survey->checkpoint)) {
+        report.title += " with " + adapter->path;
+    }
     addPictures(report, survey, scan);
     report.tables.push_back(tensorTable(survey, scan));
     return report;

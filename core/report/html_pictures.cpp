@@ -92,8 +92,11 @@ std::string toSvg(const LayerMap& map)
         ++index;
     }
     if (map.scaling == LayerMap::Scaling::Shared && !map.range.isEmpty()) {
+        const double margin = map.range.high < 1.105 * map.range.low
+            ? std::exp(0.05) * std::sqrt(map.range.low / map.range.high)
+            : 1;
         plot.bottom = y - 24;
-        addSvgLegend(plot, Scale({map.range.low, map.range.high}, true),
+        addSvgLegend(plot, Scale({map.range.low / margin, map.range.high * margin}, true),
             "= identical; ≠ on one side only, or reshaped; ! NaN or infinity; ? no figure");
         y += 40;
     }

@@ -159,6 +159,9 @@ std::vector<Fact> factsOf(const Survey& survey)
         for (const auto& optimizer : training.optimizers) {
             kinds.push_back(optimizer.kind.empty() ? "unknown kind" : optimizer.kind);
         }
+        if (std::ranges::count(kinds, kinds.front()) == std::ssize(kinds) && kinds.size() > 1) {
+            kinds = {fmt::format("{} × {}", withCommas(kinds.size()), kinds.front())};
+        }
         const auto rate = training.learningRate();
         facts.push_back({"Optimizer", listed(kinds, 2), rate ? fmt::format("lr {:.4g}", *rate) : ""});
     }
@@ -234,14 +237,14 @@ Table memoryTable(const Survey& survey)
             rows.insert(rows.begin() + 1,
                 {fmt::format("Inference, {} cached", counted(*of->context, "token")),
                     memory.inferenceBytes + *of->kvCacheBytesPerToken * *of->context,
-                    "adds the keys and values of one full context, at 2 bytes a value"});
+                    "adds a full cache, at 2 bytes a value"});
         }
         if (memory.ownOptimizerBytes) {
             rows.push_back({"Training with this file's optimizer", *memory.ownOptimizerBytes,
                 "adds gradients and its saved state"});
         }
         rows.push_back({"Mixed precision with Adam", estimateOf(memory.mixedPrecisionBytes),
-            "18 bytes a parameter: float32 and a 16-bit copy"});
+            "18 bytes a parameter, with a 16-bit copy"});
     }
     const auto adapter = adapterOf(survey);
     auto table = tableOf("memory",
@@ -297,7 +300,8 @@ Table sizeTable(const std::vector<SurveyPtr>& surveys)
     for (const auto& survey : surveys) {
         const auto first = surveys.front()->model().elements;
         rows.push_back({survey->checkpoint->path, survey->checkpoint->format->title,
-            survey->totals.parameters, survey->totals.buffers, survey->model().elements,
+            survey->decoded->decoding.isPartial ? Datum(Blank::Unknown) : Datum(survey->totals.parameters),
+            survey->totals.buffers, survey->model().elements,
             first == 0 ? Datum(Blank::NotApplicable) : Datum(shareOf(survey->model().elements, first)),
             survey->checkpoint->sizeOnDiskBytes(), survey->memory.inferenceBytes,
             estimateOf(survey->memory.trainingBytes)});

@@ -167,20 +167,29 @@ LayerMapPtr layerMapOf(LayerGridPtr grid, std::string figure, LayerMap::Scaling 
                 *map, std::span(panel.cells).subspan(row * panel.columns.size(), panel.columns.size())));
         }
     }
-    const auto place = [scaling](double value) {
-        return scaling == LayerMap::Scaling::Shared ? std::log(value) : value / 2;
-    };
+
     for (auto& rows : map->rows) {
         for (auto& row : rows) {
-            const auto [low, high] = scaling == LayerMap::Scaling::Shared ? map->range : row.range;
             for (auto& cell : row.cells) {
-                cell.position = cell.value < low || (low == high && low == 0) ? 0
-                    : low == high                                             ? 0.5
-                                  : (place(cell.value) - place(low)) / (place(high) - place(low));
+                cell.position = (scaling == LayerMap::Scaling::Shared ? map->range : row.range)
+                                    .positionOf(cell.value, scaling);
             }
         }
     }
     return map;
+}
+
+double LayerMap::Range::positionOf(double value, Scaling scaling) const
+{
+    constexpr double kLeastSpread = 0.1;
+    const bool isLogarithmic = scaling == Scaling::Shared;
+    const auto place = [isLogarithmic](double each) { return isLogarithmic ? std::log(each) : each / 2; };
+    if (value < low || (low == 0 && high == 0)) {
+        return 0;
+    }
+    const double span =
+        std::max(place(high) - place(low), kLeastSpread * (isLogarithmic ? 1 : std::abs(place(high))));
+    return 0.5 + (place(value) - (place(low) + place(high)) / 2) / span;
 }
 
 std::string LayerMap::textOf(std::size_t panel, std::size_t row, std::size_t column) const

@@ -60,6 +60,9 @@ struct LayerMap {
         double low = HUGE_VAL;
         double high = -HUGE_VAL;
         bool isEmpty() const { return low > high; }
+        /// From 0 to 1. Values that are nearly equal keep to the middle, since a colour would blow up the
+        /// gap.
+        double positionOf(double value, Scaling scaling) const;
     };
     struct Row {
         std::vector<Cell> cells;

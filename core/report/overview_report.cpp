@@ -61,6 +61,9 @@ std::vector<std::vector<Fact>> headlineFacts(const Survey& survey)
             && fact.value == withCommas(survey.totals.parameters) && count != fact.value) {
             fact.detail = std::exchange(fact.value, count);
         }
+        if (fact.label == "Model" && fact.value == "model" && survey.model().prefix.empty()) {
+            continue;
+        }
         group = isOneOf(fact.label, {"Epoch", "Step", "Optimizer", "Loss scale"}) ? &groups.back() : group;
         group->push_back(std::move(fact));
     }

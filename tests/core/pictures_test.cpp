@@ -182,6 +182,11 @@ private slots:
         QCOMPARE(verdictOn("1", {{"h.4.k", "2"}}), "1 of 12 tensors changed: only h.4.k.weight.");
         QVERIFY(verdictOn("1.5", {{"h.2.v", "11"}})
                 .ends_with("h.2.v.weight changed 20 times as much as the median matrix."));
+        QMap<QString, QString> everyKey;
+        for (int block = 0; block < 6; ++block) {
+            everyKey[QString("h.%1.k").arg(block)] = "1";
+        }
+        QVERIFY(verdictOn("2", everyKey).ends_with("; h.*.k.weight is identical."));
         QVERIFY(verdictOn("2", {}).ends_with("in every module."));
     }
 

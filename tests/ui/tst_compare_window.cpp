@@ -61,6 +61,7 @@ private Q_SLOTS:
             driver.write("b.safetensors", {{"large", {1}, {21}}, {"small", {1}, {1.5}}})});
         auto* view = driver.find<TableView>("tensors");
         const auto barOfLast = [&] {
+            view->viewport()->grab();
             return view->model()
                 ->index(view->model()->rowCount() - 1, 2)
                 .data(TableModel::kBarRole)
@@ -88,6 +89,13 @@ private Q_SLOTS:
         driver.settle();
         QVERIFY(driver.labels().contains("B is a moving average"));
         QCOMPARE(driver.window.workspace().current()->status(), Mark::Warning);
+
+        // A tab that comes back is the same comparison.
+        type(driver, "atol", "2");
+        driver.trigger("Close tab");
+        driver.trigger("Reopen closed tab");
+        QVERIFY(driver.labels().contains("B is a moving average"));
+        QCOMPARE(test::columnOf(driver.find<TableView>("tensors"), "status"), QStringList{"close"});
     }
 
     void inspectsTheSelectedPair()

@@ -95,11 +95,14 @@ private Q_SLOTS:
         const auto* view = driver.find<TableView>("tensors");
         QCOMPARE(test::columnOf(view, "path").filter("self_attn").size(), 12);
         // Three blocks of 8 × (16 + 8 + 8 + 16).
-        QCOMPARE(test::topLinesOf(view, "elements"), QStringList{"1,152"});
+
         QCOMPARE(driver.find<QLabel>("total")->text(), "12 of 30 tensors, 1,152 elements, 2.30 kB");
         QTest::mouseClick(driver.find<QPushButton>("only"), Qt::LeftButton);
         driver.settle();
         QCOMPARE(test::columnOf(view, "path").size(), 30);
+        driver.find<QLineEdit>("filter")->setText("self_attn");
+        driver.settle();
+        QCOMPARE(test::topLinesOf(view, "elements"), QStringList{"1,152"});
     }
 
     void columnsAreChosenAndTheNameStaysInView()

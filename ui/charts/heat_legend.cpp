@@ -39,6 +39,7 @@ void HeatLegend::setMap(const LayerMap& map)
     }
     const bool hasRamp = map.scaling == LayerMap::Scaling::Shared && !map.range.isEmpty();
     m_before += hasRamp ? qs(shortNumber(map.range.low, 2)) : "";
+    m_first = hasRamp ? map.range.positionOf(map.range.low, map.scaling) : 0;
     m_after = hasRamp ? qs(shortNumber(map.range.high, 2)) : "";
     setFixedWidth(
         fontMetrics().horizontalAdvance(m_before + m_after) + (hasRamp ? px(kLegendRampWidth + 14) : 0));
@@ -55,7 +56,7 @@ void HeatLegend::paintEvent(QPaintEvent* /*event*/)
         px(kLegendRampWidth), px(8));
     QLinearGradient gradient(ramp.topLeft(), ramp.topRight());
     for (int stop = 0; stop <= 4; ++stop) {
-        gradient.setColorAt(stop / 4.0, colours().heatAt(stop / 4.0));
+        gradient.setColorAt(stop / 4.0, colours().heatAt(std::lerp(m_first, 1 - m_first, stop / 4.0)));
     }
     painter.fillRect(m_after.isEmpty() ? QRectF() : ramp, gradient);
 }

@@ -18,6 +18,8 @@ private:
 
     QString m_before;
     QString m_after;
+    /// The part of the colours that the values span.
+    double m_first = 0;
 };
 
 } // namespace ckptview::ui

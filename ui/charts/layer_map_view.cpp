@@ -165,8 +165,8 @@ void LayerMapView::drawScale(QPainter& painter, const QRectF& box, LayerMap::Ran
         box.width() - 2 * numberWidth - px(10), px(8));
     QLinearGradient gradient(ramp.topLeft(), ramp.topRight());
     for (int stop = 0; stop <= 4; ++stop) {
-        gradient.setColorAt(
-            stop / 4.0, colours().heatAt(range.low == range.high ? (range.low == 0 ? 0 : 0.5) : stop / 4.0));
+        gradient.setColorAt(stop / 4.0,
+            colours().heatAt(range.positionOf(std::lerp(range.low, range.high, stop / 4.0), m_map->scaling)));
     }
     painter.setPen(Qt::NoPen);
     painter.setBrush(gradient);
@@ -199,7 +199,8 @@ void LayerMapView::drawHeading(QPainter& painter, std::size_t panel) const
         widest = std::max(widest, painter.fontMetrics().horizontalAdvance(oneLine(column)));
     }
     const double cell = cellWidth(panel);
-    const auto stride = static_cast<std::size_t>(std::ceil((std::min(widest, px(72)) + px(4)) / cell));
+    const auto stride =
+        static_cast<std::size_t>(std::ceil((std::min(widest, px(cell >= px(48) ? 44 : 72)) + px(4)) / cell));
     const auto pointed = m_hovered ? m_hovered : m_current;
     for (std::size_t column = 0; column < columns.size(); column += stride) {
         const bool isPointed = pointed && pointed->panel == panel && pointed->column == column;

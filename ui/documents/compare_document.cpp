@@ -15,11 +15,27 @@
 
 namespace ckptview::ui {
 
-CompareDocument::CompareDocument(Side a, Side b)
+CompareDocument::CompareDocument(Side a, Side b, const QJsonObject& choices)
     : m_sides{std::move(a), std::move(b)}
 {
+    m_sides[0].restore(choices["a"].toObject());
+    m_sides[1].restore(choices["b"].toObject());
     m_sides[1].options.view = m_sides[0].options.view;
+    const auto tolerance = [&](const char* key) {
+        return choices[key].isDouble() ? std::optional(choices[key].toDouble()) : std::nullopt;
+    };
+    m_options = {choices["all"].toBool(), tolerance("atol"), tolerance("rtol")};
+    m_mapping = choices["mapping"].toString();
     reload();
+}
+
+QJsonObject CompareDocument::choices() const
+{
+    const auto tolerance = [](std::optional<double> value) {
+        return value ? QJsonValue(*value) : QJsonValue();
+    };
+    return {{"a", m_sides[0].choices()}, {"b", m_sides[1].choices()}, {"all", m_options.all},
+        {"atol", tolerance(m_options.atol)}, {"rtol", tolerance(m_options.rtol)}, {"mapping", m_mapping}};
 }
 
 CompareDocument::~CompareDocument()
@@ -52,7 +68,8 @@ void CompareDocument::compare()
     m_resultsJob.cancel();
     showIdle("Pairing names");
     m_loadJob.start(
-        [sides = m_sides, surveys = m_surveys, options = m_options]() mutable {
+        [sides = m_sides, surveys = m_surveys, options = m_options, mapping = m_mapping]() mutable {
+            options.renamings = renamingsIn(mapping);
             for (const std::size_t side : {0, 1}) {
                 if (!surveys.at(side)) {
                     surveys.at(side) = sides.at(side).open();

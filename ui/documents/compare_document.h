@@ -19,7 +19,9 @@ class CompareDocument final : public Document {
 public:
     using Side = Source;
 
-    CompareDocument(Side a, Side b);
+    /// `choices` is what choices() gave, or empty.
+    CompareDocument(Side a, Side b, const QJsonObject& choices);
+    QJsonObject choices() const;
     ~CompareDocument() override;
 
     const std::array<Side, 2>& sides() const { return m_sides; }

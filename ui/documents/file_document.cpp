@@ -82,10 +82,14 @@ void FileDocument::reload()
             }
         },
         [this](const Failure& failure) {
-            // So that trying again shows the file by itself.
             m_source.options.model.reset();
-            m_source.base.clear();
-            showFailure(failure);
+            if (std::exchange(m_source.base, {}).isEmpty()) {
+                showFailure(failure);
+            } else {
+                // A base that does not fit is no fault of the adapter's.
+                reload();
+                showError(this, failure.message);
+            }
         });
 }
 

@@ -4,10 +4,36 @@
 #include "ui/widgets/controls.h"
 
 #include <QMenu>
+#include <QTabBar>
 
 #include <utility>
 
 namespace ckptview::ui {
+
+namespace {
+
+/// In a narrow window, drops the buttons whose commands are in the menus too, so that the pages stay in
+/// sight.
+class PageTabs final : public QTabWidget {
+public:
+    std::vector<QWidget*> spare;
+
+private:
+    void resizeEvent(QResizeEvent* event) override
+    {
+        int room = width() - tabBar()->sizeHint().width() - cornerWidget()->sizeHint().width();
+        for (const auto* button : spare) {
+            room += button->isHidden() ? 0 : button->sizeHint().width() + px(kGap);
+        }
+        for (auto* button : spare) {
+            room -= button->sizeHint().width() + px(kGap);
+            button->setVisible(room >= 0);
+        }
+        QTabWidget::resizeEvent(event);
+    }
+};
+
+} // namespace
 
 QPushButton* commandButton(Document* document, const QString& text, const QString& command)
 {
@@ -39,7 +65,10 @@ QTabWidget* pageTabsOf(Document* document, std::initializer_list<QWidget*> butto
     auto* corner = panelOf(row);
     row->setContentsMargins(0, 0, px(kPadding), px(4));
 
-    auto* tabs = new QTabWidget;
+    auto* tabs = new PageTabs;
+    std::ranges::copy_if(buttons, std::back_inserter(tabs->spare),
+        [](const QWidget* button) { return button->objectName().endsWith("Button"); });
+    tabs->spare.push_back(exporter);
     tabs->setAccessibleName("Pages");
     tabs->setDocumentMode(true);
     tabs->setCornerWidget(corner);

@@ -25,14 +25,15 @@ SizesDocument::SizesDocument(std::function<std::vector<SurveyPtr>()> openFiles)
 
 void SizesDocument::reload()
 {
-    m_view->setTable(sizeTable(m_openFiles()));
+    m_shown = m_openFiles();
+    showIdle(std::erase(m_shown, nullptr) > 0 ? "More files are being opened…" : "");
+    m_view->setTable(sizeTable(m_shown));
 }
 
 std::function<Report()> SizesDocument::reporter() const
 {
-    return [surveys = m_openFiles()] {
-        return Report{.title = "Sizes side by side", .tables = {sizeTable(surveys)}};
-    };
+    return
+        [surveys = m_shown] { return Report{.title = "Sizes side by side", .tables = {sizeTable(surveys)}}; };
 }
 
 } // namespace ckptview::ui

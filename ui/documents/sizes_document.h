@@ -11,6 +11,7 @@ class SizesDocument final : public Document {
     Q_OBJECT
 
 public:
+    /// `openFiles` has a null for each that is still being opened.
     explicit SizesDocument(std::function<std::vector<SurveyPtr>()> openFiles);
 
     QString title() const override { return "Sizes"; }
@@ -20,6 +21,7 @@ public:
 
 private:
     std::function<std::vector<SurveyPtr>()> m_openFiles;
+    std::vector<SurveyPtr> m_shown;
     TableView* m_view;
 };
 

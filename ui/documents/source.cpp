@@ -16,6 +16,23 @@ SurveyPtr Source::open() const
     return withAdapter(survey, openCheckpoint(toPath(path)));
 }
 
+QJsonObject Source::choices() const
+{
+    return {{"network", options.model ? QJsonValue(qs(*options.model)) : QJsonValue()},
+        {"stored", options.view == ckptview::View::Stored}, {"base", base}};
+}
+
+void Source::restore(const QJsonObject& choices)
+{
+    if (choices.isEmpty()) {
+        return;
+    }
+    options.model = choices["network"].isString() ? std::optional(choices["network"].toString().toStdString())
+                                                  : std::nullopt;
+    options.view = choices["stored"].toBool() ? ckptview::View::Stored : ckptview::View::Decoded;
+    base = choices["base"].toString();
+}
+
 QString Source::name() const
 {
     return (base.isEmpty() ? "" : oneLine(fileNameOf(toPath(base))) + " + ")

@@ -2,6 +2,7 @@
 
 #include "core/analysis/survey.h"
 
+#include <QJsonObject>
 #include <QString>
 
 namespace ckptview::ui {
@@ -15,6 +16,9 @@ struct Source {
 
     /// Reads the indexes, so not on the UI thread.
     SurveyPtr open() const;
+    /// What the user chose beside the path, for the next start.
+    QJsonObject choices() const;
+    void restore(const QJsonObject& choices);
     /// "epoch_3.pth", or "llama + adapter".
     QString name() const;
 };

@@ -73,6 +73,7 @@ std::shared_ptr<const ArrangedTable> ArrangedTable::of(Table table, const Arrang
     if (!kept.empty() && table.restricted) {
         auto narrowed = table.restricted(kept);
         narrowed.order = table.order;
+        narrowed.outline = table.outline;
         table = std::move(narrowed);
     }
     arranged->arrangement = Arrangement(table,
@@ -81,14 +82,7 @@ std::shared_ptr<const ArrangedTable> ArrangedTable::of(Table table, const Arrang
     for (std::size_t index = 0; index < table.columns.size(); ++index) {
         const auto& column = table.columns[index];
         auto& longest = arranged->longest.emplace_back();
-        for (NodeId node = 0; column.unit == Unit::Change && node < table.nodes(); ++node) {
-            const double change = arranged->arrangement.positionOf(node) == kTopNode
-                ? 0
-                : column.cell(node).number().value_or(0);
-            auto& largest =
-                arranged->largestChanges[table.outline ? table.outline->parentOf(node) : kTopNode];
-            largest = std::isfinite(change) ? std::max(largest, change) : largest;
-        }
+
         if (column.shown == Shown::Nowhere) {
             continue;
         }
@@ -136,6 +130,18 @@ void TableModel::show(std::shared_ptr<const ArrangedTable> arranged, bool keepsL
     if (!keepsLayout) {
         endResetModel();
     }
+}
+
+bool TableModel::scaleBarsTo(const std::vector<NodeId>& nodes)
+{
+    const auto& columns = m_arranged->table.columns;
+    const auto column = std::ranges::find(columns, Unit::Change, &Column::unit);
+    double largest = 0;
+    for (const auto node : nodes) {
+        const double change = column == columns.end() ? 0 : column->cell(node).number().value_or(0);
+        largest = std::isfinite(change) ? std::max(largest, change) : largest;
+    }
+    return largest > 0 && std::exchange(m_fullBar, largest) != largest;
 }
 
 QModelIndex TableModel::indexOf(NodeId node) const

@@ -4,8 +4,6 @@
 
 #include <QAbstractItemModel>
 
-#include <unordered_map>
-
 namespace ckptview::ui {
 
 /// A table as one view shows it. Prepared off the UI thread, and immutable afterwards.
@@ -14,9 +12,6 @@ struct ArrangedTable {
     Arrangement arrangement;
     /// For each of the table's columns, its longest text among a sample; nothing if it is not worth showing.
     std::vector<std::optional<std::string>> longest;
-
-    /// For the top and for each branch, the largest finite change among its children.
-    std::unordered_map<NodeId, double> largestChanges;
 
     static std::shared_ptr<const ArrangedTable> of(Table table, const ArrangeOptions& options);
 };
@@ -35,8 +30,8 @@ public:
     /// With `keepsLayout`, only the cells differ from before, and the view keeps its state.
     void show(std::shared_ptr<const ArrangedTable> arranged, bool keepsLayout);
     const std::shared_ptr<const ArrangedTable>& arranged() const { return m_arranged; }
-    /// The change that fills a bar.
-    void setFullBar(double change) { m_fullBar = change > 0 ? change : 1; }
+    /// Makes the largest change among these fill its bar. False if it did already.
+    bool scaleBarsTo(const std::vector<NodeId>& nodes);
 
     static NodeId nodeOf(const QModelIndex& index)
     {

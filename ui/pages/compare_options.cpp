@@ -29,6 +29,15 @@ std::optional<double> toleranceIn(const QLineEdit* edit)
 
 } // namespace
 
+std::vector<Renaming> renamingsIn(const QString& mapping)
+{
+    std::vector<Renaming> renamings;
+    for (const auto& rule : mapping.split(' ', Qt::SkipEmptyParts)) {
+        renamings.emplace_back(rule.toStdString());
+    }
+    return renamings;
+}
+
 CompareOptions::CompareOptions(const DiffOptions& options, const QString& mapping)
     : QPushButton(glyphIcon(Glyph::Options), "Options")
     , m_atol(new QLineEdit(options.atol ? QString::number(*options.atol) : ""))
@@ -103,16 +112,16 @@ QString CompareOptions::summary() const
 void CompareOptions::read()
 {
     try {
-        DiffOptions options{m_all->isChecked(), toleranceIn(m_atol), toleranceIn(m_rtol)};
-        for (const auto& rule : m_mapping->text().split(' ', Qt::SkipEmptyParts)) {
-            options.renamings.emplace_back(rule.toStdString());
-        }
+        const DiffOptions options{
+            m_all->isChecked(), toleranceIn(m_atol), toleranceIn(m_rtol), renamingsIn(m_mapping->text())};
         m_problem->hide();
         if (std::exchange(m_applied, typed()) != m_applied) {
             Q_EMIT optionsChosen(options, m_mapping->text());
         }
     } catch (const Error& error) {
         setOrHide(m_problem, "⚠ Not applied. " + oneLine(error.what()));
+        m_problem->window()->resize(
+            m_problem->window()->width(), m_problem->window()->heightForWidth(m_problem->window()->width()));
     }
 }
 

@@ -9,6 +9,9 @@
 
 namespace ckptview::ui {
 
+/// Of rules with spaces between them. Throws Error for one that is not REGEX=REPLACEMENT.
+std::vector<Renaming> renamingsIn(const QString& mapping);
+
 /// A button that opens the tolerances and the name map of a comparison.
 class CompareOptions final : public QPushButton {
     Q_OBJECT

@@ -277,6 +277,7 @@ void ComparePage::present(PreparedDiff prepared)
 void ComparePage::applyOrder(int order)
 {
     m_order->setCurrent(order);
+    m_view->showTop();
     m_view->setFlat(order == 1);
     m_view->sortBy(order == 1 ? "rel_l2" : "", Qt::DescendingOrder);
 }

@@ -29,7 +29,13 @@ Checked Checked::of(const Survey& survey, const ScanResults& scan, const Finding
     checked.headline = qs(findingSummary(findings)) + (scan.isComplete ? "." : " so far.");
     checked.coverage = oneLine(coverageOf(survey, &scan));
     for (const auto& warning : survey.warnings) {
-        checked.warnings << "⚠ " + oneLine(warning);
+        // Many are findings too, in the same words or with another ending.
+        constexpr std::size_t kTellingLength = 40;
+        const auto start = std::string_view(warning).substr(0, kTellingLength);
+        if (std::ranges::none_of(
+                findings, [&](const Finding& finding) { return finding.seen.starts_with(start); })) {
+            checked.warnings << "⚠ " + oneLine(warning);
+        }
     }
     if (const auto adapter = adapterShownBy(survey); adapter && !adapterNote(*adapter).empty()) {
         checked.warnings << "⚠ " + oneLine(adapterNote(*adapter));

@@ -75,6 +75,7 @@ void LayerSection::refresh()
             const auto& map = result.second;
             m_grid = result.first;
             m_caption->setText(qs(map->caption())
+                + (m_survey->totals.buffers > 0 && updateChoice() < 0 ? "; without buffers" : "")
                 + (m_scan->isComplete || updateChoice() >= 0 ? "" : "; grey is not read yet"));
             m_legend->setMap(*map);
             m_view->setMap(map);

@@ -81,7 +81,7 @@ void ModuleSection::show()
     const bool isByKind =
         m_isByKind.value_or(!options.rules && !options.depth && kindsSayMore(*m_prepared.byKind));
     m_mode->setCurrent(isByKind ? 0 : 1);
-    m_caption->setText(isByKind ? "layers added up" : "");
+    m_caption->setText(isByKind ? "layers added up" : m_survey->totals.buffers > 0 ? "without buffers" : "");
     m_treemap->setMap(isByKind ? m_prepared.byKind : m_prepared.byGroup);
     m_table->setTable(isByKind ? kindTable(m_prepared.byKind) : m_prepared.groups);
     m_crossCuts->setTable(m_prepared.crossCuts);

@@ -27,8 +27,11 @@ OverviewPage::OverviewPage()
     , m_magnitudeCaption(dimLabel())
     , m_memoryAside(asideLabel())
     , m_memory(new BarList(false))
+    , m_noModel(dimLabel(
+          "This file holds no model's parameters. Tensors, Training and Contents show what it does hold."))
 {
     auto* magnitudeTitle = asideLabel("Values by magnitude");
+    magnitudeTitle->setObjectName("magnitudeTitle");
     for (auto* label : {magnitudeTitle, m_magnitudeCaption}) {
         label->setFont(fontOf(Type::Caption));
     }
@@ -44,7 +47,10 @@ OverviewPage::OverviewPage()
     m_lower = ruledOf(Qt::Horizontal, {{m_modules->picture(), 46}, {side, 54}});
     auto* figures = sectionOf(columnOf({m_figures}));
     figures->layout()->setContentsMargins(px(kPadding), px(12), px(kPadding), px(12));
-    auto* column = columnOf({m_findings, figures, ruleOf(Qt::Horizontal), m_layers, {m_lower, 1}});
+    auto* column = columnOf(
+        {m_findings, figures, ruleOf(Qt::Horizontal), m_layers, {panelOf(m_lower), 1}, {m_noModel, 1}});
+    m_noModel->setAlignment(Qt::AlignCenter);
+    m_noModel->hide();
     column->setSpacing(0);
     setLayout(ruledOf(Qt::Vertical, {scrolling(panelOf(column))}));
     m_roles->hide();
@@ -113,7 +119,11 @@ void OverviewPage::present(bool isNewSurvey)
         m_hasMagnitudes = false;
         m_magnitudeJob.cancel();
         m_modules->present(survey());
+        m_lower->parentWidget()->setVisible(survey()->hasModel());
+        m_noModel->setHidden(survey()->hasModel());
         m_modules->picture()->setVisible(hasParameters);
+        m_magnitudes->parentWidget()->findChild<QLabel*>("magnitudeTitle")->setVisible(hasParameters);
+        m_magnitudeCaption->setVisible(hasParameters);
         m_dtypes->setTable(dtypeTable(*survey()));
         const auto holds = [this](Role role) {
             return survey()->roles.at(static_cast<std::size_t>(role)).sizeBytes > 0;

@@ -51,6 +51,7 @@ private:
     QLabel* m_magnitudeCaption;
     QLabel* m_memoryAside;
     BarList* m_memory;
+    QLabel* m_noModel;
     QBoxLayout* m_lower = nullptr;
 };
 

@@ -108,6 +108,9 @@ void TensorsPage::showOnly(const QString& title, const std::vector<TensorId>& te
     m_only->setText(withoutMnemonics(fontMetrics().elidedText(title, Qt::ElideLeft, px(200))));
     m_only->setChecked(true);
     applyFilters();
+    m_view->showTop();
+    m_inspector->hide();
+    m_view->setCurrentIndex({});
     m_view->setFocus();
 }
 
@@ -140,6 +143,9 @@ void TensorsPage::applyFilters()
 {
     m_only->setVisible(m_only->isChecked());
     const auto chosen = m_only->isChecked() ? m_chosen : nullptr;
+    // One tensor from each block would stand under branches that say the same again.
+    constexpr std::ptrdiff_t kMostListedFlat = 200;
+    m_view->setFlat(chosen && std::ranges::count(*chosen, true) <= kMostListedFlat);
     const auto results = m_nonFinite->isChecked() ? scan() : nullptr;
     if (chosen || results) {
         m_view->setRowFilter([chosen, results](std::size_t row) {

@@ -10,7 +10,7 @@ namespace ckptview::ui {
 NetworkChooser::NetworkChooser()
 {
     setAccessibleName("Network");
-    view()->setMinimumWidth(px(300));
+    view()->setMinimumWidth(px(220));
     connect(this, &QComboBox::activated, this, [this](int index) {
         auto options = m_options;
         options.model = itemData(index).toString().toStdString();
@@ -28,10 +28,11 @@ void NetworkChooser::setSurvey(const Survey& survey)
         if (index >= kMostListedNetworks && index != survey.chosenNetwork) {
             continue;
         }
-        addItem(QString("%1 (%2%3)")
-                    .arg(network.path.empty() ? "The top level" : oneLine(network.path),
-                        qs(humanCount(network.elements)), network.isEma ? ", an average" : ""),
-            qs(network.path));
+        const auto name = network.path.empty() ? "The top level" : oneLine(network.path);
+        const auto size =
+            qs(counted(network.elements, "element")) + (network.isEma ? ", a moving average" : "");
+        addItem(name, qs(network.path));
+        setItemData(count() - 1, size, Qt::ToolTipRole);
         if (index == survey.chosenNetwork) {
             setCurrentIndex(count() - 1);
         }

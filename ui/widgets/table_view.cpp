@@ -10,6 +10,7 @@
 #include <QPainter>
 #include <QScopedValueRollback>
 #include <QScrollBar>
+#include <QTimer>
 
 #include <numeric>
 
@@ -103,16 +104,7 @@ void TableView::fitToRows(int most)
 /// Follows a change in which rows are unfolded.
 void TableView::refit()
 {
-    const auto& changes = arranged().largestChanges;
-    double largest = changes.contains(kTopNode) ? changes.at(kTopNode) : 0;
-    for (const auto branch : m_open) {
-        auto above = changes.contains(branch) ? branch : 0;
-        while (m_open.contains(above)) {
-            above = arranged().table.outline->parentOf(above);
-        }
-        largest = above == kTopNode ? std::max(largest, changes.at(branch)) : largest;
-    }
-    m_model->setFullBar(largest);
+
     viewport()->update();
     header()->viewport()->update();
     if (m_mostRows > 0) {
@@ -140,7 +132,6 @@ void TableView::arrange(Change change)
         [table = m_table, options = m_options, shown = m_model->arranged(), isFlat = m_isFlat]() mutable {
             if (isFlat) {
                 table.outline = nullptr;
-                table.restricted = nullptr;
             }
             auto next = ArrangedTable::of(table, options);
             return std::pair(next, hasSameLayout(*next, *shown));
@@ -193,6 +184,9 @@ void TableView::present(const std::shared_ptr<const ArrangedTable>& next, bool k
         }
     }
     refit();
+    if (std::exchange(m_wantsTop, false)) {
+        scrollToTop();
+    }
     if (const auto wanted = std::exchange(m_wanted, std::nullopt)) {
         select(*wanted);
     } else if (currentNode() != before || (!keepsLayout && !sameTable)) {
@@ -252,8 +246,9 @@ void TableView::makeWide(const QString& name)
 
 void TableView::setFlat(bool isFlat)
 {
-    m_isFlat = isFlat;
-    arrange(Change::Rows);
+    if (std::exchange(m_isFlat, isFlat) != isFlat) {
+        arrange(Change::Rows);
+    }
 }
 
 void TableView::activateByClick()
@@ -317,14 +312,20 @@ std::vector<NodeId> TableView::selectedNodes() const
     return nodes;
 }
 
-std::vector<NodeId> TableView::rowsInSight() const
+std::vector<NodeId> TableView::nodesOnScreen() const
 {
-    constexpr std::size_t kMostRows = 500;
     std::vector<NodeId> nodes;
     for (auto index = indexAt({0, 0}); index.isValid() && visualRect(index).top() < viewport()->height();
         index = indexBelow(index)) {
         nodes.push_back(TableModel::nodeOf(index));
     }
+    return nodes;
+}
+
+std::vector<NodeId> TableView::rowsInSight() const
+{
+    constexpr std::size_t kMostRows = 500;
+    auto nodes = nodesOnScreen();
     std::vector<NodeId> rows;
     for (std::size_t i = 0; i < nodes.size() && rows.size() < kMostRows; ++i) {
         const auto children = arranged().arrangement.childrenOf(nodes[i]);
@@ -422,6 +423,10 @@ void TableView::resizeEvent(QResizeEvent* event)
 
 void TableView::paintEvent(QPaintEvent* event)
 {
+    if (m_model->scaleBarsTo(nodesOnScreen())) {
+        // A scroll repaints only the rows that it uncovers.
+        QTimer::singleShot(0, viewport(), qOverload<>(&QWidget::update));
+    }
     RowView::paintEvent(event);
     if (m_model->rowCount() > 0) {
         return;

@@ -33,6 +33,8 @@ public:
     void fillColumnMenu(QMenu& menu) { m_columns.fillMenu(menu); }
     /// Lists the rows without their outline.
     void setFlat(bool isFlat);
+    /// Scrolls to the first row once pending changes are shown.
+    void showTop() { m_wantsTop = true; }
     /// For rows that are links.
     void activateByClick();
 
@@ -64,6 +66,7 @@ private:
     void present(const std::shared_ptr<const ArrangedTable>& next, bool keepsLayout);
     void openFirstBranches();
     void refit();
+    std::vector<NodeId> nodesOnScreen() const;
     void updateGeometries() override;
     void scrollContentsBy(int dx, int dy) override;
     void drawRow(
@@ -86,6 +89,7 @@ private:
     bool m_isStale = false;
     bool m_isAdjusting = false;
     bool m_isFlat = false;
+    bool m_wantsTop = false;
 };
 
 } // namespace ckptview::ui

@@ -94,13 +94,20 @@ std::string outstandingChange(const Diff& diff)
     constexpr std::size_t kFewestForMedian = 5;
     constexpr double kOutstanding = 10;
     std::vector<std::string> changed;
+    // With "*" for the number of a block, and how many of each there are and have changed.
+    std::map<std::string, std::pair<std::size_t, std::size_t>> kinds;
     // Matrices only: a bias that starts near zero always changes greatly.
     std::vector<std::pair<double, std::size_t>> changes;
     for (std::size_t row = 0; row < diff.rows.size(); ++row) {
         const auto& result = diff.rows[row];
+        const auto place = blockPlaceOf(diff.plan->pairs[row].name);
+        auto& [all, moved] =
+            kinds[place ? place->stack + "." + std::string(place->kind) : diff.plan->pairs[row].name];
+        ++all;
         if (result.status != Status::Changed) {
             continue;
         }
+        ++moved;
         if (changed.size() <= kMostNamed) {
             changed.push_back(diff.plan->pairs[row].name);
         }
@@ -111,6 +118,17 @@ std::string outstandingChange(const Diff& diff)
     }
     if (changed.size() <= kMostNamed && 2 * changed.size() < diff.rows.size()) {
         return changed.empty() ? "" : "only " + listed(changed);
+    }
+    const auto kindCount = kinds.size();
+    std::erase_if(kinds, [](const auto& kind) { return kind.second.second == 0; });
+    if (kinds.size() <= kMostNamed + 1 && 2 * kinds.size() < kindCount
+        && std::ranges::all_of(
+            kinds, [](const auto& kind) { return kind.second.first == kind.second.second; })) {
+        changed.clear();
+        for (const auto& kind : kinds) {
+            changed.push_back(kind.first);
+        }
+        return "only " + joined(changed, ", ");
     }
     std::ranges::sort(changes);
     const double median = changes.size() < kFewestForMedian ? 0 : changes[changes.size() / 2].first;
