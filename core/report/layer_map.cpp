@@ -179,10 +179,10 @@ LayerMapPtr layerMapOf(LayerGridPtr grid, std::string figure, LayerMap::Scaling 
     return map;
 }
 
-double LayerMap::Range::positionOf(double value, Scaling scaling) const
+double LayerMap::Range::positionOf(double value, Scaling kind) const
 {
     constexpr double kLeastSpread = 0.1;
-    const bool isLogarithmic = scaling == Scaling::Shared;
+    const bool isLogarithmic = kind == Scaling::Shared;
     const auto place = [isLogarithmic](double each) { return isLogarithmic ? std::log(each) : each / 2; };
     if (value < low || (low == 0 && high == 0)) {
         return 0;

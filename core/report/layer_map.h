@@ -62,7 +62,7 @@ struct LayerMap {
         bool isEmpty() const { return low > high; }
         /// From 0 to 1. Values that are nearly equal keep to the middle, since a colour would blow up the
         /// gap.
-        double positionOf(double value, Scaling scaling) const;
+        double positionOf(double value, Scaling kind) const;
     };
     struct Row {
         std::vector<Cell> cells;

@@ -93,7 +93,7 @@ private Q_SLOTS:
         // A tab that comes back is the same comparison.
         type(driver, "atol", "2");
         driver.trigger("Close tab");
-        driver.trigger("Reopen closed tab");
+        driver.trigger("Reopen a closed tab");
         QVERIFY(driver.labels().contains("B is a moving average"));
         QCOMPARE(test::columnOf(driver.find<TableView>("tensors"), "status"), QStringList{"close"});
     }
