@@ -115,7 +115,7 @@ private slots:
     {
         const test::ScratchFolder folder;
         const auto code = codeFor(*twoAdapters(folder));
-        QVERIFY(code.contains("set_peft_model_state_dict(model, checkpoint,"));
+        QVERIFY(code.contains("PeftModel.from_pretrained(base, "));
         QVERIFY(!code.contains("strict=False"));
         QVERIFY(code.contains("\"wide\" are not loaded"));
     }
