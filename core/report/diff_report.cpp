@@ -4,6 +4,7 @@
 #include "core/analysis/compare/verdict.h"
 #include "core/io/text.h"
 #include "core/report/change_map.h"
+#include "core/report/overview_report.h"
 #include "core/report/tensor_table.h"
 
 #include <fmt/format.h>
@@ -101,7 +102,7 @@ void addSideColumns(Table& table, const DiffPtr& diff)
     });
     add("", "Type", Shown::Everywhere, [](const Diff& of, std::size_t row) {
         return bothSides(of.plan->arrayA(row), of.plan->arrayB(row),
-            [](const Array& array) { return std::string(array.dtypeName()); });
+            [](const Array& array) { return std::string(typeTitleOf(array)); });
     });
     add("", "Note", Shown::Everywhere, hintText);
     for (const bool isA : {true, false}) {

@@ -25,7 +25,8 @@ void addSvgBox(SvgPlot& plot, Box box, std::string_view style, std::string_view 
     }
     plot.out += fmt::format(
         R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" rx="2" style="{}"><title>{}</title></rect>)",
-        box.x, box.y, std::max(box.width, 0.5), std::max(box.height, 0.5), style, title);
+        box.x, box.y, std::max(box.width, 1.0), box.height > 0 ? std::max(box.height, 1.0) : 0.0, style,
+        title);
 }
 
 void addSvgMapRow(
@@ -46,8 +47,8 @@ void addSvgMapRow(
                         : cell.state == State::NonFinite ? "var(--error)"
                                                          : "#8883"),
             map.textOf(panel, index, column));
-        const auto text =
-            cell.state == State::Value ? shortNumber(cell.value, 2) : std::string(symbolOf(cell.state));
+        const auto text = cell.state == State::Value ? shortNumber(cell.value, width > 60 ? 3 : 2)
+                                                     : std::string(symbolOf(cell.state));
         if (!text.empty()
             && static_cast<double>(cell.state == State::Value ? text.size() : 1) * kPictureLetterWidth
                 < width - gap

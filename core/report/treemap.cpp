@@ -111,6 +111,8 @@ std::string_view moduleOfParameter(std::string_view name)
 /// The last part, with those before it while it says nothing alone.
 std::string_view shortModuleName(std::string_view module)
 {
+    // An adapter's two factors are one tile, under their layer's name.
+    module = module.substr(0, module.find(".lora_"));
     auto rest = module;
     while (contains(rest, ".")
         && (parseUnsigned(lastPart(rest, '.')) || isOneOf(lastPart(rest, '.'), {"dense", "default"}))) {

@@ -50,7 +50,7 @@ void TreemapView::drawWords(QPainter& painter, const PlacedTile& placed, const Q
 {
     const auto& tile = *placed.tile;
     const bool isGroup = placed.tile == placed.group;
-    const int margin = px(placed.box.width < px(80) ? 3 : 7);
+    const int margin = px(placed.box.width < px(64) ? 3 : 7);
     auto box = rectOfTile(placed).adjusted(margin, 0, -margin, 0);
     if (box.width() < px(22) || box.height() < px(16)) {
         return;

@@ -22,8 +22,10 @@ public:
             }
         }
         visit(checkpoint.root(), "");
+        // GGUF has its metadata in the tree as well.
+        const auto inTree = checkpoint.root()["metadata"];
         for (const auto& [key, value] : checkpoint.metadata) {
-            if (key != "records") {
+            if (key != "records" && !inTree[key]) {
                 m_settings.emplace_back("metadata/" + key, value);
             }
         }
