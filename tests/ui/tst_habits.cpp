@@ -186,7 +186,7 @@ private Q_SLOTS:
         QVERIFY(after.contains("session"));
         // With the same version, the released program still reads the file too.
         QCOMPARE(after.value("version").toInt(), before.value("version").toInt());
-for (const auto* key : {"recent", "theme"}) {
+        for (const auto* key : {"recent", "theme"}) {
             QCOMPARE(after.value(key).toStringList(), before.value(key).toStringList());
         }
     }
