@@ -20,6 +20,9 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 set(CPACK_DEBIAN_CLI_PACKAGE_NAME ckptview-cli)
+# It is loaded only when it is needed, so dpkg-shlibdeps cannot see it.
+set(curl_packages "libcurl4 | libcurl4t64, ca-certificates")
+set(CPACK_DEBIAN_CLI_PACKAGE_DEPENDS "${curl_packages}")
 set(CPACK_DEBIAN_CLI_DESCRIPTION "inspect, compare and convert machine-learning checkpoints
 Reads PyTorch, safetensors, MindSpore, ONNX, GGUF and NumPy files without
 Python, and without running any code from them. Reports are text, JSON or CSV.
@@ -29,7 +32,7 @@ This package holds the command line, which needs no Qt and no display.")
 set(CPACK_DEBIAN_WINDOW_PACKAGE_NAME ckptview)
 # What dpkg-shlibdeps cannot see: a font, and the triggers behind a double-click.
 set(CPACK_DEBIAN_WINDOW_PACKAGE_DEPENDS
-    "fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
+    "${curl_packages}, fonts-dejavu-core, desktop-file-utils, shared-mime-info, hicolor-icon-theme")
 # Outside the large desktops, xdg-open knows our types only through libfile-mimeinfo-perl.
 set(CPACK_DEBIAN_WINDOW_PACKAGE_RECOMMENDS "ckptview-cli, fonts-inter, qt6-wayland, libfile-mimeinfo-perl")
 set(CPACK_DEBIAN_WINDOW_DESCRIPTION "desktop browser for machine-learning checkpoints

@@ -12,6 +12,7 @@ LAYERS = [
     "core/conventions/",
     "core/numerics/",
     "core/formats/",
+    "core/remote/",
     "core/logs/",
     "core/layouts/",
     "core/weights/",

@@ -15,7 +15,7 @@ function(ckptview_add_tests folder)
     set(launcher "")
     if(CKPTVIEW_SANITIZE STREQUAL "thread")
         # The classes in which threads share state. They must start no process: QProcess upsets the sanitizer.
-        list(FILTER sources INCLUDE REGEX "/(main|(convert|diff|run|scan|shortage)_test)\\.cpp$")
+        list(FILTER sources INCLUDE REGEX "/(main|(convert|diff|remote|run|scan|shortage)_test)\\.cpp$")
         set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/start_under_tsan)
     endif()
     add_executable(${program} ${sources})
@@ -37,6 +37,12 @@ function(ckptview_add_tests folder)
 endfunction()
 
 ckptview_add_tests(core PkgConfig::TestLibraries)
+
+find_program(CKPTVIEW_PYTHON3 python3)
+if(CKPTVIEW_PYTHON3 AND NOT CKPTVIEW_SANITIZE STREQUAL "thread")
+    add_test(NAME remote COMMAND ${CKPTVIEW_PYTHON3} -B ${CMAKE_CURRENT_SOURCE_DIR}/remote/test_remote.py)
+    set_tests_properties(remote PROPERTIES TIMEOUT 600 ENVIRONMENT CKPTVIEW_CLI=$<TARGET_FILE:ckptview-cli>)
+endif()
 
 if(CKPTVIEW_WINDOW)
     ckptview_add_tests(ui ckptview_ui)

@@ -7,6 +7,7 @@
 #include "core/io/process.h"
 #include "core/io/text.h"
 #include "core/layouts/opening.h"
+#include "core/remote/locations.h"
 #include "core/report/html_report.h"
 
 #include <CLI/CLI.hpp>
@@ -166,6 +167,27 @@ SurveyPtr Opening::open(const std::string& path, View usual) const
     static auto* const opened = new std::vector<SurveyPtr>;
     const auto survey = surveyOf(openCheckpoint(path), std::move(options));
     return opened->emplace_back(adapter.empty() ? survey : withAdapter(survey, openCheckpoint(adapter)));
+}
+
+void announceFetch(std::uint64_t sizeBytes, std::string_view bound)
+{
+    if (sizeBytes > 0) {
+        printError(
+            fmt::format("this fetches {} {} ({})", bound, humanBytes(sizeBytes), counted(sizeBytes, "byte")));
+    }
+}
+
+std::uint64_t bytesToFetch(const Checkpoint& checkpoint, const std::function<bool(TensorId)>& wants)
+{
+    if (!isRemote(checkpoint.path)) {
+        return 0;
+    }
+    std::uint64_t total = 0;
+    for (TensorId id{}; wants && id < checkpoint.tensorCount(); ++id) {
+        const auto twin = checkpoint.tensors[id].tiedTo;
+        total += wants(id) && (twin == kNoTensor || !wants(twin)) ? checkpoint.array(id).sizeBytes : 0;
+    }
+    return wants ? std::min(total, checkpoint.sizeOnDiskBytes()) : checkpoint.sizeOnDiskBytes();
 }
 
 void withProgress(std::string_view label, const Progress& progress, const std::function<void()>& work)

@@ -18,11 +18,29 @@ struct DiffArguments {
     std::string adapterB;
     std::vector<std::string> maps;
     DiffOptions options;
+    bool fetchesAll = false;
     Output output;
 };
 
+std::uint64_t bytesToCompare(const DiffPlan& plan)
+{
+    std::uint64_t total = 0;
+    for (const bool isA : {true, false}) {
+        const auto& checkpoint = *(isA ? plan.a : plan.b)->checkpoint;
+        std::vector<bool> isRead(checkpoint.tensors.size());
+        for (const auto& pair : plan.pairs) {
+            if (const auto id = isA ? pair.a : pair.b; id != kNoTensor && !pair.isKnownSame) {
+                isRead[id] = true;
+            }
+        }
+        total += bytesToFetch(checkpoint, [&](TensorId id) -> bool { return isRead[id]; });
+    }
+    return total;
+}
+
 int runDiff(DiffArguments& arguments)
 {
+    arguments.options.trustsHashes = !arguments.fetchesAll;
     for (const auto& rule : arguments.maps) {
         arguments.options.renamings.emplace_back(rule);
     }
@@ -38,6 +56,7 @@ int runDiff(DiffArguments& arguments)
     const auto first = open(arguments.a, arguments.modelA, arguments.adapterA);
     const auto [a, b] = sidesToCompare(first, open(arguments.b, arguments.modelB, arguments.adapterB));
     Comparison comparison(a, b, arguments.options);
+    announceFetch(bytesToCompare(*comparison.results()->plan));
     withProgress("Comparing", comparison.progress(), [&] { comparison.run(); });
     const auto diff = comparison.results();
     if (arguments.output.json) {
@@ -74,6 +93,8 @@ void addCompareCommands(CLI::App& program)
             "--map", diffing->maps, "Rewrite the names that do not pair, on both sides; may be repeated")
         ->type_name("REGEX=REPLACEMENT")
         ->allow_extra_args(false);
+    diff.add_flag(
+        "--fetch-all", diffing->fetchesAll, "On the hub, also read files with the same hash on both sides");
     diffing->opening.addTo(diff, true);
     diffing->opening.addViewTo(diff, View::Decoded);
     diff.add_option_function<std::string>(

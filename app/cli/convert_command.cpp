@@ -1,6 +1,7 @@
 #include "app/cli/command.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/remote/locations.h"
 #include "core/report/conversion_report.h"
 
 #include <CLI/CLI.hpp>
@@ -37,6 +38,14 @@ int carryOut(Plan planned, const ConvertArguments& arguments)
         checkOutputs(planned, arguments.out);
         result.plan = std::move(planned);
     } else {
+        if (isRemote(arguments.input)) {
+            std::uint64_t sizeBytes = 0;
+            for (const auto& tensor : planned.tensors) {
+                sizeBytes += planned.survey->checkpoint->array(tensor.source).sizeBytes;
+            }
+            // They are read again to prove the result.
+            announceFetch(2 * sizeBytes, "up to about");
+        }
         Conversion conversion(std::move(planned), arguments.out, arguments.force);
         withProgress(
             [&] {

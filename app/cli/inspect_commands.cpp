@@ -40,6 +40,7 @@ void addTablesOnDemand(const SurveyPtr& survey, const std::string& wanted, std::
     add("adam_updates", [&] {
         Progress progress;
         std::shared_ptr<const AdamUpdates> updates;
+        announceFetch(bytesToFetch(*survey->checkpoint), "up to");
         withProgress("Reading", progress, [&] { updates = adamUpdatesOf(survey, progress); });
         std::ranges::for_each(updates->notes, printError);
         return adamUpdateTable(updates);
@@ -93,6 +94,7 @@ int runTensors(const InspectArguments& arguments)
     ScanResultsPtr results;
     if (arguments.stats) {
         Scan scan(survey->checkpoint, {.wants = wants});
+        announceFetch(bytesToFetch(*survey->checkpoint, wants));
         withProgress("Reading", scan.progress(), [&] { scan.run(); });
         results = scan.results();
     }
@@ -178,6 +180,7 @@ int runCheck(const InspectArguments& arguments)
 {
     const auto survey = arguments.opening.open(arguments.file, View::Decoded);
     Scan scan(survey->checkpoint, checkingOptions(*survey));
+    announceFetch(bytesToFetch(*survey->checkpoint));
     withProgress("Checking", scan.progress(), [&] { scan.run(); });
     const auto results = scan.results();
     const auto findings = std::make_shared<const std::vector<Finding>>(findingsOf(*survey, results.get()));

@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 #include "core/python/loader_code.h"
+#include "core/remote/locations.h"
 
 #include <CLI/CLI.hpp>
 
@@ -20,6 +21,10 @@ int runLoader(const LoaderArguments& arguments)
         kLoaderTargets, [&](LoaderTarget each) { return nameOf(each) == arguments.framework; });
     const auto target = named != kLoaderTargets.end() ? *named : loaderTargetsFor(*survey).front();
     const auto code = loadingCode(*survey, target);
+    if (isRemote(arguments.file)) {
+        printError(
+            "warning: the code loads a local file; download it, and put its path in place of the address");
+    }
     if (arguments.json) {
         writeJson({{"for", nameOf(target)}, {"code", code}}, {}, print);
     } else {

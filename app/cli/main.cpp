@@ -1,10 +1,29 @@
 #include "app/cli/command.h"
 #include "core/io/descriptor.h"
 #include "core/io/process.h"
+#include "core/remote/locations.h"
 
 #include <CLI/CLI.hpp>
 
 #include <cstdio>
+
+namespace {
+
+/// Last first, as the parser takes them. Addresses lose their signatures here, so that no message can quote
+/// one.
+std::vector<std::string> argumentsOf(int argc, char** argv)
+{
+    std::vector<std::string> arguments;
+    for (int i = 1; i < argc; ++i) {
+        const std::string text = argv[i];
+        const auto value = text.starts_with("--") ? text.find('=') + 1 : 0;
+        arguments.insert(
+            arguments.begin(), text.substr(0, value) + ckptview::publicNameOf(text.substr(value)));
+    }
+    return arguments;
+}
+
+} // namespace
 
 int main(int argc, char** argv)
 {
@@ -24,7 +43,7 @@ int main(int argc, char** argv)
         addOnnxCommands(program);
         addLoaderCommand(program);
         try {
-            program.parse(argc, argv);
+            program.parse(argumentsOf(argc, argv));
         } catch (const CLI::ParseError& error) {
             return program.exit(error) == 0 ? kDone : kFailed;
         }

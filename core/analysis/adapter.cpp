@@ -198,6 +198,9 @@ private:
                 }
             }
         } catch (const Error& error) {
+            if (error.isOutage()) {
+                throw;
+            }
             object(fmt::format("its settings cannot be read: {}", error.what()));
             m_settings.clear();
         }

@@ -2,9 +2,9 @@
 
 #include "core/formats/json.h"
 #include "core/io/error.h"
-#include "core/io/file_source.h"
 #include "core/io/resources.h"
 #include "core/io/text.h"
+#include "core/remote/locations.h"
 
 #include <fmt/format.h>
 
@@ -94,7 +94,7 @@ RuleSetPtr parseRules(std::string json, const std::string& defaultName)
 RuleSetPtr loadRules(const std::string& path)
 {
     try {
-        return parseRules(FileSource::open(path)->whole(), fileNameOf(path));
+        return parseRules(locationOf(path).open()->whole(), fileNameOf(path));
     } catch (const Error& error) {
         throw Error(path + ": " + error.what());
     }

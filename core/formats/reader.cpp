@@ -28,7 +28,7 @@ Input openOwnPart(Part& part)
     try {
         return openPart(part);
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Shortage) {
+        if (error.isOutage()) {
             throw error.at(part.name);
         }
         throw FormatError(error.kind(), fmt::format("{}: {}", part.name, error.what()));
@@ -56,13 +56,29 @@ Input openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view
         openPart(part);
         return openPart(checkpoint.addPart(std::move(part)), neighbour.depth);
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Shortage) {
+        if (error.isOutage()) {
             throw error.at(std::string(name));
         }
         throw FormatError(error.kind(),
             error.kind() == ErrorKind::Missing ? fmt::format("the file {} is missing", name)
                                                : fmt::format("{}: {}", name, error.what()));
     }
+}
+
+void expectNeighbours(const Input& input, const std::vector<std::string>& names)
+{
+    if (!hasScheme(input.location.path)) {
+        return;
+    }
+    std::vector<std::string> paths;
+    for (const auto& name : names) {
+        try {
+            paths.push_back(pathInside(input.location.parent().path, name));
+        } catch (const FormatError&) {
+            // Ignored: opening it reports the name.
+        }
+    }
+    input.location.store->openAhead(paths);
 }
 
 void noteTruncation(

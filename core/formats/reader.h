@@ -35,6 +35,9 @@ Input openOwnPart(Part& part);
 /// FormatError if the name leaves the input's folder, or the file is missing or closed to us.
 Input openNeighbour(Checkpoint& checkpoint, const Input& input, std::string_view name);
 
+/// A hint that openNeighbour() will be called for each of these.
+void expectNeighbours(const Input& input, const std::vector<std::string>& names);
+
 /// Records that the file is shorter than its index says; 0 if it is not known by how much.
 void noteTruncation(Checkpoint& checkpoint, std::uint64_t missingBytes, bool isLowerBound = false,
     const std::string& partName = {});

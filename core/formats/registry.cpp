@@ -90,6 +90,9 @@ CheckpointPtr openWith(const std::string& name, const std::function<Parsed(Check
     } catch (const Error& error) {
         // A file that is being rewritten looks damaged, but is not.
         checkpoint->verifyUnchanged();
+        if (error.isOutage() && error.location() == name) {
+            throw;
+        }
         throw error.at(name);
     }
     std::unordered_set<std::string> keys;

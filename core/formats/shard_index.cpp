@@ -56,6 +56,11 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
         namesByShard[shard.text()].push_back(name);
     }
 
+    std::vector<std::string> shards;
+    std::ranges::transform(
+        namesByShard, std::back_inserter(shards), [](const auto& each) { return each.first; });
+    expectNeighbours(input, shards);
+
     auto& values = checkpoint.values;
     Parsed result{values.addDict(),
         &formatNamed(namesByShard.empty() || namesByShard.begin()->first.ends_with(".safetensors")

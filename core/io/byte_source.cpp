@@ -72,6 +72,11 @@ public:
         }
         m_parent->prefetch(shifted);
     }
+    std::string contentKey() const override
+    {
+        const auto key = m_parent->contentKey();
+        return key.empty() ? key : fmt::format("{} {}+{}", key, m_offset, m_length);
+    }
 
 private:
     void readInside(std::uint64_t offset, std::span<std::byte> out) const override

@@ -32,6 +32,9 @@ public:
     std::string whole() const;
     /// A hint that these will be read soon, so that a slow store can fetch them all at once.
     virtual void prefetch(std::span<const ByteRange> /*ranges*/) const { }
+    /// Two sources with one key hold the same bytes, by a hash that their store gave. Mostly there is none:
+    /// "".
+    virtual std::string contentKey() const { return {}; }
 
 private:
     /// The range is known to be inside the source, and not empty.

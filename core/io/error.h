@@ -18,6 +18,8 @@ enum class ErrorKind : std::uint8_t {
     Changed,
     /// Descriptors or memory ran out, which says nothing of the file.
     Shortage,
+    /// The server that holds it fails, or will not answer us, which says nothing of the file either.
+    Unreachable,
 };
 
 /// What would get past an error. Each front end words it: as a flag, a field or a button.
@@ -58,6 +60,8 @@ public:
 
     ErrorKind kind() const { return m_kind; }
     Remedy remedy() const { return m_remedy; }
+    /// The file may be sound, so this must end the job and never become a finding.
+    bool isOutage() const { return m_kind == ErrorKind::Shortage || m_kind == ErrorKind::Unreachable; }
     /// Empty until someone who knows the file names it.
     std::string location() const { return {what(), m_locationBytes}; }
     std::string cause() const { return what() + (m_locationBytes == 0 ? 0 : m_locationBytes + 2); }

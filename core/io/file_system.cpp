@@ -99,6 +99,12 @@ void removeFile(const std::string& path)
     fs::remove(path, ignored);
 }
 
+bool hasScheme(std::string_view path)
+{
+    const auto end = path.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
+    return end != 0 && end != std::string_view::npos && path.substr(end).starts_with("://");
+}
+
 std::string joinPath(std::string_view folder, std::string_view name)
 {
     return (fs::path(folder) / name).string();
@@ -111,12 +117,18 @@ std::string fileNameOf(std::string_view path)
 
 std::string folderOf(std::string_view path)
 {
+    if (hasScheme(path) && std::ranges::count(withoutTrailingSlashes(path), '/') <= 2) {
+        return std::string(path);
+    }
     const auto folder = fs::path(withoutTrailingSlashes(path)).parent_path();
     return folder.empty() ? "." : folder.string();
 }
 
 std::string absolutePath(const std::string& path)
 {
+    if (hasScheme(path)) {
+        return std::string(withoutTrailingSlashes(path));
+    }
     std::error_code error;
     const auto absolute = fs::absolute(path, error);
     if (error) {

@@ -34,6 +34,8 @@ std::vector<std::string> listFolder(const std::string& folder);
 void makeFolders(const std::string& folder);
 void removeFile(const std::string& path);
 
+/// Whether it starts like "s3://". The functions below keep such a start, and the host after it, as they are.
+bool hasScheme(std::string_view path);
 std::string joinPath(std::string_view folder, std::string_view name);
 std::string fileNameOf(std::string_view path);
 /// "." for a bare name.

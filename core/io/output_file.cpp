@@ -24,6 +24,9 @@ std::string temporaryNameBeside(const std::string& path)
 
 Descriptor createUnfinished(const std::string& path, std::string& temporaryPath)
 {
+    if (hasScheme(path)) {
+        throw Error(path + ": files are written only on this machine; give a local path");
+    }
     if (identityOf(path) && !isFile(path)) {
         throw Error("cannot write " + path + ": it is a folder or a device");
     }

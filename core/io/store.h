@@ -32,7 +32,7 @@ public:
 
 using FilePtr = std::shared_ptr<const StoredFile>;
 
-/// Where files lie: a disk or an archive. Every call may be a round trip, from any thread.
+/// Where files lie: a disk, an archive or a server. Every call may be a round trip, from any thread.
 class Store {
 public:
     Store() = default;
@@ -45,6 +45,8 @@ public:
     virtual std::vector<Entry> list(const std::string& folder) const = 0;
     /// The errors give the cause alone; the caller names the file.
     virtual FilePtr open(const std::string& path) const = 0;
+    /// A hint that these will be opened soon, so that a slow store can fetch their indexes all at once.
+    virtual void openAhead(const std::vector<std::string>& /*paths*/) const { }
 };
 
 using StorePtr = std::shared_ptr<const Store>;
@@ -66,11 +68,5 @@ struct Location {
     std::vector<Entry> list() const { return store->list(path); }
     FilePtr open() const { return store->open(path); }
 };
-
-/// What a user's text names.
-inline Location locationOf(std::string text)
-{
-    return {localDisk(), std::move(text)};
-}
 
 } // namespace ckptview

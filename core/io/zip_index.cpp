@@ -52,6 +52,11 @@ public:
         }
         m_archive->prefetch(shifted);
     }
+    std::string contentKey() const override
+    {
+        const auto key = m_archive->contentKey();
+        return key.empty() ? key : fmt::format("{} entry {}", key, m_headerOffset);
+    }
 
 private:
     void readInside(std::uint64_t offset, std::span<std::byte> out) const override

@@ -248,6 +248,13 @@ Parsed assemble(
         return Part{
             name, planned.role, planned.note, planned.key, folder.location().child(name), entry->version};
     };
+    std::vector<std::string> paths;
+    for (const auto& planned : layout.parts) {
+        if (const auto part = planned.role == PartRole::Ignored ? std::nullopt : partOf(planned)) {
+            paths.push_back(part->location.path);
+        }
+    }
+    folder.location().store->openAhead(paths);
     std::map<const RankSet*, std::vector<Part>> sets;
     for (const auto& planned : layout.parts) {
         if (auto part = planned.set ? partOf(planned) : std::nullopt) {

@@ -5,6 +5,7 @@
 #include "core/layouts/folder_layout.h"
 #include "core/layouts/run_finder.h"
 #include "core/model/value.h"
+#include "core/remote/locations.h"
 
 #include <algorithm>
 #include <set>

@@ -49,7 +49,7 @@ std::string tagOfLatest(const Listing& folder)
         std::string tag(trimmed(folder.location().child("latest").open()->head(kLongestTag)));
         return contains(tag, "/") ? "" : tag;
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Shortage) {
+        if (error.isOutage()) {
             throw;
         }
         return {};

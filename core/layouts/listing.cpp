@@ -12,7 +12,7 @@ const std::vector<Entry>& Listing::entries() const
         try {
             m_entries = m_location.list();
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Shortage) {
+            if (error.isOutage()) {
                 throw;
             }
             m_entries.emplace();
@@ -75,8 +75,8 @@ bool Listing::isRecognised(const std::string& name) const
     try {
         return m_isRecognised[name] = isCheckpoint(*m_location.child(name).open());
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Shortage) {
-            throw;
+        if (error.isOutage()) {
+            throw Error(error.kind(), m_location.child(name).path, error.cause());
         }
         return m_isRecognised[name] = false;
     }

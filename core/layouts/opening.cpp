@@ -8,6 +8,7 @@
 #include "core/layouts/leftovers.h"
 #include "core/layouts/members.h"
 #include "core/layouts/part_names.h"
+#include "core/remote/locations.h"
 
 #include <fmt/format.h>
 

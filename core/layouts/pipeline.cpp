@@ -27,7 +27,7 @@ std::vector<std::string> pipelineComponents(const Listing& folder)
         }
     } catch (const Error& error) {
         // Reading it as a part reports any other fault.
-        if (error.kind() == ErrorKind::Shortage) {
+        if (error.isOutage()) {
             throw;
         }
     }

@@ -9,6 +9,7 @@
 #include "core/layouts/part_names.h"
 #include "core/logs/file_names.h"
 #include "core/logs/settings_file.h"
+#include "core/remote/locations.h"
 
 #include <fmt/format.h>
 
@@ -257,7 +258,7 @@ RunLayout layoutAround(const std::vector<std::string>& files)
 
 PathKind kindOfPath(const std::string& path)
 {
-    if (!isFolder(path)) {
+    if (!isFolderAt(path)) {
         return PathKind::Checkpoint;
     }
     const Listing top(locationOf(path));

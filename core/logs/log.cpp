@@ -106,6 +106,9 @@ void LogReader::readOn(const ByteSource& bytes)
             m_lastBytes.erase(0, m_lastBytes.size() - std::min(m_lastBytes.size(), kWitnessBytes));
         }
     } catch (const Error& error) {
+        if (error.kind() == ErrorKind::Unreachable) {
+            throw;
+        }
         m_failure = error.what();
     }
 }

@@ -116,6 +116,9 @@ SettingsFile readSettingsFile(const std::string& path, const ByteSource& bytes)
         fault(static_cast<std::uint64_t>(std::max(error.mark.line + 1, 0)),
             "invalid YAML: " + printable(error.msg));
     } catch (const Error& error) {
+        if (error.kind() == ErrorKind::Unreachable) {
+            throw;
+        }
         fault(0, error.what());
     }
     return file;

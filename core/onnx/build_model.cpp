@@ -6,13 +6,13 @@
 #include "core/formats/onnx/onnx_reader.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
-#include "core/io/file_source.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/pool.h"
 #include "core/numerics/scan.h"
 #include "core/onnx/model_encoder.h"
+#include "core/remote/locations.h"
 
 #include <fmt/format.h>
 
@@ -216,7 +216,7 @@ OnnxBuildResult buildOnnxModel(const OnnxBuildOptions& options)
     onnx::TensorEncoder tensors(findWeight, "");
     onnx::EncodedModel encoded;
     try {
-        const JsonDocument document(FileSource::open(options.graphPath)->whole());
+        const JsonDocument document(locationOf(options.graphPath).open()->whole());
         encoded = onnx::encodeModel(document.root(), tensors);
         if (encoded.message.sizeBytes() >= options.externalFromBytes) {
             tensors = onnx::TensorEncoder(findWeight, fileNameOf(dataPath));

@@ -23,6 +23,7 @@ struct DiffTotals {
     std::uint64_t nonFiniteB = 0;
     bool gainedNonFinite = false;
     bool areOthersBuffers = true;
+    bool lacksNorms = false;
 
     const std::optional<Difference>& difference() const { return weights ? weights : others; }
     bool isPending() const { return counts[static_cast<std::size_t>(Status::Pending)] > 0; }
@@ -44,6 +45,11 @@ struct DiffTotals {
             sum->add(*result.difference);
         } else {
             sum = result.difference;
+        }
+        // A ratio to the norm of only the tensors that were read would be too large.
+        lacksNorms = lacksNorms || diff.plan->pairs[row].isKnownSame;
+        if (lacksNorms) {
+            sum->squaresA = 0;
         }
     }
 

@@ -2,6 +2,7 @@
 #include "core/analysis/findings.h"
 #include "core/convert/conversion.h"
 #include "core/layouts/opening.h"
+#include "core/remote/locations.h"
 #include "tests/support/counting_store.h"
 #include "tests/support/made_checkpoint.h"
 #include "tests/support/readback.h"

@@ -28,6 +28,36 @@ void addPairs(DiffPlan& plan, const std::array<ComparedModel, 2>& sides, bool lo
     plan.notes.insert(plan.notes.end(), pairing.notes.begin(), pairing.notes.end());
 }
 
+bool areSameBytes(const Array* a, const Array* b)
+{
+    if (a == nullptr || b == nullptr || a->strided() == nullptr || b->strided() == nullptr || a->quantization
+        || b->quantization) {
+        return false;
+    }
+    const auto viewOf = [](const Array& array) {
+        const auto& view = *array.strided();
+        return std::tie(array.dtype, array.shape, view.offsetBytes, view.strides, view.bigEndian,
+            view.conjugate, view.negate);
+    };
+    const auto key = a->strided()->source->contentKey();
+    return !key.empty() && key == b->strided()->source->contentKey() && viewOf(*a) == viewOf(*b);
+}
+
+void markKnownSame(DiffPlan& plan)
+{
+    std::size_t count = 0;
+    for (std::size_t row = 0; row < plan.pairs.size(); ++row) {
+        plan.pairs[row].isKnownSame = areSameBytes(plan.arrayA(row), plan.arrayB(row));
+        count += plan.pairs[row].isKnownSame ? 1 : 0;
+    }
+    if (count > 0) {
+        plan.notes.push_back(
+            fmt::format("Not fetched, since their files have the same hash on both sides: {}. They are "
+                        "identical; figures that need their values are left blank.",
+                counted(count, "tensor")));
+    }
+}
+
 std::shared_ptr<const DiffPlan> planDiff(SurveyPtr a, SurveyPtr b, DiffOptions options)
 {
     auto plan = std::make_shared<DiffPlan>(DiffPlan{std::move(a), std::move(b), std::move(options)});
@@ -51,6 +81,9 @@ std::shared_ptr<const DiffPlan> planDiff(SurveyPtr a, SurveyPtr b, DiffOptions o
         plan->notes.push_back(
             fmt::format("Only the models are compared; A has {} outside its model and B has {}.",
                 counted(rest[0].tensors.size(), "tensor"), withCommas(rest[1].tensors.size())));
+    }
+    if (plan->options.trustsHashes) {
+        markKnownSame(*plan);
     }
     plan->settings = changedSettings(*plan->a->checkpoint, *plan->b->checkpoint);
     return plan;
@@ -184,6 +217,10 @@ Comparison::Comparison(SurveyPtr a, SurveyPtr b, DiffOptions options)
     for (std::size_t row = 0; row < plan.pairs.size(); ++row) {
         const auto* x = plan.arrayA(row);
         const auto* y = plan.arrayB(row);
+        if (plan.pairs[row].isKnownSame) {
+            m_diff.rows[row] = {.status = Status::Identical, .difference = Difference()};
+            continue;
+        }
         if (plan.isComparable(row)) {
             addItem({row, x, y});
             continue;

@@ -39,6 +39,8 @@ struct DiffOptions {
     std::optional<double> atol;
     std::optional<double> rtol;
     std::vector<Renaming> renamings;
+    /// Does not read what lies in files with the same hash on both sides, and so has no sums for it.
+    bool trustsHashes = false;
 };
 
 /// What the indexes alone say.
@@ -50,6 +52,8 @@ struct DiffPlan {
         /// What is compared in a tensor's place, if anything: a GGUF weight with its rows put back.
         ArrayPtr viewA;
         ArrayPtr viewB;
+        /// The same bytes of files with one hash, which are therefore not read.
+        bool isKnownSame = false;
     };
 
     SurveyPtr a;

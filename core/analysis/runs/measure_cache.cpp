@@ -4,6 +4,7 @@
 #include "core/io/error.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
+#include "core/remote/locations.h"
 
 #include <fmt/format.h>
 

@@ -124,7 +124,7 @@ RunDistance distanceBetween(const Run& a, const Run& b, const RunOptions& option
         try {
             compareAtStep(options, step);
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Shortage) {
+            if (error.isOutage()) {
                 throw;
             }
             step.error = error.what();

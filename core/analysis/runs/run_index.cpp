@@ -10,6 +10,7 @@
 #include "core/layouts/opening.h"
 #include "core/layouts/part_names.h"
 #include "core/numerics/tensor_reader.h"
+#include "core/remote/locations.h"
 
 #include <fmt/format.h>
 
@@ -47,7 +48,10 @@ struct Fingerprint {
                 levels > 0 && entry && entry->isFolder() ? location.list() : std::vector<Entry>()) {
                 add(location.child(inner.name), inner, levels - 1);
             }
-        } catch (const Error&) {
+        } catch (const Error& error) {
+            if (error.kind() == ErrorKind::Unreachable) {
+                throw;
+            }
             text += "unlisted";
         }
     }
@@ -172,7 +176,7 @@ RunPoint indexPoint(
             point.error = lack->message.substr(0, lack->message.rfind('.'));
         }
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Shortage) {
+        if (error.isOutage()) {
             throw;
         }
         point.isBeingWritten = isFresh;
@@ -191,7 +195,7 @@ void awaitLastParts(std::vector<RunPoint>& points)
     for (std::size_t i = 1; i < points.size(); ++i) {
         auto& point = points[i];
         if (point.isFresh && i + 1 == points.size() && point.isNumbered
-            && !std::ranges::includes(point.contents, points[i - 1].contents) && isFolder(point.path)) {
+            && !std::ranges::includes(point.contents, points[i - 1].contents) && isFolderAt(point.path)) {
             point.isBeingWritten = true;
         }
     }
@@ -201,7 +205,7 @@ void awaitLastParts(std::vector<RunPoint>& points)
 
 RunLayout layoutOfRun(const std::vector<std::string>& paths)
 {
-    if (paths.size() == 1 && isFolder(paths.front())) {
+    if (paths.size() == 1 && isFolderAt(paths.front())) {
         return findRun(paths.front());
     }
     const bool namesRuns = std::ranges::any_of(
@@ -259,7 +263,7 @@ Run indexRun(RunLayout layout, const RunOptions& options, const Run* earlier)
 Run indexRun(const std::vector<std::string>& paths, const RunOptions& options, const Run* earlier)
 {
     for (const auto& path : paths) {
-        if (earlier == nullptr && !identityOf(path)) {
+        if (earlier == nullptr && !versionAt(path)) {
             throw Error(ErrorKind::Missing, path, "no such file or folder");
         }
     }

@@ -2,6 +2,7 @@
 
 #include "core/conventions/terms.h"
 #include "core/io/error.h"
+#include "core/remote/locations.h"
 
 #include <algorithm>
 #include <chrono>
@@ -26,7 +27,7 @@ std::vector<std::string> logPathsOf(const RunLayout& layout)
         if (std::ranges::find(paths, state) != paths.end() || ++tried > kMostTried) {
             break;
         }
-        if (identityOf(state).value_or(FileIdentity()).sizeBytes > 0) {
+        if (versionAt(state).value_or(FileIdentity()).sizeBytes > 0) {
             paths.push_back(state);
             break;
         }
@@ -49,7 +50,7 @@ std::shared_ptr<const RunLogs> readRunLogs(
     auto logs = std::make_shared<RunLogs>();
     logs->paths = logPathsOf(layout);
     for (const auto& path : logs->paths) {
-        logs->versions.push_back(identityOf(path).value_or(FileIdentity()));
+        logs->versions.push_back(versionAt(path).value_or(FileIdentity()));
     }
     if (earlier && earlier->paths == logs->paths && earlier->versions == logs->versions) {
         return earlier;
@@ -65,6 +66,9 @@ std::shared_ptr<const RunLogs> readRunLogs(
             file->reader.readOn(*locationOf(path).open());
             each.push_back(file->reader.log());
         } catch (const Error& error) {
+            if (error.kind() == ErrorKind::Unreachable) {
+                throw Error(error.kind(), path, error.cause());
+            }
             each.push_back({{}, {{LogProblem::Level::Fault, path, 0, error.what()}}});
         }
         if (isLive && isRecentlyWritten(logs->versions[i])) {

@@ -5,6 +5,7 @@
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/layouts/opening.h"
+#include "core/remote/locations.h"
 
 #include <chrono>
 #include <functional>
@@ -73,7 +74,7 @@ public:
             m_last = surveys.back();
             return true;
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Shortage) {
+            if (error.isOutage()) {
                 throw;
             }
             if (opening == m_points.size()) {
@@ -119,7 +120,7 @@ private:
     {
         point.measures.reset();
         point.isBeingWritten =
-            m_options.isLive && (error.kind() == ErrorKind::Changed || !identityOf(point.path));
+            m_options.isLive && (error.kind() == ErrorKind::Changed || !versionAt(point.path));
         if (point.isBeingWritten) {
             point.fingerprint.clear();
         } else {

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/remote/locations.h"
 
 #include <algorithm>
 #include <map>
@@ -112,7 +113,7 @@ std::vector<RunLayout> layoutsOfRuns(const std::vector<std::string>& paths)
     std::set<std::string> seen;
     for (const auto& path : paths) {
         // A checkpoint stands for the run that it is of.
-        auto found = findRuns(isFile(path) ? folderOf(path) : path);
+        auto found = findRuns(isFileAt(path) ? folderOf(path) : path);
         if (found.empty()) {
             throw Error(ErrorKind::Other, path, "this folder holds no run of checkpoints");
         }

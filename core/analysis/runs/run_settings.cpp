@@ -7,6 +7,7 @@
 #include "core/layouts/opening.h"
 #include "core/layouts/part_names.h"
 #include "core/logs/settings_file.h"
+#include "core/remote/locations.h"
 
 #include <fmt/format.h>
 
@@ -50,6 +51,9 @@ void addSettingsFiles(Run& run)
             }
             std::ranges::move(file.problems, std::back_inserter(run.settingsProblems));
         } catch (const Error& error) {
+            if (error.kind() == ErrorKind::Unreachable) {
+                throw Error(error.kind(), path, error.cause());
+            }
             run.settingsProblems.push_back({LogProblem::Level::Fault, path, 0, error.what()});
         }
     }
@@ -100,6 +104,9 @@ void readRunSettings(Run& run, const RunOptions& options, const Run* earlier)
             }
         }
     } catch (const Error& error) {
+        if (error.kind() == ErrorKind::Unreachable) {
+            throw;
+        }
         run.settingsProblems.push_back({LogProblem::Level::Fault, first->path, 0,
             fmt::format("its settings cannot be read: {}", error.what())});
     }

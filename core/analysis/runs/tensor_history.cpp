@@ -32,7 +32,7 @@ std::vector<TensorSnapshot> historyOfTensor(
             }
         } catch (const Error& error) {
             // The run's own findings say why a checkpoint cannot be read.
-            if (error.kind() == ErrorKind::Shortage) {
+            if (error.isOutage()) {
                 throw;
             }
         }

@@ -92,6 +92,11 @@ public:
         : m_input(input)
         , m_checkpoint(checkpoint)
     {
+        std::vector<std::string> names;
+        for (const auto& [name, sizeBytes] : index.files) {
+            names.push_back(name);
+        }
+        expectNeighbours(input, names);
         for (const auto& [name, sizeBytes] : index.files) {
             auto& file = m_files.emplace_back(File{std::make_shared<RankFile>(), {}, sizeBytes});
             file.opened->name = name;

@@ -1,0 +1,94 @@
+#include "core/io/cancel.h"
+#include "core/io/descriptor.h"
+#include "core/layouts/opening.h"
+#include "core/remote/block_cache.h"
+#include "core/remote/fetchers.h"
+#include "core/remote/locations.h"
+#include "tests/support/test_support.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <atomic>
+#include <thread>
+
+using namespace ckptview;
+
+/// What the command line cannot show; tests/remote has the rest.
+class TestRemote : public QObject {
+    Q_OBJECT
+
+    static std::string patternAt(ByteRange range)
+    {
+        std::string bytes(range.sizeBytes, 0);
+        for (std::size_t i = 0; i < bytes.size(); ++i) {
+            bytes[i] = static_cast<char>((range.offset + i) % 251);
+        }
+        return bytes;
+    }
+
+private slots:
+    void anAddressHasOneNameThatIsFitToShow()
+    {
+        for (const auto& [text, name] : std::vector<std::pair<std::string, std::string>>{
+                 {"https://huggingface.co/a/b/tree/main", "hf://a/b@main"},
+                 {"https://hf.co/a/b/blob/refs%2Fpr%2F1/c%20d.pt?download=true",
+                     "hf://a/b@refs%2Fpr%2F1/c d.pt"},
+                 {"https://huggingface.co/datasets/a/b/resolve/v1/c", "hf://datasets/a/b@v1/c"},
+                 {"https://huggingface.co/gpt2/tree/main/onnx", "hf://gpt2@main/onnx"},
+                 {"hf://a/b@refs/pr/1/c", "hf://a/b@refs%2Fpr%2F1/c"},
+                 {"https://me:word@host.invalid/a.pt?sig=1", "https://host.invalid/a.pt"},
+                 {"https://host.invalid/a.pt?sig=2", "https://2@host.invalid/a.pt"},
+                 {"runs/a?b", "runs/a?b"}}) {
+            QCOMPARE(publicNameOf(text), name);
+            QCOMPARE(locationOf(name).path, name);
+        }
+    }
+
+    void threadsThatReadOnGetTheRightBytesOnce()
+    {
+        constexpr std::uint64_t kStep = 100'000;
+        constexpr std::uint64_t kShare = 30 * kStep;
+        const auto fetched = std::make_shared<std::atomic<std::uint64_t>>();
+        const auto source = cachedSource(
+            [fetched](ByteRange range) {
+                *fetched += range.sizeBytes;
+                return patternAt(range);
+            },
+            4 * kShare, "");
+        std::atomic<int> wrong = 0;
+        fetchEach(4, [&](std::size_t share) {
+            for (auto at = share * kShare; at < (share + 1) * kShare; at += kStep) {
+                wrong += source->readString(at, kStep) == patternAt({at, kStep}) ? 0 : 1;
+            }
+        });
+        QCOMPARE(wrong.load(), 0);
+        QCOMPARE(fetched->load(), 4 * kShare);
+        QVERIFY(source->readString(5, 2 * kShare) == patternAt({5, 2 * kShare}));
+    }
+
+    void cancelEndsAWaitForASilentServer()
+    {
+        const Descriptor listener(::socket(AF_INET, SOCK_STREAM, 0), "socket");
+        sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+        socklen_t size = sizeof address;
+        auto* const any = reinterpret_cast<sockaddr*>(&address);
+        QVERIFY(::bind(listener.number(), any, size) == 0 && ::listen(listener.number(), 4) == 0
+            && ::getsockname(listener.number(), any, &size) == 0);
+        const auto url = "http://127.0.0.1:" + std::to_string(ntohs(address.sin_port)) + "/a.pt";
+        QString outcome;
+        std::jthread job([&](const std::stop_token& stop) {
+            const CancelScope scope(stop);
+            outcome = test::errorOf([&] { openCheckpoint(url); });
+        });
+        const Descriptor connection(::accept(listener.number(), nullptr, nullptr), "connection");
+        const auto start = std::chrono::steady_clock::now();
+        job.request_stop();
+        job.join();
+        QCOMPARE(outcome, "cancelled");
+        QVERIFY(std::chrono::steady_clock::now() - start < std::chrono::seconds(2));
+    }
+};
+
+CKPTVIEW_TEST(TestRemote)
+#include "remote_test.moc"
