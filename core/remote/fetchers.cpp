@@ -32,6 +32,14 @@ class Fetchers {
 public:
     // The TLS library then starts before us, and so shuts down after our threads have ended.
     Fetchers() { curlLibrary(); }
+    Fetchers(const Fetchers&) = delete;
+    Fetchers& operator=(const Fetchers&) = delete;
+    ~Fetchers()
+    {
+        for (auto& thread : m_threads) {
+            thread.request_stop();
+        }
+    }
 
     void add(std::function<void()> task)
     {

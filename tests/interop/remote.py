@@ -1,4 +1,4 @@
-"""Reads from a real S3 server on loopback, and from the hub. $CKPTVIEW_WEED or the PATH has SeaweedFS's `weed`."""
+"""Reads from the hub, and from SeaweedFS on loopback. Its `weed` is on the PATH, or is $CKPTVIEW_WEED."""
 
 import json
 import os

@@ -125,8 +125,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(
                 302, Location=f"{self.server.mirror.url}/files/{name}?Signature=sesame{self.number}"
             )
-        if verb == "resolve" or not path.is_dir():
+        if verb == "resolve":
             return self.send_file(path)
+        if not path.is_dir():
+            return self.answer(404, X_Error_Code="EntryNotFound")
         entries, cursor = self.page_of(path, self.query.get("cursor", 0))
         rows = [{"type": "directory", "path": str(each.relative_to(top))} for each in entries]
         for row, each in zip(rows, entries, strict=True):
