@@ -45,7 +45,7 @@ bool indexNamesOnly(const Listing& folder, const std::string& index, const std::
             return shard == lastPart(file, '/');
         });
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Shortage) {
+        if (error.isOutage()) {
             throw;
         }
         return false;
