@@ -56,7 +56,7 @@ ModuleSection::ModuleSection(QWidget* page)
     m_table->activateByClick();
 }
 
-void ModuleSection::present(SurveyPtr survey)
+void ModuleSection::present(const SurveyPtr& survey)
 {
     m_job.start(
         [survey] {

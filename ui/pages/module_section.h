@@ -24,7 +24,7 @@ public:
 
     QWidget* picture() const { return m_picture; }
     QWidget* groups() const { return m_groups; }
-    void present(SurveyPtr survey);
+    void present(const SurveyPtr& survey);
     /// Asks for a rules file, and groups by it.
     void chooseRules();
 
