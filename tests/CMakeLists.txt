@@ -27,7 +27,7 @@ function(ckptview_add_tests folder)
             add_test(NAME ${folder}.${CMAKE_MATCH_1}
                 COMMAND ${launcher} $<TARGET_FILE:${program}> ${CMAKE_MATCH_1})
             set_tests_properties(${folder}.${CMAKE_MATCH_1} PROPERTIES TIMEOUT 600 ENVIRONMENT
-                "QT_QPA_PLATFORM=offscreen;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")
+                "QT_QPA_PLATFORM=offscreen;no_proxy=*;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")
             if(folder STREQUAL "ui")
                 # Qt and fontconfig keep their caches until exit.
                 set_property(TEST ui.${CMAKE_MATCH_1} APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
@@ -41,7 +41,7 @@ ckptview_add_tests(core PkgConfig::TestLibraries)
 find_program(CKPTVIEW_PYTHON3 python3)
 if(CKPTVIEW_PYTHON3 AND NOT CKPTVIEW_SANITIZE STREQUAL "thread")
     add_test(NAME remote COMMAND ${CKPTVIEW_PYTHON3} -B ${CMAKE_CURRENT_SOURCE_DIR}/remote/test_remote.py)
-    set_tests_properties(remote PROPERTIES TIMEOUT 600 ENVIRONMENT CKPTVIEW_CLI=$<TARGET_FILE:ckptview-cli>)
+    set_tests_properties(remote PROPERTIES TIMEOUT 600 ENVIRONMENT "CKPTVIEW_CLI=$<TARGET_FILE:ckptview-cli>;no_proxy=*")
 endif()
 
 if(CKPTVIEW_WINDOW)
