@@ -3,7 +3,9 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 # Through pkg-config, because Debian's CMake file for libzip wants programs that are not installed.
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CoreLibraries REQUIRED IMPORTED_TARGET libzip zlib libdeflate libhwy re2 yaml-cpp)
+pkg_check_modules(CoreLibraries REQUIRED IMPORTED_TARGET
+    libzip zlib libdeflate libzstd liblzma liblz4 libhwy re2 yaml-cpp)
+find_package(BZip2 REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 # Only its headers: io/curl_library.cpp loads the library when it is first needed.
@@ -12,13 +14,14 @@ find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 add_library(ckptview_core STATIC)
 ckptview_add_folders(ckptview_core
     io model conventions numerics formats formats/pickle formats/torch formats/onnx
-    remote logs layouts weights analysis analysis/compare analysis/runs convert onnx python report)
+    formats/hdf5 formats/tensorflow formats/jax
+    remote logs layouts weights analysis analysis/compare analysis/runs host convert onnx python report)
 target_include_directories(ckptview_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(ckptview_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${CURL_INCLUDE_DIR})
 target_compile_definitions(ckptview_core PUBLIC CKPTVIEW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ckptview_core
     PUBLIC fmt::fmt Threads::Threads
-    PRIVATE PkgConfig::CoreLibraries nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+    PRIVATE PkgConfig::CoreLibraries BZip2::BZip2 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # Highway includes these files once for each instruction set.
 set_source_files_properties(numerics/kernels.cpp numerics/code_kernels.cpp numerics/product_kernels.cpp
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,8 +7,8 @@
 #include "core/formats/shard_index.h"
 #include "core/formats/torch/distributed_reader.h"
 #include "core/formats/torch/torch_zip_reader.h"
+#include "core/io/compression.h"
 #include "core/io/error.h"
-#include "core/io/inflate.h"
 #include "core/io/text.h"
 #include "core/io/zip_store.h"
 
@@ -168,7 +168,7 @@ bool isGzip(const ByteSource& bytes)
 Parsed readGzip(const Input& input, Checkpoint& checkpoint)
 {
     auto inner = input.nested(nullptr);
-    const auto inflated = gunzip(input.bytes);
+    const auto inflated = unpack(Compression::Gzip, input.bytes);
     inner.bytes = inflated.bytes;
     noteUnreadBytes(checkpoint, inflated.trailingBytes, "the gzip stream");
     if (inflated.endsEarly) {

@@ -7,18 +7,6 @@ namespace ckptview {
 /// A raw deflate stream, as in a zip entry.
 SourcePtr inflatedSource(SourcePtr compressed, std::uint64_t sizeBytes);
 
-struct Gunzipped {
-    SourcePtr bytes;
-    bool endsEarly = false;
-    /// Why inflating stopped, where the stream is damaged.
-    std::string fault;
-    /// What follows the stream, unless that is padding.
-    std::uint64_t trailingBytes = 0;
-};
-
-/// Inflates to a temporary file, since gzip does not record the size. Keeps what survives damage.
-Gunzipped gunzip(const SourcePtr& compressed);
-
 std::uint32_t crc32Of(std::span<const std::byte> bytes, std::uint32_t soFar = 0);
 /// The CRC-32 of two pieces end to end.
 std::uint32_t crc32Joined(std::uint32_t first, std::uint32_t second, std::uint64_t secondBytes);

@@ -14,6 +14,11 @@ constexpr std::uint64_t kRank = 64;
 constexpr std::uint64_t kHeaderBytes = 100'000'000;
 constexpr std::uint64_t kTextBytes = 256ULL << 20;
 constexpr std::uint64_t kInflatedBytes = 256ULL << 30;
+/// Past this size, a compressed file may grow no more than deflate at its best would let it.
+constexpr std::uint64_t kFreelyInflatedBytes = 2ULL << 30;
+constexpr std::uint64_t kInflationRatio = 1032;
+/// How far back a compressed stream may refer.
+constexpr std::uint64_t kWindowBytes = 256ULL << 20;
 /// Elements that a repeating view or a sparse tensor may have beyond those that it stores.
 constexpr std::uint64_t kUnstoredElements = 1ULL << 30;
 
