@@ -24,12 +24,19 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
     # GCC 12 raises these inside std::string and std::variant, for correct code.
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
+if(MINGW)
+    add_compile_definitions(_WIN32_WINNT=0x0A00 NOMINMAX NOGDI WIN32_LEAN_AND_MEAN)
+    # GCC cannot align the stack for AVX there, and a unity unit has more sections than an object may.
+    add_compile_options(-Wa,-muse-unaligned-vector-move,-mbig-obj)
+    # As much as Linux gives, which the limits on nesting count on.
+    add_link_options(LINKER:--stack,8388608)
+endif()
 if(CKPTVIEW_SANITIZE)
     add_compile_options(-fsanitize=${CKPTVIEW_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
     add_link_options(-fsanitize=${CKPTVIEW_SANITIZE})
 endif()
 
-find_package(Qt6 6.2 QUIET COMPONENTS Widgets Svg Network Test)
+find_package(Qt6 6.2 QUIET COMPONENTS Widgets Network Test OPTIONAL_COMPONENTS Svg)
 if(CKPTVIEW_WINDOW AND NOT Qt6_FOUND)
     message(STATUS "Qt 6 was not found: building the command line alone")
     set(CKPTVIEW_WINDOW OFF)
@@ -37,10 +44,16 @@ endif()
 
 # Adds a folder's sources to a target. A unity build compiles each folder as one unit, which
 # parses the headers once and so makes building and linting from cold several times faster.
+# A file named *_posix or *_windows is for those systems alone.
 function(ckptview_add_folders target)
     set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
     foreach(folder IN LISTS ARGN)
         file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+        if(WIN32)
+            list(FILTER sources EXCLUDE REGEX "_posix\\.(cpp|h)$")
+        else()
+            list(FILTER sources EXCLUDE REGEX "_windows\\.(cpp|h)$")
+        endif()
         string(MAKE_C_IDENTIFIER "${folder}" group)
         set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
         target_sources(${target} PRIVATE ${sources})

@@ -25,8 +25,7 @@ struct CurlLibrary {
 };
 
 /// Loads it on the first call, since it and its thirty libraries would slow every start. Throws if it is
-/// absent. A static build replaces the source file of this header with one that takes the functions'
-/// addresses.
+/// absent. The downloads have it linked in, and define CURL_STATICLIB.
 const CurlLibrary& curlLibrary();
 
 } // namespace ckptview

@@ -2,13 +2,9 @@
 
 #include "core/io/descriptor_pool.h"
 #include "core/io/error.h"
-
-#include <fcntl.h>
-#include <unistd.h>
+#include "core/io/system.h"
 
 #include <cerrno>
-#include <cstdlib>
-#include <system_error>
 
 namespace ckptview {
 
@@ -27,39 +23,30 @@ void throwSystemError(const std::string& what, int code)
     } else if (code == EMFILE || code == ENFILE || code == ENOMEM) {
         kind = ErrorKind::Shortage;
     }
-    throw Error(kind, {}, what + ": " + std::generic_category().message(code));
+    throw Error(kind, {}, what + ": " + os::errorText(code));
 }
 
 Descriptor::~Descriptor()
 {
     if (m_number >= 0) {
-        ::close(m_number);
+        os::close(m_number);
     }
 }
 
 Descriptor Descriptor::scratch()
 {
-    // /tmp is often held in memory, and an inflated checkpoint can be larger than that.
-    const char* chosen = std::getenv("TMPDIR");
-    const std::string folder = chosen != nullptr && *chosen != 0 ? chosen
-        : ::access("/var/tmp", W_OK) == 0                        ? "/var/tmp"
-                                                                 : "/tmp";
-    std::string path;
-    const int number = openMakingRoom([&] {
-        path = folder + "/ckptview-XXXXXX";
-        return ::mkostemp(path.data(), O_CLOEXEC);
-    });
+    const auto folder = os::scratchFolder();
+    const int number = openMakingRoom([&] { return os::createScratch(folder); });
     if (number < 0) {
         throwSystemError("cannot make a temporary file in " + folder);
     }
-    ::unlink(path.c_str());
     return {number, "a temporary file in " + folder + " (TMPDIR chooses another folder)"};
 }
 
 bool Descriptor::readAt(std::uint64_t offset, std::span<std::byte> out) const
 {
     while (!out.empty()) {
-        const auto got = ::pread(m_number, out.data(), out.size(), static_cast<off_t>(offset));
+        const auto got = os::readSome(m_number, offset, out);
         if (got == 0) {
             return false;
         }
@@ -77,7 +64,7 @@ bool Descriptor::readAt(std::uint64_t offset, std::span<std::byte> out) const
 void Descriptor::writeAt(std::uint64_t offset, std::span<const std::byte> bytes) const
 {
     while (!bytes.empty()) {
-        const auto put = ::pwrite(m_number, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+        const auto put = os::writeSome(m_number, offset, bytes);
         if (put < 0 && errno != EINTR) {
             throwSystemError("cannot write " + m_name);
         }

@@ -1,6 +1,6 @@
 #include "core/io/descriptor_pool.h"
 
-#include <sys/resource.h>
+#include "core/io/system.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -35,7 +35,10 @@ public:
     {
         auto shared = std::make_shared<const Descriptor>(std::move(descriptor));
         // The rest is for outputs, inflated entries and the window.
-        const auto capacity = std::clamp<std::size_t>(descriptorLimit() * 3 / 8, 1, 4096);
+        // Windows lets nobody rename another file over an open one, so there a file is open only during a
+        // read.
+        const auto capacity =
+            os::kIsWindows ? 0 : std::clamp<std::size_t>(descriptorLimit() * 3 / 8, 1, 4096);
         Recent closed; // Outside the lock: closing can be slow on a network disk.
         const std::scoped_lock lock(m_mutex);
         if (!m_placeOf.contains(owner)) {
@@ -78,8 +81,7 @@ private:
 
 std::size_t descriptorLimit()
 {
-    rlimit limit{};
-    return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 ? std::min<rlim_t>(limit.rlim_cur, 1 << 20) : 256;
+    return os::descriptorLimit();
 }
 
 int openMakingRoom(const std::function<int()>& open)

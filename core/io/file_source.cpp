@@ -1,9 +1,7 @@
 #include "core/io/file_source.h"
 
 #include "core/io/error.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
+#include "core/io/system.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -15,8 +13,16 @@ constexpr std::uint64_t kHeadBytes = 1024;
 
 int openForReading(const std::string& path)
 {
-    // Without O_NONBLOCK, a named pipe would hang us here.
-    return openMakingRoom([&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK); });
+    return openMakingRoom([&] { return os::openToRead(path); });
+}
+
+FileIdentity identityOfDescriptor(const Descriptor& file)
+{
+    const auto status = os::statusOfOpen(file.number());
+    if (!status) {
+        throwSystemError("cannot examine " + file.name());
+    }
+    return status->identity;
 }
 
 [[noreturn]] void throwChanged(const std::string& path, bool exists)
@@ -34,20 +40,21 @@ std::shared_ptr<const FileSource> FileSource::open(const std::string& path)
         throwSystemError("cannot be opened");
     }
     Descriptor descriptor(number, path);
-    struct stat status{};
-    if (::fstat(number, &status) != 0) {
+    const auto status = os::statusOfOpen(number);
+    if (!status) {
         throwSystemError("cannot be examined");
     }
-    if (!S_ISREG(status.st_mode)) {
-        throw Error(S_ISDIR(status.st_mode) ? "it is a folder, not a file"
-                                            : "it is a pipe or a device; save its contents to a file first");
+    if (status->type != Entry::Type::File) {
+        throw Error(status->type == Entry::Type::Folder
+                ? "it is a folder, not a file"
+                : "it is a pipe or a device; save its contents to a file first");
     }
-    return std::make_shared<FileSource>(std::move(descriptor), identityFrom(status));
+    return std::make_shared<FileSource>(std::move(descriptor), status->identity);
 }
 
 FileSource::FileSource(Descriptor descriptor)
     : m_path(descriptor.name())
-    , m_identity(identityOfOpen(descriptor.number()))
+    , m_identity(identityOfDescriptor(descriptor))
     , m_unnamed(std::make_shared<const Descriptor>(std::move(descriptor)))
 {
 }
@@ -73,7 +80,7 @@ DescriptorPtr FileSource::descriptor() const
             throwSystemError("cannot open " + m_path + " again");
         }
         Descriptor reopened(number, m_path);
-        if (identityOfOpen(number) != m_identity) {
+        if (identityOfDescriptor(reopened) != m_identity) {
             throwChanged(m_path, true);
         }
         return reopened;
@@ -100,9 +107,8 @@ void FileSource::verifyReads() const
 void FileSource::prefetch(std::span<const ByteRange> ranges) const
 {
     const auto file = descriptor();
-    for (const auto& [offset, sizeBytes] : ranges) {
-        ::posix_fadvise(
-            file->number(), static_cast<off_t>(offset), static_cast<off_t>(sizeBytes), POSIX_FADV_WILLNEED);
+    for (const auto& range : ranges) {
+        os::willRead(file->number(), range);
     }
 }
 

@@ -2,117 +2,148 @@
 
 #include "core/io/descriptor.h"
 #include "core/io/error.h"
+#include "core/io/system.h"
 #include "core/io/text.h"
 
-#include <fnmatch.h>
-#include <sys/stat.h>
-
+#include <algorithm>
+#include <cerrno>
 #include <cstdlib>
-#include <filesystem>
 
 namespace ckptview {
 namespace {
 
-namespace fs = std::filesystem;
+constexpr std::string_view kSeparators = os::kIsWindows ? "/\\" : "/";
+
+bool isSeparatorAt(std::string_view path, std::size_t at)
+{
+    return at < path.size() && kSeparators.find(path[at]) != std::string_view::npos;
+}
+
+/// The start that cannot be taken apart: "/" or, on Windows, also "C:", "C:/" and "//server/share".
+std::size_t rootLength(std::string_view path)
+{
+    if (os::kIsWindows && isSeparatorAt(path, 0) && isSeparatorAt(path, 1)) {
+        const auto server = std::min(path.find_first_of(kSeparators, 2), path.size());
+        return std::min(path.find_first_of(kSeparators, server + 1), path.size());
+    }
+    const std::size_t drive = startsWithDrive(path) ? 2 : 0;
+    return drive + (isSeparatorAt(path, drive) ? 1 : 0);
+}
 
 std::string_view withoutTrailingSlashes(std::string_view path)
 {
-    while (path.size() > 1 && path.back() == '/') {
-        path.remove_suffix(1);
+    return path.substr(0, std::max(path.find_last_not_of(kSeparators) + 1, rootLength(path)));
+}
+
+std::size_t startOfName(std::string_view path)
+{
+    return std::max(path.find_last_of(kSeparators) + 1, rootLength(path));
+}
+
+bool hasType(const std::optional<os::Status>& status, Entry::Type type)
+{
+    return status && status->type == type;
+}
+
+/// Returns errno.
+int makeFolderAndParents(const std::string& folder)
+{
+    if (isFolder(folder)) {
+        return 0;
     }
-    return path;
+    const auto parent = folderOf(folder);
+    if (const int code = parent != folder ? makeFolderAndParents(parent) : 0; code != 0) {
+        return code;
+    }
+    const int code = os::makeFolder(folder) ? 0 : errno;
+    return code != EEXIST ? code : isFolder(folder) ? 0 : ENOTDIR;
 }
 
 } // namespace
 
-FileIdentity identityFrom(const struct stat& status)
-{
-    return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-        status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
-}
-
 std::optional<FileIdentity> identityOf(const std::string& path)
 {
-    struct stat status{};
-    return ::stat(path.c_str(), &status) == 0 ? std::optional(identityFrom(status)) : std::nullopt;
-}
-
-FileIdentity identityOfOpen(int descriptor)
-{
-    struct stat status{};
-    if (::fstat(descriptor, &status) != 0) {
-        throwSystemError("cannot examine the file");
-    }
-    return identityFrom(status);
+    const auto status = os::statusOf(path);
+    return status ? std::optional(status->identity) : std::nullopt;
 }
 
 bool isFolder(const std::string& path)
 {
-    std::error_code ignored;
-    return fs::is_directory(path, ignored);
+    return hasType(os::statusOf(path), Entry::Type::Folder);
 }
 
 bool isFile(const std::string& path)
 {
-    std::error_code ignored;
-    return fs::is_regular_file(path, ignored);
+    return hasType(os::statusOf(path), Entry::Type::File);
 }
 
 bool isSameFile(const std::string& a, const std::string& b)
 {
-    std::error_code ignored;
-    return fs::equivalent(a, b, ignored);
+    const auto first = identityOf(a);
+    const auto second = identityOf(b);
+    return first && second && first->device == second->device && first->inode == second->inode;
 }
 
 bool isSymbolicLink(const std::string& path)
 {
-    std::error_code ignored;
-    return fs::is_symlink(path, ignored);
+    return hasType(os::statusOfLink(path), Entry::Type::BrokenLink);
 }
 
 std::vector<std::string> listFolder(const std::string& folder)
 {
-    std::vector<std::string> names;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-        names.push_back(entry->path().filename().string());
+    auto names = os::namesIn(folder);
+    if (!names) {
+        throwSystemError("cannot list " + folder);
     }
-    if (error) {
-        throwSystemError("cannot list " + folder, error.value());
-    }
-    std::ranges::sort(names, naturalLess);
-    return names;
+    std::ranges::sort(*names, naturalLess);
+    return std::move(*names);
 }
 
 void makeFolders(const std::string& folder)
 {
-    std::error_code error;
-    fs::create_directories(folder, error);
-    if (error) {
-        throw Error("cannot make the folder " + folder + ": " + error.message());
+    if (const int code = makeFolderAndParents(folder); code != 0) {
+        throw Error("cannot make the folder " + folder + ": " + os::errorText(code));
     }
 }
 
 void removeFile(const std::string& path)
 {
-    std::error_code ignored;
-    fs::remove(path, ignored);
+    os::remove(path);
+}
+
+bool startsWithDrive(std::string_view path)
+{
+    return os::kIsWindows && path.size() >= 2 && path[1] == ':' && (path[0] | 0x20) >= 'a'
+        && (path[0] | 0x20) <= 'z';
+}
+
+std::string localPath(std::string path)
+{
+    if (os::kIsWindows) {
+        std::ranges::replace(path, '\\', '/');
+    }
+    return path;
 }
 
 bool hasScheme(std::string_view path)
 {
     const auto end = path.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
-    return end != 0 && end != std::string_view::npos && path.substr(end).starts_with("://");
+    return end != 0 && end != std::string_view::npos && !startsWithDrive(path)
+        && path.substr(end).starts_with("://");
 }
 
 std::string joinPath(std::string_view folder, std::string_view name)
 {
-    return (fs::path(folder) / name).string();
+    if (folder.empty() || (rootLength(name) > 0 && !(hasScheme(folder) && startsWithDrive(name)))) {
+        return std::string(name);
+    }
+    return std::string(folder).append(isSeparatorAt(folder, folder.size() - 1) ? "" : "/").append(name);
 }
 
 std::string fileNameOf(std::string_view path)
 {
-    return fs::path(withoutTrailingSlashes(path)).filename().string();
+    path = withoutTrailingSlashes(path);
+    return std::string(path.substr(startOfName(path)));
 }
 
 std::string folderOf(std::string_view path)
@@ -120,8 +151,9 @@ std::string folderOf(std::string_view path)
     if (hasScheme(path) && std::ranges::count(withoutTrailingSlashes(path), '/') <= 2) {
         return std::string(path);
     }
-    const auto folder = fs::path(withoutTrailingSlashes(path)).parent_path();
-    return folder.empty() ? "." : folder.string();
+    path = withoutTrailingSlashes(path);
+    const auto folder = withoutTrailingSlashes(path.substr(0, startOfName(path)));
+    return std::string(folder.empty() ? "." : folder);
 }
 
 std::string absolutePath(const std::string& path)
@@ -129,15 +161,8 @@ std::string absolutePath(const std::string& path)
     if (hasScheme(path)) {
         return std::string(withoutTrailingSlashes(path));
     }
-    std::error_code error;
-    const auto absolute = fs::absolute(path, error);
-    if (error) {
-        return path;
-    }
-    // Folding ".." by text alone would be wrong behind a symbolic link.
-    const auto plain = absolute.lexically_normal();
-    return std::string(withoutTrailingSlashes(
-        (contains(path, "..") && !fs::equivalent(plain, absolute, error) ? absolute : plain).string()));
+    const auto absolute = os::absolute(path);
+    return absolute ? std::string(withoutTrailingSlashes(*absolute)) : path;
 }
 
 std::string pathInside(const std::string& folder, std::string_view name)
@@ -145,7 +170,7 @@ std::string pathInside(const std::string& folder, std::string_view name)
     std::string slashed(name);
     std::ranges::replace(slashed, '\\', '/');
     const auto parts = split(slashed, '/');
-    if (slashed.empty() || slashed.front() == '/' || contains(slashed, std::string_view("\0", 1))
+    if (slashed.empty() || rootLength(slashed) > 0 || contains(slashed, std::string_view("\0", 1))
         || std::ranges::find(parts, "..") != parts.end()) {
         throw FormatError(
             "\"" + std::string(name) + "\" leads out of the checkpoint's folder, so it is not followed");
@@ -155,16 +180,16 @@ std::string pathInside(const std::string& folder, std::string_view name)
 
 bool matchesGlob(const std::string& glob, const std::string& path)
 {
-    return fnmatch(glob.c_str(), path.c_str(), 0) == 0;
+    return os::matchesGlob(glob, path);
 }
 
 std::string cacheFolder()
 {
-    if (const char* chosen = std::getenv("XDG_CACHE_HOME"); chosen != nullptr && *chosen == '/') {
+    if (const char* chosen = std::getenv("XDG_CACHE_HOME"); chosen != nullptr && rootLength(chosen) > 0) {
         return joinPath(chosen, "ckptview");
     }
-    const char* home = std::getenv("HOME");
-    return home != nullptr && *home != 0 ? joinPath(home, ".cache/ckptview") : "";
+    const auto home = os::cacheHome();
+    return home.empty() ? "" : joinPath(home, "ckptview");
 }
 
 } // namespace ckptview

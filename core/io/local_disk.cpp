@@ -2,8 +2,7 @@
 #include "core/io/error.h"
 #include "core/io/file_source.h"
 #include "core/io/store.h"
-
-#include <sys/stat.h>
+#include "core/io/system.h"
 
 #include <cerrno>
 
@@ -14,21 +13,18 @@ class LocalDisk final : public Store {
 public:
     std::optional<Entry> stat(const std::string& path) const override
     {
-        struct stat status{};
-        if (::lstat(path.c_str(), &status) != 0) {
+        auto status = os::statusOfLink(path);
+        if (!status) {
             if (errno == ENOMEM) {
                 throwSystemError("cannot examine " + path);
             }
             return std::nullopt;
         }
-        Entry entry{fileNameOf(path), Entry::Type::BrokenLink, S_ISLNK(status.st_mode)};
-        if (!entry.isLink || ::stat(path.c_str(), &status) == 0) {
-            entry.type = S_ISREG(status.st_mode) ? Entry::Type::File
-                : S_ISDIR(status.st_mode)        ? Entry::Type::Folder
-                                                 : Entry::Type::Device;
-            entry.version = identityFrom(status);
+        const bool isLink = status->type == Entry::Type::BrokenLink;
+        if (isLink) {
+            status = os::statusOf(path).value_or(os::Status{Entry::Type::BrokenLink, {}});
         }
-        return entry;
+        return Entry{fileNameOf(path), status->type, isLink, status->identity};
     }
 
     std::vector<Entry> list(const std::string& folder) const override
@@ -39,6 +35,9 @@ public:
             // A trainer may delete an old checkpoint between the two calls.
             if (auto entry = stat(joinPath(folder, name))) {
                 entries.push_back(std::move(*entry));
+            } else if (os::kIsWindows && errno != ENOENT) {
+                // Windows keeps some files, such as its page file, even from being asked about.
+                entries.push_back({name, Entry::Type::Device});
             } else if (errno != ENOENT) {
                 throwSystemError("cannot list " + folder);
             }

@@ -3,15 +3,11 @@
 #include "core/io/descriptor_pool.h"
 #include "core/io/error.h"
 #include "core/io/file_source.h"
+#include "core/io/system.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
-#include <cstdio>
 
 namespace ckptview {
 namespace {
@@ -19,10 +15,10 @@ namespace {
 std::string temporaryNameBeside(const std::string& path)
 {
     static std::atomic<unsigned> serial;
-    return joinPath(folderOf(path), fmt::format(".ckptview-{}-{}.part", ::getpid(), serial++));
+    return joinPath(folderOf(path), fmt::format(".ckptview-{}-{}.part", os::processId(), serial++));
 }
 
-Descriptor createUnfinished(const std::string& path, std::string& temporaryPath)
+Descriptor createUnfinished(const std::string& path, const std::string& temporaryPath, bool& needsRemoving)
 {
     if (hasScheme(path)) {
         throw Error(path + ": files are written only on this machine; give a local path");
@@ -30,13 +26,10 @@ Descriptor createUnfinished(const std::string& path, std::string& temporaryPath)
     if (identityOf(path) && !isFile(path)) {
         throw Error("cannot write " + path + ": it is a folder or a device");
     }
-    // An unnamed file gets its name through /proc, so both must be there.
-    int number = isFolder("/proc/self/fd")
-        ? openMakingRoom([&] { return ::open(folderOf(path).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666); })
-        : -1;
+    int number = openMakingRoom([&] { return os::createVanishing(temporaryPath); });
     if (number < 0) {
-        temporaryPath = temporaryNameBeside(path);
-        number = ::open(temporaryPath.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+        number = openMakingRoom([&] { return os::create(temporaryPath); });
+        needsRemoving = true;
     }
     if (number < 0) {
         throwSystemError("cannot write " + path);
@@ -48,23 +41,22 @@ Descriptor createUnfinished(const std::string& path, std::string& temporaryPath)
 
 OutputFile::OutputFile(const std::string& path)
     : m_path(path)
-    , m_descriptor(std::make_unique<Descriptor>(createUnfinished(path, m_temporaryPath)))
+    , m_temporaryPath(temporaryNameBeside(path))
+    , m_descriptor(std::make_unique<Descriptor>(createUnfinished(path, m_temporaryPath, m_needsRemoving)))
 {
 }
 
 OutputFile::~OutputFile()
 {
-    if (!m_temporaryPath.empty()) {
-        ::unlink(m_temporaryPath.c_str());
+    if (m_needsRemoving) {
+        os::remove(m_temporaryPath);
     }
 }
 
 void OutputFile::reserve(std::uint64_t sizeBytes)
 {
-    const auto size = static_cast<off_t>(sizeBytes);
-    const bool full = size > 0 && ::fallocate(descriptor().number(), 0, 0, size) != 0
-        && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG);
-    if (full || ::ftruncate(descriptor().number(), size) != 0) {
+    if (!os::claimSpace(descriptor().number(), sizeBytes, true)
+        || !os::resize(descriptor().number(), sizeBytes)) {
         throwSystemError("cannot write " + descriptor().name());
     }
 }
@@ -77,7 +69,7 @@ void OutputFile::append(std::string_view bytes)
 
 SourcePtr OutputFile::readBack() const
 {
-    const int copy = openMakingRoom([this] { return ::fcntl(descriptor().number(), F_DUPFD_CLOEXEC, 0); });
+    const int copy = openMakingRoom([this] { return os::duplicate(descriptor().number()); });
     if (copy < 0) {
         throwSystemError("cannot read back " + descriptor().name());
     }
@@ -86,30 +78,19 @@ SourcePtr OutputFile::readBack() const
 
 void OutputFile::sync() const
 {
-    if (m_descriptor != nullptr && ::fsync(descriptor().number()) != 0 && errno != EINVAL) {
+    if (m_descriptor != nullptr && !os::flush(descriptor().number())) {
         throwSystemError("cannot write " + descriptor().name());
     }
 }
 
 void OutputFile::setAside()
 {
-    if (struct stat old{}; ::stat(m_path.c_str(), &old) == 0) {
-        // Only root may give a file away, but a member of its group may keep that.
-        if (::fchown(descriptor().number(), old.st_uid, old.st_gid) != 0) {
-            [[maybe_unused]] const int status =
-                ::fchown(descriptor().number(), static_cast<uid_t>(-1), old.st_gid);
-        }
-        ::fchmod(descriptor().number(), old.st_mode & 0777);
-    }
+    os::copyOwnership(m_path, descriptor().number());
     sync();
-    if (m_temporaryPath.empty()) {
-        const auto name = temporaryNameBeside(m_path);
-        const auto self = fmt::format("/proc/self/fd/{}", descriptor().number());
-        if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-            throwSystemError("cannot write " + m_path);
-        }
-        m_temporaryPath = name;
+    if (!m_needsRemoving && !os::keep(descriptor().number(), m_temporaryPath)) {
+        throwSystemError("cannot write " + m_path);
     }
+    m_needsRemoving = true;
     m_descriptor.reset();
 }
 
@@ -118,39 +99,33 @@ void OutputFile::commit()
     if (m_descriptor != nullptr) {
         setAside();
     }
-    if (std::rename(m_temporaryPath.c_str(), m_path.c_str()) != 0) {
+    if (!os::rename(m_temporaryPath, m_path)) {
         throwSystemError("cannot write " + m_path);
     }
-    m_temporaryPath.clear();
+    m_needsRemoving = false;
 }
 
 bool isReadOnly(const std::string& path)
 {
-    struct stat status{};
-    return ::stat(path.c_str(), &status) == 0
-        && ((status.st_mode & 0222) == 0 || ::access(path.c_str(), W_OK) != 0);
+    return os::isReadOnly(path);
 }
 
 void rewriteFile(const std::string& path, std::string_view bytes)
 {
-    struct stat status{};
-    if (::stat(path.c_str(), &status) == 0 && status.st_nlink == 1
-        && (::geteuid() == 0 || (status.st_uid == ::geteuid() && status.st_gid == ::getegid()))) {
+    if (os::canBeReplaced(path)) {
         writeFile(path, bytes);
         return;
     }
-    const int number = openMakingRoom([&] { return ::open(path.c_str(), O_WRONLY | O_CLOEXEC); });
+    const int number = openMakingRoom([&] { return os::openToWrite(path); });
     if (number < 0) {
         throwSystemError("cannot write " + path);
     }
     const Descriptor file(number, path);
-    const auto size = static_cast<off_t>(bytes.size());
-    if (size > 0 && ::fallocate(number, FALLOC_FL_KEEP_SIZE, 0, size) != 0
-        && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
+    if (!os::claimSpace(number, bytes.size(), false)) {
         throwSystemError("cannot write " + path);
     }
     file.writeAt(0, std::as_bytes(std::span(bytes)));
-    if (::ftruncate(number, size) != 0 || (::fsync(number) != 0 && errno != EINVAL)) {
+    if (!os::resize(number, bytes.size()) || !os::flush(number)) {
         throwSystemError("cannot write " + path);
     }
 }

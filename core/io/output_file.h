@@ -42,6 +42,8 @@ private:
 
     std::string m_path;
     std::string m_temporaryPath;
+    /// Whether it would be left at the temporary path.
+    bool m_needsRemoving = false;
     std::unique_ptr<Descriptor> m_descriptor;
     std::uint64_t m_appended = 0;
 };

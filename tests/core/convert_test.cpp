@@ -356,7 +356,7 @@ private slots:
         }
         QString noRoom;
         {
-            surviveFileSizeLimit();
+            prepareProcess();
             rlimit usual{};
             getrlimit(RLIMIT_FSIZE, &usual);
             const auto restore = qScopeGuard([&] { setrlimit(RLIMIT_FSIZE, &usual); });

@@ -17,23 +17,29 @@ bool standardErrorIsTerminal()
 
 bool hasDisplay()
 {
+#ifdef __APPLE__
+    return true;
+#else
     return std::ranges::any_of(
         std::initializer_list<const char*>{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"},
         [](const char* name) {
             const char* value = std::getenv(name);
             return value != nullptr && *value != 0;
         });
+#endif
 }
 
 unsigned usableCores()
 {
-    cpu_set_t cores;
-    const bool known = ::sched_getaffinity(0, sizeof cores, &cores) == 0;
-    return std::max(
-        1U, known ? static_cast<unsigned>(CPU_COUNT(&cores)) : std::thread::hardware_concurrency());
+#ifdef __linux__
+    if (cpu_set_t cores; ::sched_getaffinity(0, sizeof cores, &cores) == 0) {
+        return std::max(1U, static_cast<unsigned>(CPU_COUNT(&cores)));
+    }
+#endif
+    return std::max(1U, std::thread::hardware_concurrency());
 }
 
-void surviveFileSizeLimit()
+void prepareProcess()
 {
     std::signal(SIGXFSZ, SIG_IGN);
 }
