@@ -2,6 +2,7 @@
 
 #include "core/io/byte_source.h"
 #include "core/model/dtype.h"
+#include "core/model/ids.h"
 
 #include <functional>
 #include <optional>
@@ -112,7 +113,29 @@ struct Encoding {
 };
 
 /// What the file itself says of a tensor's part in the model.
-enum class Declared : std::uint8_t { Nothing, Parameter, Buffer };
+enum class Declared : std::uint8_t {
+    Nothing,
+    Parameter,
+    Buffer,
+    /// A weight that would be a parameter if its layer were trained.
+    Frozen,
+    Optimizer,
+    /// No part of the model or its optimizer: a counter, a metric, a random seed.
+    Other,
+};
+
+/// What a framework knows of a tensor that its path does not show. Any member may be empty.
+struct Variable {
+    /// Its name in the model or the optimizer, joined by "/": "encoder/query/kernel".
+    std::string name;
+    /// "Conv2DTranspose", or as a path spells it: "conv2d_transpose".
+    std::string layerClass;
+    /// Its place among the model's weights.
+    std::optional<std::uint32_t> order;
+    /// Of optimizer state: its kind, such as "momentum", and the tensor that it is kept for.
+    std::string slot;
+    ValueId slotOf = kNoValue;
+};
 
 /// A tensor without its name: type, shape and where the values are.
 struct Array {
@@ -127,6 +150,7 @@ struct Array {
     std::shared_ptr<const Quantization> quantization;
     /// Of a decoded weight, whose `sizeBytes` are those of its parts.
     std::shared_ptr<const Encoding> encoding;
+    std::shared_ptr<const Variable> variable;
     /// The file's name for a dtype that we do not know.
     std::string foreignDType;
 

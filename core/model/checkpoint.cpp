@@ -57,7 +57,7 @@ std::uint64_t Checkpoint::sizeOnDiskBytes() const
 {
     std::uint64_t total = 0;
     for (const auto& part : parts) {
-        total += part.role == PartRole::Ignored ? 0 : part.version.sizeBytes;
+        total += part.role == PartRole::Ignored || part.isMember ? 0 : part.version.sizeBytes;
     }
     return total;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/io/crc.h"
 #include "core/model/part.h"
 #include "core/model/value.h"
 
@@ -32,8 +33,9 @@ public:
 struct Checksum {
     SourcePtr bytes;
     std::uint32_t crc = 0;
-    /// The zip entry; empty where the checksum covers the whole file.
+    /// The zip entry or the tensor's key; empty where the checksum covers the whole file.
     std::string entry;
+    CrcKind kind = CrcKind::Crc32;
 };
 
 /// What is wrong with the files, beyond what single arrays record.
@@ -77,6 +79,10 @@ struct Decoding {
     /// What `tensors` and `parts` point into, beside `values`.
     std::vector<ArrayPtr> arrays;
     std::vector<CheckpointPtr> others;
+
+    /// The adapter that is merged in, if any, and the network that the user chose to merge it into.
+    CheckpointPtr adapter;
+    std::optional<std::string> adaptedNetwork;
 };
 
 /// What the readers found. Immutable once opened, and shared between threads.

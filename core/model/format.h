@@ -6,7 +6,7 @@
 namespace ckptview {
 
 /// Whose names and habits a format's contents follow, unless its metadata says otherwise.
-enum class Framework : std::uint8_t { Any, PyTorch, MindSpore, Onnx, Gguf, NumPy };
+enum class Framework : std::uint8_t { Any, PyTorch, MindSpore, Onnx, Gguf, NumPy, Keras, TensorFlow, Jax };
 
 /// The call that loads such a file in Python.
 enum class PythonLoader : std::uint8_t {
@@ -20,6 +20,12 @@ enum class PythonLoader : std::uint8_t {
     Onnx,
     NumPyArchive,
     NumPyArray,
+    Keras,
+    H5py,
+    TensorFlow,
+    Flax,
+    Orbax,
+    Joblib,
 };
 
 /// What the rest of the program may ask of a format. core/formats/format_table.cpp has the rows.

@@ -50,6 +50,8 @@ struct Part {
     bool isInTree = true;
     Datum::Map metadata;
     std::vector<Import> imports;
+    /// It lies in the archive that was opened, whose size holds its own.
+    bool isMember = false;
 };
 
 } // namespace ckptview
