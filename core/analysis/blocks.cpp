@@ -11,6 +11,10 @@ namespace {
 std::string_view blockDigitsOf(std::string_view part)
 {
     const auto digitsAt = part.find_last_not_of("0123456789") + 1;
+    // Flax numbers the unnamed modules of each class: "Encoder1DBlock_3", "Attention_0".
+    if (digitsAt > 1 && part[digitsAt - 1] == '_' && part.front() >= 'A' && part.front() <= 'Z') {
+        return part.substr(digitsAt);
+    }
     auto stem = part.substr(0, digitsAt);
     stem.remove_suffix(stem.ends_with('_') ? 1 : 0);
     stem.remove_suffix(stem.ends_with('s') ? 1 : 0);
@@ -28,6 +32,10 @@ std::optional<BlockPlace> blockPlaceOf(std::string_view name)
     for (std::size_t index = 0; index + 2 < parts.size(); ++index) {
         const auto part = parts[index];
         const auto digits = blockDigitsOf(part);
+        // Such a class's number inside a block tells two of its layers apart, and starts no further block.
+        if (!place.number.empty() && !digits.empty() && part.front() >= 'A' && part.front() <= 'Z') {
+            break;
+        }
         if (!place.number.empty() && digits.empty()
             && !(namesInnerBlocks(part) && index + 3 < parts.size() && parseUnsigned(parts[index + 1]))) {
             break;

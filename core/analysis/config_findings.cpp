@@ -150,8 +150,9 @@ private:
         const auto isHead = [this](TensorId id) {
             const auto& tensor = *m_survey.nameOf(id);
             return shapeOf(id).size() >= 2 && !namesTokenTable(tensor)
-                && (shapeOf(id)[0] == m_architecture.vocabulary || contains(tensor, "lm_head")
-                    || tensor.starts_with("embed_out."));
+                && ((tensor.ends_with(".kernel") ? shapeOf(id).back() : shapeOf(id)[0])
+                        == m_architecture.vocabulary
+                    || contains(tensor, "lm_head") || tensor.starts_with("embed_out."));
         };
         if (isDue && std::ranges::none_of(m_parameters, isHead)) {
             m_findings.push_back({FindingCode::ConfigMismatch,

@@ -2,6 +2,7 @@
 
 #include "core/analysis/optimizers.h"
 #include "core/analysis/structure_findings.h"
+#include "core/analysis/trees.h"
 #include "core/conventions/words.h"
 #include "core/io/text.h"
 #include "core/model/small_float.h"
@@ -102,6 +103,16 @@ bool isEmbedding(const Survey& survey, const Slot& slot)
         || (survey.facts[slot.parameter].modelIndex < kLeadingTensors
             && survey.checkpoint->array(slot.parameter).shape.size() == 2
             && std::ranges::find(names, std::string(beforeLast(slot.name, '.')) + ".bias") == names.end());
+}
+
+bool isVariance(const Survey& survey, TensorId id)
+{
+    const auto* name = survey.nameOf(id);
+    const auto last =
+        lastPart(name != nullptr ? *name : lastPart(plainPathOf(*survey.checkpoint, id), '/'), '.');
+    return isRunningVariance(last)
+        || (survey.facts[id].part == Role::Buffer && isTree(*survey.checkpoint)
+            && isOneOf(last, {"var", "variance"}));
 }
 
 class FindingList {
@@ -216,7 +227,9 @@ public:
         }
         const auto digits = [&](double value) { return shortestDigits(value, valueTypeOf(array)); };
         if (statistics.min < 0 && isFloat(array.dtype)
-            && (facts.role == Role::Optimizer ? isSecondMoment(key) : isRunningVariance(key))) {
+            && (facts.role != Role::Optimizer ? isVariance(m_survey, id)
+                    : facts.slot != nullptr   ? facts.holdsSquares
+                                              : isSecondMoment(key))) {
             add(FindingCode::NegativeVariance, id, "goes down to " + digits(statistics.min));
         }
         if (facts.role != Role::Parameter || facts.isRepeat || facts.partOf != nullptr
@@ -275,7 +288,9 @@ public:
             } else if (first == end) {
                 m_findings.push_back({FindingCode::ChecksumMismatch,
                     fmt::format("The checksum of {} is wrong.",
-                        checksum.entry.empty() ? "the file" : "the zip entry " + checksum.entry)});
+                        checksum.entry.empty()
+                            ? "the file"
+                            : (checksum.kind == CrcKind::Crc32 ? "the zip entry " : "") + checksum.entry)});
             } else {
                 for (auto each = first; each != end; ++each) {
                     add(FindingCode::ChecksumMismatch, each->second, "does not match its checksum");
@@ -324,8 +339,9 @@ Finding findingAbout(const Survey& survey, FindingCode code, TensorId id, const 
     std::string doubt;
     if (name == nullptr && slot != nullptr && slot->basis == NameBasis::Order) {
         doubt = fmt::format(" It probably belongs to {}: {}.", slot->name, kWhyProbably);
-    } else if (name == nullptr && slot != nullptr && !slot->name.empty() && !contains(tensor.key(), ".")) {
-        subject = fmt::format("{} of {}", tensor.key(), slot->name);
+    } else if (name == nullptr && slot != nullptr && !slot->name.empty()
+        && !contains(survey.facts[id].stateKey, ".")) {
+        subject = fmt::format("{} of {}", survey.facts[id].stateKey, slot->name);
     }
     return {code, fmt::format("{} {}.{}", subject.empty() ? "The tensor" : subject, predicate, doubt),
         tensor.path, id};
@@ -335,7 +351,8 @@ Scan::Options checkingOptions(const Survey& survey)
 {
     Scan::Options options{.verifyChecksums = true};
     const auto& checkpoint = *survey.checkpoint;
-    for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
+    // A kernel's units are its columns, which the scan does not watch.
+    for (TensorId id{}; id < checkpoint.tensorCount() && !isTree(checkpoint); ++id) {
         const auto* slot = survey.facts[id].slot;
         const auto& array = checkpoint.array(id);
         if (slot == nullptr || slot->parameter == kNoTensor || array.shape.size() < 2 || array.elements == 0
@@ -343,8 +360,8 @@ Scan::Options checkingOptions(const Survey& survey)
             continue;
         }
         // An embedding's row gets no gradient until its token occurs. One moment a slot is enough.
-        const auto moment = std::ranges::find_if(slot->stateTensors,
-            [&](TensorId each) { return isSecondMoment(checkpoint.tensors[each].key()); });
+        const auto moment = std::ranges::find_if(
+            slot->stateTensors, [&](TensorId each) { return survey.facts[each].holdsSquares; });
         if (moment != slot->stateTensors.end() && *moment == id
             && array.shape == checkpoint.array(slot->parameter).shape && !isEmbedding(survey, *slot)) {
             options.watchedRows.insert(id);

@@ -77,7 +77,11 @@ bool isDataConstructor(const Import& import)
         "torch.storage._load_from_bytes torch.nn.parameter.Parameter "
         "torch.nn.parameter.Buffer torch.nn.backends.thnn._get_thnn_function_backend "
         "torch.nested._internal.nested_tensor._rebuild_njt torch.distributed.remote_device._remote_device "
-        "deepspeed.utils.tensor_fragment.fragment_address");
+        "deepspeed.utils.tensor_fragment.fragment_address numpy.matrix "
+        "joblib.numpy_pickle.NumpyArrayWrapper joblib.numpy_pickle.NDArrayWrapper "
+        "joblib.numpy_pickle.ZNDArrayWrapper "
+        "sklearn.externals.joblib.numpy_pickle.NumpyArrayWrapper sklearn.neighbors._kd_tree.newObj "
+        "sklearn.neighbors._ball_tree.newObj sklearn.metrics._dist_metrics.newObj");
     const auto& module = import.module;
     const auto& name = import.name;
     if (known.contains(module + "." + name)) {
@@ -91,6 +95,9 @@ bool isDataConstructor(const Import& import)
     if (module == "torch") {
         return name.ends_with("Storage") || name.ends_with("Tensor")
             || (!import.isCalled && (dtypeNamed(name) || name.starts_with("per_")));
+    }
+    if (module.starts_with("sklearn.")) {
+        return name.starts_with("__pyx_unpickle_");
     }
     if (module == "torch.return_types") {
         return !name.starts_with('_') && name != "pytree_register_structseq";

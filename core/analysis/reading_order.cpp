@@ -1,6 +1,7 @@
 #include "core/analysis/reading_order.h"
 
 #include "core/analysis/module_order.h"
+#include "core/analysis/trees.h"
 #include "core/io/text.h"
 
 #include <algorithm>
@@ -16,7 +17,8 @@ std::vector<TensorId> readingOrder(const Survey& survey)
     for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
         order.push_back(id);
     }
-    if (!survey.trace.empty() || (checkpoint.keepsOrder && !std::ranges::is_sorted(model.names))) {
+    if (!survey.trace.empty()
+        || (checkpoint.keepsOrder && !isTree(checkpoint) && !std::ranges::is_sorted(model.names))) {
         return order;
     }
     const auto byPath = [&](TensorId a, TensorId b) {
@@ -27,7 +29,7 @@ std::vector<TensorId> readingOrder(const Survey& survey)
         !orders.empty() && orders.front().size() == arranged.size()) {
         std::ranges::transform(
             orders.front(), arranged.begin(), [&](std::size_t index) { return model.tensors[index]; });
-    } else {
+    } else if (!isTree(checkpoint)) {
         std::ranges::stable_sort(arranged, byPath);
     }
     if (!checkpoint.keepsOrder && arranged.size() < order.size()) {

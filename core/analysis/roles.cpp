@@ -1,5 +1,6 @@
 #include "core/analysis/roles.h"
 
+#include "core/analysis/trees.h"
 #include "core/conventions/terms.h"
 #include "core/conventions/words.h"
 #include "core/io/text.h"
@@ -55,11 +56,19 @@ std::vector<RoleVerdict> rolesIn(const Checkpoint& checkpoint, const Network& ne
     // "weight_v" is a buffer of spectral norm, which also has "weight_u", but a parameter of weight norm.
     std::unordered_set<std::string_view> spectralModules;
     std::unordered_set<std::string_view> quantizedModules;
+    // Flax calls a norm's statistics "mean" and "var", and Keras's Normalization "mean" and "variance".
+    std::unordered_map<std::string_view, int> statisticsIn;
+    const auto isStatistic = [](std::string_view name) {
+        return isOneOf(lastPart(name, '.'), {"mean", "var", "variance"});
+    };
+    const bool isOfTree = isTree(checkpoint);
     for (const auto& name : network.names) {
         if (name.ends_with("weight_u")) {
             spectralModules.insert(beforeLast(name, '.'));
         } else if (lastPart(name, '.') == "zero_point") {
             quantizedModules.insert(beforeLast(name, '.'));
+        } else if (isStatistic(name) || (!isOfTree && name.ends_with(".scale"))) {
+            ++statisticsIn[beforeLast(name, '.')];
         }
     }
 
@@ -73,16 +82,26 @@ std::vector<RoleVerdict> rolesIn(const Checkpoint& checkpoint, const Network& ne
             verdicts.push_back({Role::Parameter, "The file marks it as a parameter."});
         } else if (array.declared == Declared::Buffer) {
             verdicts.push_back({Role::Buffer, "The file marks it as a buffer or a constant."});
+        } else if (array.declared == Declared::Frozen) {
+            verdicts.push_back({Role::Buffer, "The file marks its layer as frozen."});
+        } else if (const auto holds = collectionOf(checkpoint, network.tensors[i]);
+            holds != Declared::Nothing) {
+            verdicts.push_back(holds == Declared::Parameter
+                    ? RoleVerdict{Role::Parameter, "It lies among the parameters."}
+                    : RoleVerdict{Role::Buffer, "It lies in the state beside the parameters."});
         } else if (rules != nullptr
             && std::ranges::any_of(rules->buffers, [&](const Rule& rule) { return rule.matches(name); })) {
             verdicts.push_back({Role::Buffer, "Inferred: the group rules call it a buffer."});
         } else if (isBufferName(name, array)
+            || (isStatistic(name) && statisticsIn[beforeLast(name, '.')] >= (isOfTree ? 2 : 3))
             || (name.ends_with("weight_v") && spectralModules.contains(beforeLast(name, '.')))
             || (lastPart(name, '.') == "scale" && quantizedModules.contains(beforeLast(name, '.')))) {
             verdicts.push_back(
                 {Role::Buffer, "Inferred: it has the name of a running statistic, a mask or the like."});
         } else if (array.dtype == DType::Bool || array.dtype == DType::Int64) {
             verdicts.push_back({Role::Buffer, "Inferred: bool and int64 tensors are not trained."});
+        } else if (isOfTree && (array.dtype == DType::Int32 || array.dtype == DType::UInt32)) {
+            verdicts.push_back({Role::Buffer, "Inferred: counters and indices are not trained."});
         } else {
             verdicts.push_back({Role::Parameter, "Inferred: nothing marks it as a buffer."});
         }

@@ -13,6 +13,7 @@
 #include <map>
 #include <string_view>
 #include <utility>
+#include "core/analysis/trees.h"
 
 namespace ckptview {
 
@@ -217,6 +218,9 @@ std::vector<Schedule> schedulesOf(const Survey& survey)
         try {
             if (schedules.size() >= kMostFollowed) {
                 throw Error(fmt::format("Only a file's first {} schedulers are followed.", kMostFollowed));
+            }
+            if (isTree(*survey.checkpoint)) {
+                throw Error("Keras saves no rate beside a schedule, so there is none to check it against.");
             }
             planSchedule(schedule, survey, schedules.size(), scheduler.state);
         } catch (const Error& error) {

@@ -3,6 +3,8 @@
 #include "core/analysis/decoded_facts.h"
 #include "core/analysis/optimizers.h"
 #include "core/analysis/slot_names.h"
+#include "core/analysis/tree_optimizers.h"
+#include "core/analysis/trees.h"
 #include "core/conventions/terms.h"
 #include "core/conventions/words.h"
 #include "core/io/error.h"
@@ -25,7 +27,8 @@ std::string quotedPath(const std::string& path)
 void chooseModel(Survey& survey, const std::vector<bool>& isTaken)
 {
     const auto& checkpoint = *survey.checkpoint;
-    auto& networks = survey.networks = findNetworks(checkpoint, isTaken);
+    auto& networks = survey.networks =
+        isTree(checkpoint) ? treeNetworks(checkpoint, isTaken) : findNetworks(checkpoint, isTaken);
     std::vector<std::string> paths;
     for (const auto& network : networks) {
         if (!network.isEma || !network.trainedPath.empty()) {
@@ -163,11 +166,24 @@ void nameAllSlots(Survey& survey)
         networks.insert(isModel ? networks.begin() : networks.end(), std::move(candidates));
     }
     nameSlots(checkpoint, networks, survey.training.optimizers);
+}
+
+void linkStateTensors(Survey& survey)
+{
     for (const auto& optimizer : survey.training.optimizers) {
         for (const auto& group : optimizer.groups) {
             for (const auto& slot : group.slots) {
-                for (const auto id : slot.stateTensors) {
-                    survey.facts[id].slot = &slot;
+                for (std::size_t i = 0; i < slot.stateTensors.size(); ++i) {
+                    auto& facts = survey.facts[slot.stateTensors[i]];
+                    facts.slot = &slot;
+                    facts.stateKey = slot.stateKeys.empty()
+                        ? survey.checkpoint->tensors[slot.stateTensors[i]].key()
+                        : slot.stateKeys[i];
+                    // To an optimizer that we do not know, a "velocity" may be a momentum.
+                    facts.holdsSquares = slot.stateKeys.empty()
+                        ? isSecondMoment(facts.stateKey)
+                        : isTerm(Term::TreeSecondMoment, facts.stateKey)
+                            && !isOneOf(optimizer.kind, {"", "SGD", "Momentum"});
                 }
             }
         }
@@ -282,6 +298,7 @@ void estimateMemory(Survey& survey)
         for (const auto id : optimizer.tensors) {
             *stateBytes += survey.facts[id].isRepeat ? 0 : survey.checkpoint->array(id).sizeBytes;
         }
+        *stateBytes -= std::min(*stateBytes, optimizer.copyBytes);
     }
     if (stateBytes) {
         survey.memory.ownOptimizerBytes = totals.sizeBytes + totals.parameterBytes + *stateBytes;
@@ -361,7 +378,12 @@ SurveyPtr surveyOf(const CheckpointPtr& checkpoint, SurveyOptions options)
         : groupByDepth(file, model, chosen.depth ? *chosen.depth : naturalDepth(model.names));
     tieByConfig(*survey);
     addDecoding(*survey);
-    nameAllSlots(*survey);
+    if (isTree(file)) {
+        describeTreeOptimizers(*survey);
+    } else {
+        nameAllSlots(*survey);
+    }
+    linkStateTensors(*survey);
     addUp(*survey);
     estimateMemory(*survey);
     file.verifyUnchanged();
@@ -397,7 +419,9 @@ const std::vector<Datum>& Survey::stepsOf(const Optimizer& optimizer) const
     std::vector<Datum> steps;
     steps.reserve(saved.size());
     for (const auto step : saved) {
-        steps.push_back(step ? settingOf(step) : Datum(Blank::NotApplicable));
+        steps.push_back(step               ? settingOf(step)
+                : optimizer.step.isBlank() ? Datum(Blank::NotApplicable)
+                                           : optimizer.step);
     }
     checkpoint->verifyUnchanged();
     return m_steps[&optimizer] = std::move(steps);
@@ -405,7 +429,7 @@ const std::vector<Datum>& Survey::stepsOf(const Optimizer& optimizer) const
 
 std::optional<double> Survey::stepOf(const Optimizer& optimizer) const
 {
-    std::optional<double> highest;
+    auto highest = optimizer.step.number();
     for (const auto& step : stepsOf(optimizer)) {
         highest = std::max(highest, step.number());
     }

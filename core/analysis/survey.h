@@ -33,6 +33,10 @@ struct TensorFacts {
     const Tensor* partOf = nullptr;
     /// It holds packed codes under a float's dtype, so its values mean nothing.
     bool isDisguised = false;
+    /// With `slot`: what it is to its parameter, such as "exp_avg", and whether that is an average of
+    /// squares.
+    std::string_view stateKey;
+    bool holdsSquares = false;
 };
 
 /// With tied tensors counted once.

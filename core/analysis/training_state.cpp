@@ -3,6 +3,8 @@
 #include "core/analysis/averages.h"
 #include "core/analysis/flat_optimizer.h"
 #include "core/analysis/optimizers.h"
+#include "core/analysis/tree_optimizers.h"
+#include "core/analysis/trees.h"
 #include "core/conventions/terms.h"
 #include "core/conventions/words.h"
 #include "core/io/cancel.h"
@@ -112,6 +114,10 @@ public:
         }
         if (auto flat = flatOptimizerOf(m_checkpoint, m_state.otherTensors)) {
             m_state.optimizers.push_back(std::move(*flat));
+        }
+        if (isTree(m_checkpoint)) {
+            m_state.optimizers = findTreeOptimizers(m_checkpoint);
+            addTreeBookkeeping(m_checkpoint, m_state);
         }
         for (const auto& [key, value] : m_checkpoint.metadata) {
             if (const auto number = parseUnsigned(value.text())) {

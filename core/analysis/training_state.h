@@ -32,6 +32,8 @@ struct Slot {
     Value step;
     /// The parameter itself, where the optimizer was pickled whole.
     const Array* array = nullptr;
+    /// What each of the state tensors is, where its own key does not say; else empty.
+    std::vector<std::string> stateKeys;
 
     bool isInferred() const { return basis > NameBasis::Saved; }
 };
@@ -60,6 +62,10 @@ struct Optimizer {
     std::vector<ParamGroup> groups;
     /// Every tensor that belongs to it.
     std::vector<TensorId> tensors;
+    /// Where it counts its steps once for all parameters; else blank.
+    Datum step;
+    /// Of the tensors that only repeat others in the file.
+    std::uint64_t copyBytes = 0;
 };
 
 struct Scheduler {
@@ -79,6 +85,8 @@ struct GradScaler {
     bool isApex = false;
     /// DeepSpeed's, which only its engine loads.
     bool isDeepSpeed = false;
+    /// That of Keras, TensorFlow or JAX.
+    bool isOfTree = false;
 
     /// "2^19", or the plain number if it is no power of two.
     std::string scaleText() const;
@@ -101,7 +109,7 @@ struct TrainingState {
     bool isFinished = false;
     /// Other single numbers that the trainer saved at this step, such as the loss.
     std::vector<std::pair<std::string, double>> metrics;
-    /// Bookkeeping that a flat format keeps among the weights.
+    /// Bookkeeping that a flat format or a tree keeps among the weights.
     std::vector<TensorId> otherTensors;
 
     /// The first group's.

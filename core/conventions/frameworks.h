@@ -29,5 +29,8 @@ Conventions deepSpeedConventions();
 Conventions mindSporeConventions();
 Conventions paddleConventions();
 Conventions quantizerConventions();
+Conventions kerasConventions();
+Conventions tensorFlowConventions();
+Conventions jaxConventions();
 
 } // namespace ckptview

@@ -37,7 +37,7 @@ LayerKind layerKindOf(std::string_view module, std::size_t rank, bool isInBlock)
     if (has({"attn", "attention", "attentions", "mha"}) && !has({"ff"})) {
         return LayerKind::Attention;
     }
-    if (has({"mlp", "ffn", "ff", "feed", "feedforward", "moe", "densereludense"})
+    if (has({"mlp", "mlpblock", "ffn", "ff", "feed", "feedforward", "moe", "densereludense"})
         || (isInBlock && rank <= 2 && has({"intermediate", "output", "fc", "linear"}))) {
         return LayerKind::Mlp;
     }
@@ -54,7 +54,7 @@ LayerKind layerKindOf(std::string_view module, std::size_t rank, bool isInBlock)
 
 bool namesTokenTable(std::string_view name)
 {
-    return lastPart(name, '.') == "weight"
+    return isOneOf(lastPart(name, '.'), {"weight", "embedding", "embeddings"})
         && isOneOf(lastPart(beforeLast(name, '.'), '.'),
             {"embed_tokens", "wte", "word_embeddings", "shared", "tok_embeddings", "embed_in"});
 }

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::array kFrameworkConventions{commonConventions, pyTorchConventions, huggingFaceConventions,
     lightningConventions, timmConventions, openMmLabConventions, deepSpeedConventions, mindSporeConventions,
-    paddleConventions, quantizerConventions};
+    paddleConventions, quantizerConventions, kerasConventions, tensorFlowConventions, jaxConventions};
 
 struct Vocabulary {
     struct Names {

@@ -81,6 +81,31 @@ enum class Term : std::uint8_t {
     NotALoss,
     /// A setting that changes from run to run without being chosen: a counter, a result, an output's path.
     NotASetting,
+    /// "OWN=TORCH": the last part of a tensor's name in Keras, TensorFlow or JAX.
+    PortableName,
+    /// Such a part whose tensor lies as [..., in, out].
+    KernelName,
+    /// A level of a JAX tree that holds the parameters, the buffers, either of them, or an optimizer's state.
+    ParameterTree,
+    BufferTree,
+    StateTree,
+    OptimizerTree,
+    /// The terms from here on hold only in those three frameworks' trees. A level that holds no weights.
+    TreeBookkeeping,
+    /// An optimizer's count of its steps, its rate, its state for each parameter, and such state that is
+    /// squares.
+    TreeCounter,
+    TreeRate,
+    TreeSlot,
+    TreeSecondMoment,
+    /// "KEY+KEY=KIND": the first whose keys an optimizer has tells its kind.
+    TreeOptimizer,
+    /// The end of the path of a loss scale.
+    LossScale,
+    /// In a TensorFlow checkpoint by name: a variable's state, an optimizer's number, a variable's average.
+    NamedSlot,
+    NamedSetting,
+    NamedAverage,
     Count,
 };
 
@@ -109,5 +134,14 @@ struct OptimizerSignature {
     bool isTorchOwn = false;
 };
 std::span<const OptimizerSignature> optimizerSignatures();
+
+struct KerasOptimizer {
+    std::string_view kind;
+    /// The runs of its variables, with spaces between. "a+b" alternate, and "a?setting" is there if that is
+    /// on.
+    std::string_view runs;
+};
+
+std::span<const KerasOptimizer> kerasOptimizers();
 
 } // namespace ckptview

@@ -79,7 +79,7 @@ std::string hintText(const Diff& diff, std::size_t row)
         return fmt::format("renamed {} {}", result.status == Status::OnlyA ? "to" : "from",
             diff.plan->pairs[result.otherRow].name);
     }
-    return result.hint == Hint::Transposed ? "transposed" : result.note;
+    return result.hint == Hint::Transposed && result.note.empty() ? "transposed" : result.note;
 }
 
 /// "[3, 5]", or "[3, 5] → [5, 3]" where the sides differ.
@@ -103,17 +103,17 @@ void addSideColumns(Table& table, const DiffPtr& diff)
             shown);
     };
     add("", "Shape", Shown::Everywhere, [](const Diff& of, std::size_t row) {
-        return bothSides(of.plan->arrayA(row), of.plan->arrayB(row),
+        return bothSides(of.plan->storedA(row), of.plan->storedB(row),
             [](const Array& array) { return array.shapeKnown ? shapeText(array.shape) : "unknown"; });
     });
     add("", "Type", Shown::Everywhere, [](const Diff& of, std::size_t row) {
-        return bothSides(of.plan->arrayA(row), of.plan->arrayB(row),
+        return bothSides(of.plan->storedA(row), of.plan->storedB(row),
             [](const Array& array) { return std::string(typeTitleOf(array)); });
     });
     add("", "Note", Shown::Everywhere, hintText);
     for (const bool isA : {true, false}) {
         const std::string side = isA ? "_a" : "_b";
-        const auto arrayOf = isA ? &DiffPlan::arrayA : &DiffPlan::arrayB;
+        const auto arrayOf = isA ? &DiffPlan::storedA : &DiffPlan::storedB;
         const auto ifKnown = [arrayOf](Datum (*cell)(const Array&)) {
             return [arrayOf, cell](const Diff& of, std::size_t row) {
                 const auto* array = (*of.plan.*arrayOf)(row);
@@ -131,13 +131,13 @@ void addSideColumns(Table& table, const DiffPtr& diff)
         });
     }
     add("hint", "", Shown::Nowhere, [](const Diff& of, std::size_t row) {
-        return textOrBlank(of.rows[row].hint == Hint::None ? ""
-                : of.rows[row].hint == Hint::Renamed       ? "renamed"
-                                                           : "transposed");
+        return textOrBlank(std::to_array({"", "transposed", "renamed", "reordered"})
+                .at(static_cast<std::size_t>(of.rows[row].hint)));
     });
     add("other_name", "", Shown::Nowhere, [](const Diff& of, std::size_t row) {
-        return of.rows[row].hint == Hint::Renamed ? Datum(of.plan->pairs[of.rows[row].otherRow].name)
-                                                  : Datum();
+        return of.rows[row].hint >= Hint::Renamed && !of.plan->pairs[row].reordering
+            ? Datum(of.plan->pairs[of.rows[row].otherRow].name)
+            : Datum();
     });
     add("note", "", Shown::Nowhere,
         [](const Diff& of, std::size_t row) { return textOrBlank(of.rows[row].note); });
@@ -320,6 +320,15 @@ Table diffTable(
                                               : Datum(totalsOf(node).nonFiniteB);
         },
         shown);
+    for (const bool isA : {true, false}) {
+        table.add(
+            isA ? "axes_a" : "axes_b", "", Unit::Text,
+            [diff, isRow, isA](std::size_t node) {
+                const auto how = isRow(node) ? diff->plan->pairs[node].reordering : std::nullopt;
+                return how && how->isOfA == isA && !how->axes.empty() ? Datum(how->axes) : Datum();
+            },
+            Shown::Nowhere);
+    }
     return table;
 }
 

@@ -82,8 +82,10 @@ Report fileReport(const SurveyPtr& survey, const ScanResultsPtr& scan)
 {
     auto report = infoReport(survey, true);
     const auto findings = std::make_shared<const std::vector<Finding>>(findingsOf(*survey, scan.get()));
-    report.paragraphs.insert(
-        report.paragraphs.begin(), findingSummary(*findings) + ". " + coverageOf(*survey, scan.get()));
+    const bool isOpen = findings->empty() && (!scan || !scan->isComplete);
+    report.paragraphs.insert(report.paragraphs.begin(),
+        (isOpen ? "The values are not all checked" : findingSummary(*findings)) + ". "
+            + coverageOf(*survey, scan.get()));
     report.tables.insert(report.tables.begin(), findingTable(findings));
     if (const auto adapter = mergedAdapterOf(*survey->checkpoint)) {
         report.title += " with " + adapter->path;

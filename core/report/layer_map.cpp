@@ -1,6 +1,7 @@
 #include "core/report/layer_map.h"
 
 #include "core/analysis/blocks.h"
+#include "core/conventions/terms.h"
 #include "core/io/cancel.h"
 #include "core/io/text.h"
 
@@ -75,6 +76,19 @@ void addPanel(LayerGrid& grid, std::string title, PanelDraft& draft)
     }
 }
 
+/// Keras and Flax number the single layers of each kind, "Dense_3", and Keras's first has no number.
+std::optional<BlockPlace> numberedLayerOf(std::string_view name)
+{
+    const auto module = beforeLast(name, '.');
+    if (module.empty()
+        || !isOneOf(lastPart(name, '.'), {"kernel", "depthwise_kernel", "scale", "gamma", "beta", "bias"})) {
+        return std::nullopt;
+    }
+    const bool hasNumber = contains(module, "_") && parseUnsigned(lastPart(module, '_'));
+    return BlockPlace{std::string(hasNumber ? beforeLast(module, '_') : module) + "_*",
+        std::string(hasNumber ? lastPart(module, '_') : "0"), module, lastPart(name, '.')};
+}
+
 std::string_view wordsFor(LayerReading::State state)
 {
     constexpr auto kWords = std::to_array<std::string_view>({"", "identical", "", "no figure",
@@ -119,20 +133,29 @@ LayerGridPtr layerGridOf(std::vector<LayerGrid::Item> items)
     const auto grid = std::make_shared<LayerGrid>(LayerGrid{std::move(items)});
     FirstSeen stacks;
     std::vector<PanelDraft> drafts;
+    const bool hasKernels =
+        std::ranges::any_of(grid->items, [](const auto& item) { return item.name.ends_with(".kernel"); });
+    const bool hasBlocks = hasKernels && std::ranges::any_of(grid->items, [](const auto& item) {
+        return blockPlaceOf(item.name).has_value();
+    });
+    const auto placeOf = hasKernels && !hasBlocks ? numberedLayerOf : blockPlaceOf;
+    // A few numbered layers are better seen in their order among the others.
+    const std::size_t fewestColumns = hasKernels && !hasBlocks ? 4 : 2;
     for (std::uint32_t item = 0; item < grid->items.size(); ++item) {
         throwIfCancelled();
-        if (const auto place = blockPlaceOf(grid->items[item].name)) {
+        if (const auto place = placeOf(grid->items[item].name)) {
             const auto stack = stacks.placeOf(place->stack);
             drafts.resize(stacks.texts.size());
             drafts[stack].add(item,
-                withoutExpertNumber(
-                    place->kind.ends_with(".weight") ? beforeLast(place->kind, '.') : place->kind),
+                withoutExpertNumber(place->kind.ends_with(".weight") || place->kind.ends_with(".kernel")
+                        ? beforeLast(place->kind, '.')
+                        : place->kind),
                 place->number);
         }
     }
     std::vector<bool> isPlaced(grid->items.size());
     for (std::size_t stack = 0; stack < drafts.size() && grid->panels.size() < kMostMapPanels; ++stack) {
-        if (drafts[stack].columns.texts.size() > 1) {
+        if (drafts[stack].columns.texts.size() >= fewestColumns) {
             for (const auto& entry : drafts[stack].entries) {
                 isPlaced[entry.item] = true;
             }
@@ -142,7 +165,11 @@ LayerGridPtr layerGridOf(std::vector<LayerGrid::Item> items)
     PanelDraft rest;
     for (std::uint32_t item = 0; item < grid->items.size(); ++item) {
         const auto& name = grid->items[item].name;
-        const auto last = lastPart(name, '.');
+        auto last = lastPart(name, '.');
+        if (const auto rank = hasKernels ? rankOf(Term::PortableName, last) : std::nullopt;
+            rank && last != name) {
+            last = entriesOf(Term::PortableName)[*rank].meaning;
+        }
         if (!isPlaced[item]) {
             rest.add(item, last.starts_with("bias") || last.ends_with("bias") ? "bias" : "weight",
                 isOneOf(last, {"weight", "bias"}) && last != name ? std::string(beforeLast(name, '.'))

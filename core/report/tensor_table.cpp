@@ -1,6 +1,7 @@
 #include "core/report/tensor_table.h"
 
 #include "core/analysis/findings.h"
+#include "core/analysis/trees.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -102,6 +103,7 @@ private:
         if (const auto statistics = scan ? scan->statistics[id] : std::nullopt) {
             const auto& facts = survey->facts[id];
             const bool isCounter = facts.role == Role::Optimizer ? checkpoint.tensors[id].key() == "step"
+                    || (facts.slot == nullptr && checkpoint.array(id).shape.empty() && isTree(checkpoint))
                                                                  : facts.part == Role::Buffer
                     && checkpoint.array(id).shape.empty() && !isFloat(checkpoint.array(id).dtype);
             (isCounter ? totals.counters : totals.statistics).add(*statistics);
@@ -220,7 +222,8 @@ std::shared_ptr<const Outline> tensorOutline(const Survey& survey, TensorTree tr
             if (!parent.empty()) {
                 labels = split(parent, '/');
             }
-            if (facts.slot != nullptr && !labels.empty() && !facts.slot->name.empty()
+            const bool isOfTree = facts.slot != nullptr && !facts.slot->stateKeys.empty();
+            if (facts.slot != nullptr && !isOfTree && !labels.empty() && !facts.slot->name.empty()
                 && labels.back() != facts.slot->name) {
                 labels.back() = slotLabel = fmt::format("{}: {}{}", labels.back(), facts.slot->name,
                     facts.slot->basis == NameBasis::Order ? " (probably)"
@@ -228,7 +231,13 @@ std::shared_ptr<const Outline> tensorOutline(const Survey& survey, TensorTree tr
                                                           : "");
             }
             folders = labels.size();
-            appendNameParts(name != nullptr ? *name : tensor.key(), labels);
+            if (isOfTree && !facts.slot->name.empty() && parseUnsigned(tensor.key())) {
+                labels.push_back(
+                    slotLabel = fmt::format("{}: {} of {}{}", tensor.key(), facts.stateKey, facts.slot->name,
+                        facts.slot->basis == NameBasis::Order ? " (probably)" : ""));
+            } else {
+                appendNameParts(name != nullptr ? *name : tensor.key(), labels);
+            }
         }
         outline->place(id, labels, folders);
         if (tree == TensorTree::Folded) {

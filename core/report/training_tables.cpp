@@ -131,15 +131,16 @@ Table slotTable(const SurveyPtr& survey)
         }
         return tally.sizeBytes;
     });
-    add("state", "State tensors", Unit::Text, [](const Slot& slot, const Checkpoint& checkpoint) {
-        std::vector<std::string> parts;
-        for (const auto id : slot.stateTensors) {
-            if (const auto key = checkpoint.tensors[id].key(); key != "step") {
-                parts.push_back(fmt::format("{} {}", key, shapeText(checkpoint.array(id).shape)));
+    add("state", "State tensors", Unit::Text,
+        [of = survey.get()](const Slot& slot, const Checkpoint& checkpoint) {
+            std::vector<std::string> parts;
+            for (const auto id : slot.stateTensors) {
+                if (const auto key = of->facts[id].stateKey; key != "step") {
+                    parts.push_back(fmt::format("{} {}", key, shapeText(checkpoint.array(id).shape)));
+                }
             }
-        }
-        return parts.empty() ? "none" : joined(parts, ", ");
-    });
+            return parts.empty() ? "none" : joined(parts, ", ");
+        });
     return table;
 }
 
@@ -167,7 +168,8 @@ Table scalerTable(const TrainingState& training)
             rows.push_back({key, value});
         }
     }
-    return tableOf("grad_scaler", "GradScaler", {{"key", "Key"}, {"value", "Value"}}, std::move(rows));
+    return tableOf("grad_scaler", training.scaler && training.scaler->isOfTree ? "Loss scale" : "GradScaler",
+        {{"key", "Key"}, {"value", "Value"}}, std::move(rows));
 }
 
 Table progressTable(const TrainingState& training)

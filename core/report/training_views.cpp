@@ -336,8 +336,10 @@ std::vector<std::vector<Fact>> trainingFacts(
             fmt::format("{:.3g}", *rates.rbegin()), kind});
     }
     if (training.scaler) {
-        facts[1].push_back(
-            {"Loss scale", training.scaler->scaleText(), training.scaler->isApex ? "apex" : "GradScaler"});
+        facts[1].push_back({"Loss scale", training.scaler->scaleText(),
+            training.scaler->isOfTree     ? "as saved"
+                : training.scaler->isApex ? "apex"
+                                          : "GradScaler"});
     }
     // A trainer saves its settings beside its metrics, and only a metric has a better direction.
     for (const auto& [path, value] : training.metrics) {

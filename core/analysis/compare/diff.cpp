@@ -1,9 +1,11 @@
 #include "core/analysis/compare/diff.h"
 
+#include "core/analysis/compare/across_frameworks.h"
 #include "core/analysis/compare/gguf_source.h"
 #include "core/analysis/compare/merge_proof.h"
 #include "core/analysis/compare/pairing.h"
 #include "core/analysis/framework_names.h"
+#include "core/analysis/trees.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -20,7 +22,8 @@ namespace {
 void addPairs(DiffPlan& plan, const std::array<ComparedModel, 2>& sides, bool loosely)
 {
     const auto& [left, right] = sides;
-    auto pairing = pairNames(left.names, right.names, plan.options.renamings, loosely);
+    auto pairing = pairNames(left.names, right.names, plan.options.renamings, loosely,
+        isTree(*plan.a->checkpoint) || isTree(*plan.b->checkpoint));
     for (auto& [a, b, name] : pairing.pairs) {
         plan.pairs.push_back({std::move(name), a == kUnpaired ? kNoTensor : left.tensors[a],
             b == kUnpaired ? kNoTensor : right.tensors[b], left.viewAt(a), right.viewAt(b)});
@@ -61,7 +64,10 @@ void markKnownSame(DiffPlan& plan)
 std::shared_ptr<const DiffPlan> planDiff(SurveyPtr a, SurveyPtr b, DiffOptions options)
 {
     auto plan = std::make_shared<DiffPlan>(DiffPlan{std::move(a), std::move(b), std::move(options)});
-    addPairs(*plan, comparedModels(*plan->a, *plan->b, plan->notes), true);
+    auto models = comparedModels(*plan->a, *plan->b, plan->notes);
+    evenOutFrameworks(*plan->a, *plan->b, models, plan->notes);
+    addPairs(*plan, models, true);
+    alignKernels(*plan);
 
     std::array<ComparedModel, 2> rest;
     for (const std::size_t side : {0, 1}) {
@@ -308,7 +314,7 @@ void Comparison::addHints()
         const auto& sums = rows[row].difference;
         const bool keepsNorm = rows[row].status == Status::Changed && sums
             && (sums->nonFiniteA > 0 || std::abs(sums->squaresA - sums->squaresB) <= 1e-9L * sums->squaresA);
-        if (rows[row].status == Status::OtherShape || keepsNorm) {
+        if (rows[row].status == Status::OtherShape || (keepsNorm && !plan.pairs[row].reordering)) {
             maybeTransposed.push_back(row);
         }
         if (rows[row].status == Status::OnlyB) {
@@ -340,6 +346,7 @@ void Comparison::addHints()
             break;
         }
     }
+    hintAtKernels(plan, rows);
     verifyUnchanged();
     const std::scoped_lock lock(m_mutex);
     m_diff.rows = std::move(rows);

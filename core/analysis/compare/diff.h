@@ -43,7 +43,19 @@ struct DiffOptions {
     bool trustsHashes = false;
 };
 
-/// What the indexes alone say.
+/// How PyTorch's weight is read, to lie like another framework's kernel.
+struct Reordering {
+    bool isOfA = false;
+    /// As numpy.transpose takes them; empty where it is only reshaped.
+    std::vector<std::size_t> axes;
+    /// The window is reversed too.
+    bool isMirrored = false;
+
+    /// "A transposed", "B's axes reordered (2, 3, 1, 0)".
+    std::string inWords() const;
+};
+
+/// What the indexes say, and a few values where a kernel's shape allows two layouts.
 struct DiffPlan {
     struct Pair {
         std::string name;
@@ -54,6 +66,8 @@ struct DiffPlan {
         ArrayPtr viewB;
         /// The same bytes of files with one hash, which are therefore not read.
         bool isKnownSame = false;
+        /// Where that is what a view does.
+        std::optional<Reordering> reordering;
     };
 
     SurveyPtr a;
@@ -74,16 +88,26 @@ struct DiffPlan {
         return pairs[row].viewB || pairs[row].b == kNoTensor ? pairs[row].viewB.get()
                                                              : &b->checkpoint->array(pairs[row].b);
     }
+    /// The same before any reordering, with the shape that the file shows.
+    const Array* storedA(std::size_t row) const
+    {
+        return pairs[row].reordering ? &a->checkpoint->array(pairs[row].a) : arrayA(row);
+    }
+    const Array* storedB(std::size_t row) const
+    {
+        return pairs[row].reordering ? &b->checkpoint->array(pairs[row].b) : arrayB(row);
+    }
+
     /// Both sides are there, with shapes that compare value by value.
     bool isComparable(std::size_t row) const;
 };
 
-enum class Hint : std::uint8_t { None, Transposed, Renamed };
+enum class Hint : std::uint8_t { None, Transposed, Renamed, Reordered };
 
 struct PairResult {
     Status status = Status::Pending;
     Hint hint = Hint::None;
-    /// For Hint::Renamed, the row on the other side.
+    /// For a hint on an unpaired tensor, the row on the other side.
     std::size_t otherRow = 0;
     /// Where the values were compared.
     std::optional<Difference> difference;

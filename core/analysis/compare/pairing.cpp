@@ -1,5 +1,6 @@
 #include "core/analysis/compare/pairing.h"
 
+#include "core/analysis/compare/across_frameworks.h"
 #include "core/analysis/framework_names.h"
 #include "core/conventions/terms.h"
 #include "core/conventions/words.h"
@@ -166,7 +167,7 @@ private:
 } // namespace
 
 Pairing pairNames(const std::vector<std::string>& a, const std::vector<std::string>& b,
-    const std::vector<Renaming>& renamings, bool loosely)
+    const std::vector<Renaming>& renamings, bool loosely, bool hasTree)
 {
     Pairer pairer(a, b);
     if (!renamings.empty()) {
@@ -181,8 +182,18 @@ Pairing pairNames(const std::vector<std::string>& a, const std::vector<std::stri
     if (loosely) {
         pairer.retry(withoutWrappers, "by ignoring wrappers such as module. and _orig_mod.", true);
         pairer.retry(withNewerName, "across weight_norm's older and newer names");
+        // Keras shares MindSpore's names for a norm's tensors.
+        const bool isOfTree =
+            hasTree || std::ranges::any_of(a, isSpeltAsInTree) || std::ranges::any_of(b, isSpeltAsInTree);
+        if (isOfTree) {
+            pairer.retry(portableName,
+                "across the frameworks' spellings, such as kernel for weight and layers_0 for layers.0");
+        }
         pairer.retry(neutralName, "across PyTorch's and MindSpore's spellings");
         pairer.retryWithoutPrefix();
+        if (isOfTree) {
+            pairer.retry(withoutLayerLists, "by ignoring \"layers\" before a number");
+        }
     }
     return pairer.take();
 }

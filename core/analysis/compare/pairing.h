@@ -23,9 +23,9 @@ struct Pairing {
     std::vector<std::string> notes;
 };
 
-/// Pairs equal names first. With `loosely`, it then ignores wrappers, MindSpore's spellings and a
+/// Pairs equal names first. With `loosely`, it then ignores wrappers, other frameworks' spellings and a
 /// prefix that one side alone has, wherever that leaves no doubt. `renamings` apply to both sides.
 Pairing pairNames(const std::vector<std::string>& a, const std::vector<std::string>& b,
-    const std::vector<Renaming>& renamings, bool loosely);
+    const std::vector<Renaming>& renamings, bool loosely, bool hasTree = false);
 
 } // namespace ckptview

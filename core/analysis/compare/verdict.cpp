@@ -3,6 +3,7 @@
 #include "core/analysis/adapter_merge.h"
 #include "core/analysis/compare/exceptions.h"
 #include "core/analysis/compare/merge_proof.h"
+#include "core/analysis/trees.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -91,7 +92,9 @@ std::string whereChanged(const Diff& diff)
             continue;
         }
         auto& moves = modules[std::string(modulePrefix(*name, depth))];
-        const bool isStatistic = isRunningStatistic(*name);
+        const bool isStatistic = isRunningStatistic(*name)
+            || (plan.a->facts[plan.pairs[row].a].role == Role::Buffer
+                && isOneOf(lastPart(*name, '.'), {"mean", "var"}));
         const auto status = diff.rows[row].status;
         (isStatistic ? moves.statistics : moves.weights) |= status == Status::Changed;
         moves.hasWeights |= !isStatistic;
@@ -187,7 +190,19 @@ std::string usualVerdict(const Diff& diff)
 
 std::string verdictOf(const Diff& diff)
 {
-    return withMergeVerdict(diff, usualVerdict(diff));
+    auto verdict = withMergeVerdict(diff, usualVerdict(diff));
+    std::size_t paired = 0;
+    std::size_t unpaired = 0;
+    for (std::size_t row = 0; row < diff.rows.size(); ++row) {
+        paired += diff.plan->pairs[row].reordering && diff.rows[row].hint != Hint::None ? 1 : 0;
+        unpaired += diff.rows[row].status == Status::OnlyA && diff.rows[row].hint == Hint::Reordered ? 1 : 0;
+    }
+    if (const auto count = paired + unpaired; count > 0) {
+        verdict += fmt::format(" {} equal once {} axes are reordered{}.",
+            counted(count, "kernel") + (count == 1 ? " is" : " are"), count == 1 ? "its" : "their",
+            unpaired == 0 ? "" : fmt::format(", {} under another name", withCommas(unpaired)));
+    }
+    return verdict;
 }
 
 std::string loadStateDictAdvice(const Diff& diff)
@@ -195,6 +210,18 @@ std::string loadStateDictAdvice(const Diff& diff)
     const auto& plan = *diff.plan;
     if (plan.isOfTraces() || !plan.a->hasModel() || !plan.b->hasModel()) {
         return {};
+    }
+    if (isTree(*plan.a->checkpoint) && isTree(*plan.b->checkpoint)) {
+        return {};
+    }
+    if (isTree(*plan.a->checkpoint) || isTree(*plan.b->checkpoint)) {
+        return fmt::format(
+            "{} has another framework's names and layout, which load_state_dict does not take.",
+            isTree(*plan.a->checkpoint) ? "A" : "B");
+    }
+    if (std::ranges::any_of(
+            plan.pairs, [](const DiffPlan::Pair& pair) { return pair.reordering.has_value(); })) {
+        return "One side has another framework's names and layout, which load_state_dict does not take.";
     }
     // The names that were paired are not the keys that such a file holds.
     for (const auto& [side, survey] : {std::pair("B", plan.b), std::pair("A", plan.a)}) {
