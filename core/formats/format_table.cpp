@@ -1,11 +1,14 @@
 #include "core/formats/format_table.h"
 
 #include "core/formats/gguf_reader.h"
+#include "core/formats/jax/flax_reader.h"
+#include "core/formats/jax/orbax_reader.h"
 #include "core/formats/mindspore_reader.h"
 #include "core/formats/npy_reader.h"
 #include "core/formats/onnx/onnx_reader.h"
 #include "core/formats/safetensors_reader.h"
 #include "core/formats/shard_index.h"
+#include "core/formats/tensorflow/bundle_reader.h"
 #include "core/formats/torch/distributed_reader.h"
 #include "core/formats/torch/export_reader.h"
 #include "core/formats/torch/legacy_reader.h"
@@ -85,22 +88,25 @@ constexpr auto kFormatRows = std::to_array<FormatRow>({
          .hasGraph = true},
         isOnnx, readOnnx},
     {{.name = "tensorflow",
-        .title = "TensorFlow checkpoint",
-        .extensions = "index",
-        .framework = Framework::TensorFlow,
-        .loader = PythonLoader::TensorFlow,
-        .keepsOrder = false}},
+         .title = "TensorFlow checkpoint",
+         .extensions = "index",
+         .framework = Framework::TensorFlow,
+         .loader = PythonLoader::TensorFlow,
+         .keepsOrder = false},
+        isTensorFlow, readTensorFlow},
     {{.name = "flax",
-        .title = "Flax msgpack",
-        .extensions = "msgpack",
-        .framework = Framework::Jax,
-        .loader = PythonLoader::Flax,
-        .keepsOrder = false}},
+         .title = "Flax msgpack",
+         .extensions = "msgpack",
+         .framework = Framework::Jax,
+         .loader = PythonLoader::Flax,
+         .keepsOrder = false},
+        isFlax, readFlax},
     {{.name = "orbax",
-        .title = "Orbax",
-        .framework = Framework::Jax,
-        .loader = PythonLoader::Orbax,
-        .keepsOrder = false}},
+         .title = "Orbax",
+         .framework = Framework::Jax,
+         .loader = PythonLoader::Orbax,
+         .keepsOrder = false},
+        isOrbax, readOrbax},
     {{"joblib", "joblib", "joblib", Framework::NumPy, PythonLoader::Joblib}},
     {{"tar", "Tar of checkpoints", "tar nemo tgz"}},
 });

@@ -13,6 +13,22 @@
 
 namespace ckptview {
 
+namespace {
+
+/// Flax and HDF5 nest what the index names by its path.
+void addShardMembers(Value tree, const std::string& path, std::vector<Member>& members)
+{
+    for (const auto& [key, value] : tree.members()) {
+        if (value.is(Kind::Dict)) {
+            addShardMembers(value, childPath(path, key), members);
+        } else {
+            members.push_back({childPath(path, key), value});
+        }
+    }
+}
+
+} // namespace
+
 bool isShardIndex(const ByteSource& bytes)
 {
     // One that opens with a comment or a Markdown fence is taken too, for the parser to name that.
@@ -74,8 +90,17 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
         try {
             const auto part = readPart(openNeighbour(checkpoint, input, shard), checkpoint, shard);
             result.format = part.format;
-            for (const auto& [name, value] : values[part.root].members()) {
-                if (unseen.erase(name) > 0) {
+            auto members = values[part.root].members();
+            // transformers' index for TensorFlow puts the model's name before each path.
+            std::string lead;
+            if (part.format->framework == Framework::Jax || part.format->loader == PythonLoader::H5py
+                || part.format->framework == Framework::Keras) {
+                members.clear();
+                addShardMembers(values[part.root], {}, members);
+                lead = names.front().substr(0, names.front().find('/') + 1);
+            }
+            for (const auto& [name, value] : members) {
+                if (unseen.erase(name) > 0 || (!lead.empty() && unseen.erase(lead + name) > 0)) {
                     values.put(result.root, name, value.id());
                 } else {
                     unplaced.push_back(name);

@@ -55,7 +55,27 @@ bool holdsOneThing(const FolderLayout& layout)
             things.insert(part.set ? static_cast<const void*>(part.set.get()) : &part);
         }
     }
-    return things.size() == 1;
+    return things.size() == 1 && !layout.keepsKeys;
+}
+
+Parsed readPlannedPart(const PlannedPart& planned, Part& part, Checkpoint& checkpoint)
+{
+    const auto input = openOwnPart(part);
+    if (planned.read == nullptr) {
+        return readPart(input, checkpoint, part.name);
+    }
+    try {
+        const auto parsed = planned.read(input, checkpoint);
+        part.root = parsed.root;
+        part.format = parsed.format;
+        checkpoint.keepsOrder =
+            checkpoint.keepsOrder && (parsed.format == nullptr || parsed.format->keepsOrder);
+        return parsed;
+    } catch (const FormatError& error) {
+        const bool namesIt = error.cause().starts_with(lastPart(part.name, '/'));
+        throw FormatError(namesIt ? childPath(beforeLast(part.name, '/'), error.what())
+                                  : fmt::format("{}: {}", part.name, error.what()));
+    }
 }
 
 class Assembly {
@@ -67,7 +87,7 @@ public:
     {
     }
 
-    void add(Part part)
+    void add(const PlannedPart& planned, Part part)
     {
         const bool isMain = m_checkpoint.parts.empty();
         if (isMain && m_isBare) {
@@ -85,7 +105,7 @@ public:
         const bool keepsOrder = m_checkpoint.keepsOrder;
         try {
             const auto parsed = isJson ? Parsed{readJsonPart(added, m_checkpoint)}
-                                       : readPart(openOwnPart(added), m_checkpoint, added.name);
+                                       : readPlannedPart(planned, added, m_checkpoint);
             if (isMain) {
                 m_main = parsed;
             }
@@ -265,7 +285,7 @@ Parsed assemble(
         if (auto set = sets.extract(planned.set.get())) {
             assembly.addRanks(*planned.set, std::move(set.mapped()));
         } else if (auto part = planned.set ? std::nullopt : partOf(planned)) {
-            assembly.add(std::move(*part));
+            assembly.add(planned, std::move(*part));
         }
     }
     for (const auto& lack : layout.missing) {
@@ -273,6 +293,7 @@ Parsed assemble(
             {Damage::Type::Incomplete, fmt::format("The checkpoint is incomplete: {}.", lack)});
     }
     checkpoint.omissions.insert(checkpoint.omissions.end(), layout.omissions.begin(), layout.omissions.end());
+    checkpoint.metadata.insert(checkpoint.metadata.end(), layout.metadata.begin(), layout.metadata.end());
     return assembly.finish();
 }
 

@@ -14,7 +14,8 @@ namespace ckptview {
 namespace {
 
 constexpr std::array kLayouts{leRobotLayout, pipelineLayout, distributedLayout, accelerateLayout,
-    transformersLayout, deepSpeedLayout, shardedSafetensorsLayout, rankFilesLayout, loneFileLayout};
+    transformersLayout, deepSpeedLayout, shardedSafetensorsLayout, rankFilesLayout, orbaxLayout,
+    savedModelLayout, portedModelLayout, loneFileLayout};
 
 } // namespace
 
@@ -77,7 +78,8 @@ void addCompanions(FolderLayout& layout, const Listing& folder)
         // A number makes it a step of a run, and an export is the same model again.
         if (!isOfTraining || contains(withoutNumbers(stem), "#")
             || isOneOf(lastPart(entry.name, '.'), {"onnx", "gguf", "pt2", "zip"}) || weightsNameOf(entry.name)
-            || !looksLikeCheckpoint(folder, entry) || layout.claims(entry.name)) {
+            || isPortedWeightsName(entry.name) || !looksLikeCheckpoint(folder, entry)
+            || layout.claims(entry.name)) {
             continue;
         }
         const auto role = hasTerm(Term::OptimizerWord, stem) ? PartRole::Optimizer

@@ -23,6 +23,8 @@ struct PlannedPart {
     bool isExtra = false;
     /// The files that it is read together with, if it is one rank's.
     std::shared_ptr<const RankSet> set;
+    /// Its reader, where its place in the folder says more than its bytes do.
+    Parsed (*read)(const Input&, Checkpoint&) = nullptr;
 };
 
 /// What the files of a folder are to the one checkpoint that it holds. It rests on names alone,
@@ -35,6 +37,11 @@ struct FolderLayout {
     /// What it needs and lacks, each as a clause: "its weights are missing".
     std::vector<std::string> missing;
     std::vector<Omission> omissions;
+    Datum::Map metadata;
+    /// Its weights stand under their key even if nothing else is read.
+    bool keepsKeys = false;
+    /// Nothing in it is a checkpoint of its own, whatever it looks like.
+    bool isClosed = false;
 
     bool hasWeights() const;
     /// Whether the file, or a file in the folder of that name, has a place already.
@@ -54,6 +61,9 @@ std::optional<FolderLayout> transformersLayout(const Listing& folder);
 std::optional<FolderLayout> deepSpeedLayout(const Listing& folder);
 std::optional<FolderLayout> shardedSafetensorsLayout(const Listing& folder);
 std::optional<FolderLayout> rankFilesLayout(const Listing& folder);
+std::optional<FolderLayout> orbaxLayout(const Listing& folder);
+std::optional<FolderLayout> savedModelLayout(const Listing& folder);
+std::optional<FolderLayout> portedModelLayout(const Listing& folder);
 std::optional<FolderLayout> loneFileLayout(const Listing& folder);
 
 // What the kinds share. `inner` is a sub-folder of `folder`, or "".

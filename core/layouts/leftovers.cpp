@@ -1,6 +1,7 @@
 #include "core/layouts/leftovers.h"
 
 #include "core/conventions/words.h"
+#include "core/formats/tensorflow/bundle_reader.h"
 #include "core/io/cancel.h"
 #include "core/io/text.h"
 #include "core/layouts/part_names.h"
@@ -20,6 +21,39 @@ namespace {
 /// A dataset may lie beside a model. Past these, a folder is one row.
 constexpr std::size_t kMostLeftovers = 20'000;
 constexpr std::size_t kDeepestLeftover = 16;
+
+/// What TensorFlow and Orbax write beside a checkpoint; "" for any other file.
+std::string noteOnSavedFile(const Checkpoint& checkpoint, const std::string& path)
+{
+    const auto name = lastPart(path, '/');
+    if (checkpoint.layout == "orbax") {
+        if (name == "manifest.ocdbt" || lastPart(beforeLast(path, '/'), '/') == "d") {
+            return "A part of Orbax's store that its final index does not need.";
+        }
+        const bool isBookkeeping =
+            isOneOf(name,
+                {"_CHECKPOINT_METADATA", "_sharding", "commit_success.txt", "checkpoint", "orbax.checkpoint"})
+            || contains(path, "array_metadatas/");
+        return isBookkeeping ? "Orbax's record of how it saved, which holds no weights." : "";
+    }
+    if (checkpoint.parts.empty() || !checkpoint.parts.front().name.ends_with(".index")) {
+        return {};
+    }
+    if (name == "checkpoint") {
+        return "TensorFlow's list of the folder's checkpoints.";
+    }
+    if (name.ends_with(".meta") || name.ends_with(".pbtxt")
+        || isOneOf(name, {"fingerprint.pb", "keras_metadata.pb"})) {
+        return "It describes TensorFlow's graph, and holds no variables.";
+    }
+    const auto prefix = name.ends_with(".index") ? beforeLast(name, '.') : prefixOfDataFile(name);
+    if (prefix && checkpoint.partNamed.contains(childPath(beforeLast(path, '/'), *prefix) + ".index")
+        && checkpoint.partNamed.at(childPath(beforeLast(path, '/'), *prefix) + ".index")->role
+            != PartRole::Ignored) {
+        return "A data file in which the index places nothing.";
+    }
+    return prefix ? fmt::format("It belongs to {}, a checkpoint of its own.", *prefix) : "";
+}
 
 class LeftoverWalk {
 public:
@@ -104,6 +138,8 @@ private:
                 fmt::format("It belongs to {}, a checkpoint of its own.", split(part.name, '/').front());
         } else if (log != nullptr && (log->expectation == Expectation::Log || hasWord(name, {"log"}))) {
             part.role = PartRole::Log;
+        } else if (auto note = noteOnSavedFile(m_checkpoint, part.name); !note.empty()) {
+            part.note = std::move(note);
         } else if (index != m_indexOf.end()) {
             part.note = fmt::format("A shard that {} does not name.", index->second);
             if (entry.version.sizeBytes > 0) {

@@ -1,10 +1,27 @@
 #include "core/layouts/listing.h"
 
-#include "core/formats/registry.h"
+#include "core/formats/format_table.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/layouts/part_names.h"
 
 namespace ckptview {
+
+namespace {
+
+/// A file that cannot be read shows nothing here; opening it as a checkpoint says why.
+void lookInto(const Location& location, const std::function<void(const ByteSource&)>& look)
+{
+    try {
+        look(*location.open());
+    } catch (const Error& error) {
+        if (error.isOutage()) {
+            throw Error(error.kind(), location.path, error.cause());
+        }
+    }
+}
+
+} // namespace
 
 const std::vector<Entry>& Listing::entries() const
 {
@@ -67,19 +84,41 @@ const Listing* Listing::folder(std::string_view path) const
     return inner.get();
 }
 
-bool Listing::isRecognised(const std::string& name) const
+const Format* Listing::formatOf(const std::string& name) const
 {
-    if (const auto known = m_isRecognised.find(name); known != m_isRecognised.end()) {
+    if (const auto known = m_formats.find(name); known != m_formats.end()) {
         return known->second;
     }
-    try {
-        return m_isRecognised[name] = isCheckpoint(*m_location.child(name).open());
-    } catch (const Error& error) {
-        if (error.isOutage()) {
-            throw Error(error.kind(), m_location.child(name).path, error.cause());
-        }
-        return m_isRecognised[name] = false;
+    const Format* format = nullptr;
+    lookInto(m_location.child(name), [&](const ByteSource& bytes) {
+        const auto rows = formatTable();
+        const auto row = std::ranges::find_if(rows,
+            [&](const FormatRow& each) { return each.recognizes != nullptr && each.recognizes(bytes); });
+        format = row == rows.end() ? nullptr : &row->format;
+    });
+    return m_formats[name] = format;
+}
+
+const std::string& Listing::headOf(const std::string& name, std::uint64_t length) const
+{
+    if (const auto known = m_heads.find({name, length}); known != m_heads.end()) {
+        return known->second;
     }
+    std::string head;
+    lookInto(m_location.child(name), [&](const ByteSource& bytes) { head = bytes.head(length); });
+    return m_heads[{name, length}] = std::move(head);
+}
+
+bool Listing::holdsNamedWeights() const
+{
+    if (!m_holdsNamedWeights) {
+        m_holdsNamedWeights = std::ranges::any_of(entries(), [](const Entry& entry) {
+            const auto& name = entry.name;
+            return !entry.isFolder() && !name.starts_with('.') && !sideFileRole(name) && !isGuestName(name)
+                && (hasCheckpointExtension(name) || weightsNameOf(name));
+        });
+    }
+    return *m_holdsNamedWeights;
 }
 
 } // namespace ckptview

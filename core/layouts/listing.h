@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/io/store.h"
+#include "core/model/format.h"
 
 #include <map>
 #include <memory>
@@ -35,8 +36,12 @@ public:
     /// Null if there is no such folder; "" is this one.
     const Listing* folder(std::string_view path) const;
 
-    /// Whether some reader recognises one of this folder's files. It costs a read, once.
-    bool isRecognised(const std::string& name) const;
+    /// The format that one of this folder's files announces, or null. It costs a read, once.
+    const Format* formatOf(const std::string& name) const;
+    /// The first bytes of one; none if it cannot be read. This too is read once.
+    const std::string& headOf(const std::string& name, std::uint64_t length) const;
+    /// Whether it holds weights by a name that PyTorch, ONNX or their like would give.
+    bool holdsNamedWeights() const;
 
 private:
     Location m_location;
@@ -44,7 +49,9 @@ private:
     mutable std::string m_fault;
     mutable std::unordered_map<std::string_view, const Entry*> m_entryNamed;
     mutable std::map<const Entry*, std::unique_ptr<Listing>> m_folders;
-    mutable std::unordered_map<std::string, bool> m_isRecognised;
+    mutable std::unordered_map<std::string, const Format*> m_formats;
+    mutable std::map<std::pair<std::string, std::uint64_t>, std::string> m_heads;
+    mutable std::optional<bool> m_holdsNamedWeights;
 };
 
 } // namespace ckptview

@@ -1,5 +1,8 @@
+#include "core/formats/tensorflow/bundle_reader.h"
 #include "core/layouts/folder_layout.h"
 #include "core/layouts/part_names.h"
+
+#include <fmt/format.h>
 
 #include <optional>
 
@@ -20,6 +23,10 @@ std::optional<FolderLayout> loneFileLayout(const Listing& folder)
     }
     if (!layout.hasWeights()) {
         return std::nullopt;
+    }
+    if (const auto prefix = prefixOfDataFile(layout.parts.front().file)) {
+        return FolderLayout{"file", {},
+            {fmt::format("it has the data of a TensorFlow checkpoint, but not {}.index", *prefix)}};
     }
     addSideFiles(layout, folder, "");
     return layout;

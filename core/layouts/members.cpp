@@ -16,6 +16,9 @@ namespace ckptview {
 std::vector<std::string> checkpointsIn(const Listing& folder)
 {
     auto own = layoutOf(folder);
+    if (own && own->isClosed) {
+        return {};
+    }
     if (own && own->kind == "file") {
         own.reset();
     }
@@ -30,7 +33,8 @@ std::vector<std::string> checkpointsIn(const Listing& folder)
     std::unordered_set<std::string> series;
     for (const auto& entry : folder.entries()) {
         throwIfCancelled();
-        const bool isNumbered = contains(withoutNumbers(stemOf(entry.name)), "#");
+        const bool isNumbered = isGuestName(entry.name) ? hasSerial(entry.name)
+                                                        : contains(withoutNumbers(stemOf(entry.name)), "#");
         // A link to a sibling, such as "last", would show one checkpoint twice.
         const bool isAlias = entry.isLink && targets.contains({entry.version.device, entry.version.inode});
         // A model's repository keeps exports beside its weights; only numbered names there are steps of a

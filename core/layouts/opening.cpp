@@ -8,6 +8,7 @@
 #include "core/layouts/leftovers.h"
 #include "core/layouts/members.h"
 #include "core/layouts/part_names.h"
+#include "core/layouts/tensorflow.h"
 #include "core/remote/locations.h"
 
 #include <fmt/format.h>
@@ -45,7 +46,12 @@ Parsed readFolder(const Listing& top, Checkpoint& checkpoint)
     std::string prefix;
     for (int depth = 0;; ++depth) {
         const auto& folder = *top.folder(prefix);
-        const auto layout = layoutOf(folder);
+        auto layout = layoutOf(folder);
+        if (const auto latest = layout ? "" : latestIndexIn(folder); !latest.empty()) {
+            addWarning(checkpoint,
+                fmt::format("The folder is a run; this is {}, which its file checkpoint names.", latest));
+            layout = FolderLayout{"file", {{latest}}};
+        }
         if (layout && layout->hasWeights()) {
             const auto parsed = assemble(*layout, top, prefix, checkpoint);
             addLeftovers(top, checkpoint);
@@ -95,6 +101,14 @@ Parsed readFile(const Location& location, Checkpoint& checkpoint)
     if (const auto step = name == "latest" ? latestStepIn(Listing(location.parent())) : ""; !step.empty()) {
         return readFolder(Listing(location.parent().child(step)), checkpoint);
     }
+    if (isOneOf(
+            name, {"saved_model.pb", "_METADATA", "_CHECKPOINT_METADATA", "manifest.ocdbt", "checkpoint"})) {
+        const Listing folder(location.parent());
+        if (folder.hasFile(name)
+            && (name == "saved_model.pb" ? savedModelLayout(folder) : orbaxLayout(folder))) {
+            return readFolder(folder, checkpoint);
+        }
+    }
     const auto role = sideFileRole(name).value_or(PartRole::Weights);
     const auto parsed =
         readAny(openPart(checkpoint.addPart({.name = name, .role = role, .location = location})), checkpoint);
@@ -102,7 +116,7 @@ Parsed readFile(const Location& location, Checkpoint& checkpoint)
         checkpoint.omissions.push_back({Omission::Type::UnreadFile,
             "This file is one shard of several, and the others were not read; open the folder for the whole "
             "model."});
-    } else if (weightsNameOf(name)) {
+    } else if (weightsNameOf(name) || isPortedWeightsName(name)) {
         addConfigsBeside(location, checkpoint);
     }
     return parsed;
@@ -114,8 +128,9 @@ CheckpointPtr openCheckpoint(const Location& location)
 {
     return openWith(location.path, [&](Checkpoint& checkpoint) {
         const auto entry = location.stat();
-        return entry && entry->isFolder() ? readFolder(Listing(location), checkpoint)
-                                          : readFile(location, checkpoint);
+        return entry && entry->isFolder()
+            ? readFolder(Listing(location), checkpoint)
+            : readFile(indexMeantBy(location, entry.has_value()).value_or(location), checkpoint);
     });
 }
 

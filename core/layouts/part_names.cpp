@@ -2,6 +2,7 @@
 
 #include "core/conventions/terms.h"
 #include "core/conventions/words.h"
+#include "core/formats/tensorflow/bundle_reader.h"
 #include "core/io/text.h"
 #include "core/logs/log.h"
 
@@ -37,6 +38,43 @@ bool leadsSplitGguf(const Listing& folder, const Entry& entry)
     return entry.name.ends_with(".gguf")
         && (position == 0 || !shardNumber(entries[position - 1].name)
             || unshardedName(entries[position - 1].name) != unshardedName(entry.name));
+}
+
+const Entry* entryBefore(const Listing& folder, const Entry& entry)
+{
+    return &entry == folder.entries().data() ? nullptr : &entry - 1;
+}
+
+bool guestLooksLikeCheckpoint(const Listing& folder, const Entry& entry)
+{
+    const auto& name = entry.name;
+    const bool speaksOfWeights = hasWord(name,
+        {"checkpoint", "ckpt", "cp", "epoch", "step", "weights", "model", "params", "best", "last", "final",
+            "pt", "pth", "safetensors", "gguf", "onnx", "npz", "pkl", "joblib", "nemo"});
+    const bool hasItsPlace =
+        !folder.holdsNamedWeights() || (speaksOfWeights && hasSerial(name) && !isPortedWeightsName(name));
+    // TensorFlow's index follows its data files. Where it is missing, the first of those stands for it.
+    const auto* before = entryBefore(folder, entry);
+    const auto prefixBefore = before == nullptr ? std::nullopt : prefixOfDataFile(before->name);
+    if (const auto prefix = prefixOfDataFile(name)) {
+        return hasItsPlace && prefix != prefixBefore && !folder.hasFile(std::string(*prefix) + ".index");
+    }
+    if (shardNumber(name)) {
+        return false;
+    }
+    if (hasCheckpointExtension(name) || name.ends_with(".index.json")
+        || (name.ends_with(".index") && prefixBefore == beforeLast(name, '.'))) {
+        return hasItsPlace;
+    }
+    const auto* format = folder.formatOf(name);
+    if (format == nullptr) {
+        return false;
+    }
+    // People give torch.save any name.
+    if (format->framework == Framework::PyTorch || isOneOf(format->name, {"zip", "pickle"})) {
+        return true;
+    }
+    return hasItsPlace && (format->framework != Framework::Any || speaksOfWeights);
 }
 
 } // namespace
@@ -106,26 +144,54 @@ std::optional<WeightsName> weightsNameOf(std::string_view name)
         name.ends_with(".json"), shardNumber(name).has_value()};
 }
 
+bool isPortedWeightsName(std::string_view name)
+{
+    return isOneOf(
+        unshardedName(name), {"tf_model.h5", "flax_model.msgpack", "diffusion_flax_model.msgpack"});
+}
+
+bool isGuestName(std::string_view name)
+{
+    return (isOneOf(extensionOf(name),
+                {"h5", "hdf5", "keras", "msgpack", "index", "nemo", "tar", "tgz", "zst", "xz", "bz2", "lz4"})
+               && !name.ends_with(".pth.tar"))
+        || prefixOfDataFile(name) || isPortedWeightsName(name);
+}
+
+bool hasSerial(std::string_view name)
+{
+    const bool hasExtension = hasCheckpointExtension(name) || isGuestName(name);
+    return contains(withoutNumbers(hasExtension ? beforeLast(name, '.') : name), "#");
+}
+
 bool hasCheckpointExtension(std::string_view name)
 {
     return isOneOf(extensionOf(name),
-               {"pt", "pth", "ckpt", "safetensors", "gguf", "onnx", "npz", "pt2", "pdparams"})
-        || name.ends_with(".pth.tar");
+               {"pt", "pth", "ckpt", "safetensors", "gguf", "onnx", "npz", "pt2", "pdparams", "keras",
+                   "nemo"})
+        || name.ends_with(".pth.tar") || name.ends_with(".weights.h5");
 }
 
 bool isNamedLikeWeights(std::string_view name)
 {
     return hasCheckpointExtension(name)
         || isOneOf(extensionOf(name),
-            {"bin", "pkl", "npy", "distcp", "h5", "keras", "msgpack", "ot", "pb", "tflite", "onnx_data",
-                "nemo", "joblib", "pdopt", "mlmodel"});
+            {"bin", "pkl", "npy", "distcp", "h5", "hdf5", "msgpack", "ot", "pb", "tflite", "onnx_data",
+                "joblib", "pdopt", "mlmodel"})
+        || prefixOfDataFile(name);
 }
 
 bool looksLikeCheckpoint(const Listing& folder, const Entry& entry)
 {
     const auto& name = entry.name;
-    if (!entry.isFile() || name.starts_with('.') || sideFileRole(name) || isLogName(name)
-        || (shardNumber(name) && !leadsSplitGguf(folder, entry))) {
+    if (!entry.isFile() || name.starts_with('.') || sideFileRole(name) || isLogName(name)) {
+        return false;
+    }
+    if (isGuestName(name)) {
+        return guestLooksLikeCheckpoint(folder, entry);
+    }
+    // A zarr array's chunks may be compressed files of any name.
+    if ((shardNumber(name) && !leadsSplitGguf(folder, entry)) || folder.hasFile(".zarray")) {
         return false;
     }
     if (hasCheckpointExtension(name) || name.ends_with(".index.json")) {
@@ -137,7 +203,7 @@ bool looksLikeCheckpoint(const Listing& folder, const Entry& entry)
                    "yaml", "yml", "toml", "ini", "cfg", "html", "pdf", "png", "jpg", "jpeg", "gif", "svg",
                    "webp", "mp4", "wav", "flac", "mp3", "parquet", "arrow", "jinja", "ipynb", "out", "err",
                    "wandb"})
-        && folder.isRecognised(name);
+        && folder.formatOf(name) != nullptr;
 }
 
 } // namespace ckptview

@@ -35,6 +35,14 @@ std::optional<WeightsName> weightsNameOf(std::string_view name);
 /// The name of a shard without its number and count, or that of their index without ".index.json".
 std::string unshardedName(std::string_view name);
 
+/// Whether it is what save_pretrained called a model's weights for TensorFlow or Flax, or their index.
+bool isPortedWeightsName(std::string_view name);
+/// Whether it has the extension of Keras, TensorFlow or Flax, or of an archive. Beside weights of another
+/// kind, such a file is mostly an export of them, or data.
+bool isGuestName(std::string_view name);
+/// Whether a number stands in it, outside its extension.
+bool hasSerial(std::string_view name);
+
 bool hasCheckpointExtension(std::string_view name);
 /// Whether it is named like weights of any framework, ours to read or not.
 bool isNamedLikeWeights(std::string_view name);

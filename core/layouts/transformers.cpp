@@ -28,6 +28,20 @@ void addSentenceModules(FolderLayout& layout, const Listing& folder)
 
 } // namespace
 
+/// What save_pretrained wrote for TensorFlow or Flax, where the folder has no other weights.
+std::optional<FolderLayout> portedModelLayout(const Listing& folder)
+{
+    for (const std::string name : {"tf_model.h5", "tf_model.h5.index.json", "flax_model.msgpack",
+             "flax_model.msgpack.index.json", "diffusion_flax_model.msgpack"}) {
+        if (folder.hasFile(name) && !folder.holdsNamedWeights()) {
+            FolderLayout layout{"transformers", {{name, PartRole::Weights, "model"}}};
+            addSideFiles(layout, folder, "");
+            return layout;
+        }
+    }
+    return std::nullopt;
+}
+
 /// What save_pretrained writes, alone or in a Trainer's checkpoint; also a peft adapter, and one
 /// model of Diffusers.
 std::optional<FolderLayout> transformersLayout(const Listing& folder)
