@@ -142,7 +142,10 @@ std::optional<std::string_view> optaxRootOf(const Checkpoint& checkpoint, Tensor
     if (field != parts.begin() && field != parts.end()) {
         auto holder = checkpoint.root();
         for (auto part = parts.begin(); part != field; ++part) {
-            holder = holder.isSequence() ? holder.at(*parseUnsigned(*part)) : holder[*part];
+            constexpr std::size_t kMostLinks = 64;
+            holder = holder.isSequence()      ? holder.at(*parseUnsigned(*part))
+                : holder.size() <= kMostLinks ? holder[*part]
+                                              : Value();
         }
         if (holder["count"] || holder["trace"]) {
             return "";

@@ -1,5 +1,6 @@
 #include "core/analysis/roles.h"
 
+#include "core/analysis/estimators.h"
 #include "core/analysis/trees.h"
 #include "core/conventions/terms.h"
 #include "core/conventions/words.h"
@@ -62,6 +63,7 @@ std::vector<RoleVerdict> rolesIn(const Checkpoint& checkpoint, const Network& ne
         return isOneOf(lastPart(name, '.'), {"mean", "var", "variance"});
     };
     const bool isOfTree = isTree(checkpoint);
+    const bool isEstimator = !estimatorClassOf(checkpoint).empty();
     for (const auto& name : network.names) {
         if (name.ends_with("weight_u")) {
             spectralModules.insert(beforeLast(name, '.'));
@@ -82,6 +84,9 @@ std::vector<RoleVerdict> rolesIn(const Checkpoint& checkpoint, const Network& ne
             verdicts.push_back({Role::Parameter, "The file marks it as a parameter."});
         } else if (array.declared == Declared::Buffer) {
             verdicts.push_back({Role::Buffer, "The file marks it as a buffer or a constant."});
+        } else if (isEstimator && isEstimatorBuffer(name, array)) {
+            verdicts.push_back(
+                {Role::Buffer, "Inferred: it is a label, an index, a score or private to the estimator."});
         } else if (array.declared == Declared::Frozen) {
             verdicts.push_back({Role::Buffer, "The file marks its layer as frozen."});
         } else if (const auto holds = collectionOf(checkpoint, network.tensors[i]);

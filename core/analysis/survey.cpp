@@ -1,6 +1,7 @@
 #include "core/analysis/survey.h"
 
 #include "core/analysis/decoded_facts.h"
+#include "core/analysis/estimators.h"
 #include "core/analysis/optimizers.h"
 #include "core/analysis/slot_names.h"
 #include "core/analysis/tree_optimizers.h"
@@ -27,8 +28,9 @@ std::string quotedPath(const std::string& path)
 void chooseModel(Survey& survey, const std::vector<bool>& isTaken)
 {
     const auto& checkpoint = *survey.checkpoint;
-    auto& networks = survey.networks =
-        isTree(checkpoint) ? treeNetworks(checkpoint, isTaken) : findNetworks(checkpoint, isTaken);
+    auto& networks = survey.networks = isTree(checkpoint) ? treeNetworks(checkpoint, isTaken)
+        : estimatorClassOf(checkpoint).empty()            ? findNetworks(checkpoint, isTaken)
+                                                          : estimatorNetworks(checkpoint, isTaken);
     std::vector<std::string> paths;
     for (const auto& network : networks) {
         if (!network.isEma || !network.trainedPath.empty()) {
@@ -265,7 +267,7 @@ void estimateMemory(Survey& survey)
     }
     // Such weights are not trained as they are stored.
     if (!survey.quantization.empty() || survey.decoded->decoding.isPartial
-        || !survey.checkpoint->decoding.others.empty()) {
+        || !estimatorClassOf(*survey.checkpoint).empty() || !survey.checkpoint->decoding.others.empty()) {
         return;
     }
     survey.memory.trainingBytes = totals.sizeBytes + 3 * totals.parameterBytes;

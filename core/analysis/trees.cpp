@@ -20,9 +20,10 @@ namespace ckptview {
 
 namespace {
 
+/// The two that may lie among modules too, where one tree holds several models' variables.
 bool isCollection(std::string_view part)
 {
-    return part == "params" || isTerm(Term::BufferTree, part);
+    return part == "params" || part == "batch_stats";
 }
 
 /// The levels that lead to a JAX tensor's modules, as "state/params" does.
@@ -40,7 +41,8 @@ Collection collectionIn(std::string_view path)
         const auto part = parts[depth];
         // "ema_params" and "params_d" are further models, but deeper down such a name is a layer's.
         const bool isNearRoot = depth <= 1 && found.path.empty();
-        if (isTerm(Term::BufferTree, part) || (isNearRoot && part.ends_with("_batch_stats"))) {
+        if (part == "batch_stats"
+            || (isNearRoot && (isTerm(Term::BufferTree, part) || part.ends_with("_batch_stats")))) {
             found.holds = Declared::Buffer;
         } else if (part == "params"
             || (isNearRoot && (part.ends_with("_params") || part.starts_with("params_"))
@@ -54,10 +56,7 @@ Collection collectionIn(std::string_view path)
         }
         found.path = path.substr(0, static_cast<std::size_t>(part.data() - path.data()) + part.size());
     }
-    // Several models' variables may lie under one "params".
-    if (found.holds == Declared::Parameter && std::any_of(parts.begin(), parts.end() - 1, [](auto part) {
-            return isTerm(Term::BufferTree, part);
-        })) {
+    if (contains(path, "/batch_stats/")) {
         found.holds = Declared::Buffer;
     }
     return found;

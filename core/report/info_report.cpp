@@ -1,5 +1,6 @@
 #include "core/report/info_report.h"
 
+#include "core/analysis/estimators.h"
 #include "core/analysis/imports.h"
 #include "core/io/text.h"
 #include "core/report/adapter_report.h"
@@ -143,6 +144,9 @@ std::vector<Fact> factsOf(const Survey& survey)
                                      : fmt::format("prefix \"{}\" stripped", model.prefix)});
         }
     }
+    if (const auto estimator = estimatorClassOf(checkpoint); !estimator.empty()) {
+        facts.push_back({"Estimator", std::string(estimator), "scikit-learn"});
+    }
     if (const auto adapter = adapterShownBy(survey)) {
         std::ranges::move(adapterFacts(*adapter), std::back_inserter(facts));
     }
@@ -230,7 +234,9 @@ Table memoryTable(const Survey& survey)
 {
     const auto& memory = survey.memory;
     std::vector<Datum::List> rows;
-    if (survey.hasModel() && survey.trace.empty()) {
+    if (survey.hasModel() && !estimatorClassOf(*survey.checkpoint).empty()) {
+        rows = {{"Inference", memory.inferenceBytes, "its arrays, as stored"}};
+    } else if (survey.hasModel() && survey.trace.empty()) {
         rows = {{"Inference", memory.inferenceBytes, "weights and buffers, as stored"},
             {"Training with Adam", estimateOf(memory.trainingBytes), "adds gradients and two moments"}};
         if (const auto of = architectureOf(survey); of && of->kvCacheBytesPerToken && of->context) {

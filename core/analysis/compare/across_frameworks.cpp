@@ -42,6 +42,10 @@ bool isRegrouping(const Shape& a, const Shape& b)
         }
         return cuts;
     };
+    // Windows of 1 by 3 and of 3 by 1 are not the same.
+    if (a.size() == b.size() && a.size() > 2 && !std::equal(a.begin(), a.end() - 2, b.begin())) {
+        return false;
+    }
     const auto x = cutsOf(a);
     const auto y = cutsOf(b);
     return elementCount(a) == elementCount(b) && (std::ranges::includes(x, y) || std::ranges::includes(y, x));
@@ -228,7 +232,7 @@ void nameByPlace(
         }
         names.push_back(*found->second);
     }
-    if (!std::ranges::is_permutation(names, models[1].names)) {
+    if (std::set(names.begin(), names.end()) != std::set(models[1].names.begin(), models[1].names.end())) {
         models[1].names = std::move(names);
         notes.emplace_back(
             "The layers have other names in B, and are paired by their place, as Keras loads them.");
@@ -289,8 +293,8 @@ std::string withoutLayerLists(const std::string& name)
 void evenOutFrameworks(
     const Survey& a, const Survey& b, std::array<ComparedModel, 2>& models, std::vector<std::string>& notes)
 {
-    if (a.checkpoint->format->framework == Framework::Keras
-        && b.checkpoint->format->framework == Framework::Keras) {
+    if (const auto framework = a.checkpoint->format->framework; framework == b.checkpoint->format->framework
+        && (framework == Framework::Keras || framework == Framework::TensorFlow)) {
         nameByPlace(a, b, models, notes);
     }
     if (isTree(*a.checkpoint) == isTree(*b.checkpoint)) {
