@@ -116,6 +116,13 @@ bool isVariance(const Survey& survey, TensorId id)
             && isOneOf(last, {"var", "variance"}));
 }
 
+/// Attention's is [heads, width], and Haiku's may have leading axes of one.
+bool isTreeBias(const Survey& survey, TensorId id)
+{
+    return isTree(*survey.checkpoint)
+        && isOneOf(lastPart(*survey.nameOf(id), '.'), {"bias", "b", "beta", "offset"});
+}
+
 class FindingList {
 public:
     explicit FindingList(const Survey& survey)
@@ -239,7 +246,7 @@ public:
         }
         if (statistics.zeros == array.elements
             && std::ranges::count_if(array.shape, [](auto size) { return size > 1; }) >= 1
-            && array.shape.size() >= 2) {
+            && array.shape.size() >= 2 && !isTreeBias(m_survey, id)) {
             add(FindingCode::AllZero, id, "is all zeros");
         }
         if (const double extreme = statistics.max > -statistics.min ? statistics.max : statistics.min;

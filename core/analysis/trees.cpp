@@ -72,6 +72,9 @@ bool isBookkeeping(const Checkpoint& checkpoint, TensorId id)
     const auto parts = split(path, '/');
     const bool isSeed = (array.dtype == DType::UInt32 || !array.foreignDType.empty())
         && (hasTerm(Term::RandomWord, path) || hasWord(path, {"key", "keys", "rngs", "prng", "seed"}));
+    if (array.variable && isTerm(Term::TreeBookkeeping, lastPart(array.variable->name, '/'))) {
+        return true;
+    }
     if (array.declared == Declared::Other || isSeed) {
         return true;
     }
@@ -98,6 +101,31 @@ bool namesAWeight(std::string_view path)
 {
     const auto last = lastPart(path, '/');
     return isTerm(Term::PortableName, last) || hasWord(last, {"weight", "kernel", "bias", "embedding"});
+}
+
+/// The levels such as "default/model" that all these paths lie under.
+std::string_view holderOf(const std::vector<std::string_view>& paths)
+{
+    std::string_view holder;
+    for (const auto part : split(paths.empty() ? "" : beforeLast(paths.front(), '/'), '/')) {
+        if (!isTerm(Term::ModelKey, part) && !isTerm(Term::StateTree, part) && part != "default") {
+            break;
+        }
+        const auto deeper = paths.front().substr(0, holder.size() + (holder.empty() ? 0 : 1) + part.size());
+        if (!std::ranges::all_of(paths, [&](auto path) { return isWithin(beforeLast(path, '/'), deeper); })) {
+            break;
+        }
+        holder = deeper;
+    }
+    return holder;
+}
+
+bool isLossScale(std::string_view path)
+{
+    return std::ranges::any_of(entriesOf(Term::LossScale), [&](const TermEntry& entry) {
+        return path == entry.name
+            || (path.ends_with(entry.name) && path[path.size() - entry.name.size() - 1] == '/');
+    });
 }
 
 std::size_t sharedLength(std::string_view a, std::string_view b)
@@ -211,14 +239,14 @@ private:
     void addRest(std::vector<TensorId> rest)
     {
         takeAverages(rest);
-        std::set<std::string_view> heads;
+        std::vector<std::string_view> layers;
         bool hasWeights = false;
         for (const auto id : rest) {
             const auto path = logicalPathOf(m_checkpoint, id);
             hasWeights = hasWeights || namesAWeight(path);
             if (contains(path, "/") || namesAWeight(path) || m_checkpoint.array(id).shape.size() > 1
                 || m_checkpoint.array(id).declared == Declared::Parameter) {
-                heads.insert(path.substr(0, path.find('/')));
+                layers.push_back(path);
             }
         }
         if (!hasWeights
@@ -226,15 +254,12 @@ private:
             return;
         }
         // A Keras layer may have any name.
-        const auto owner = heads.size() == 1 && isTerm(Term::ModelKey, *heads.begin())
-                && m_checkpoint.format->framework != Framework::Keras
-            ? *heads.begin()
-            : "";
+        const auto owner = m_checkpoint.format->framework == Framework::Keras ? "" : holderOf(layers);
         for (const auto id : rest) {
             const auto path = logicalPathOf(m_checkpoint, id);
-            if (owner.empty() || path == owner) {
+            if (owner.empty()) {
                 add("", id, path);
-            } else if (isWithin(path, owner)) {
+            } else if (path.size() > owner.size() && isWithin(path, owner)) {
                 add(owner, id, path.substr(owner.size() + 1));
             }
         }
@@ -358,6 +383,13 @@ std::vector<Network> treeNetworks(const Checkpoint& checkpoint, const std::vecto
 
 void addTreeBookkeeping(const Checkpoint& checkpoint, TrainingState& state)
 {
+    // The scale may be a plain number, or have been taken for a loss.
+    const auto scale =
+        std::ranges::find_if(state.metrics, [](const auto& metric) { return isLossScale(metric.first); });
+    if (scale != state.metrics.end()) {
+        state.scaler = GradScaler{.path = scale->first, .scale = scale->second, .isOfTree = true};
+        state.metrics.erase(scale);
+    }
     std::unordered_set<TensorId> ofOptimizers;
     for (const auto& optimizer : state.optimizers) {
         ofOptimizers.insert(optimizer.tensors.begin(), optimizer.tensors.end());
@@ -371,11 +403,7 @@ void addTreeBookkeeping(const Checkpoint& checkpoint, TrainingState& state)
         }
         const auto path = plainPathOf(checkpoint, id);
         const bool isStep = state.step.value.isBlank() && isTerm(Term::StepKey, lastPart(path, '/'));
-        const bool isScale =
-            !state.scaler && std::ranges::any_of(entriesOf(Term::LossScale), [&](const TermEntry& entry) {
-                return path == entry.name
-                    || (path.ends_with(entry.name) && path[path.size() - entry.name.size() - 1] == '/');
-            });
+        const bool isScale = !state.scaler && isLossScale(path);
         const auto value = isStep || isScale ? readScalar(checkpoint.array(id)) : std::nullopt;
         if (value && isStep) {
             state.step = {*value, std::string(path)};
