@@ -2,12 +2,14 @@
 
 #include "core/io/cancel.h"
 #include "core/io/process.h"
+#include "core/numerics/pool_wait.h"
 
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
 #include <list>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -16,7 +18,6 @@ namespace ckptview {
 namespace {
 
 thread_local Priority threadPriority = Priority::Scan;
-thread_local bool isPoolThread = false;
 
 struct Batch {
     const std::function<void(std::size_t)>& body;
@@ -27,7 +28,13 @@ struct Batch {
     std::size_t running = 0;
     std::exception_ptr failure;
     std::condition_variable finished;
+    /// Those of its running threads that wait for a server.
+    std::size_t stalled = 0;
 };
+
+/// The batch that this thread of the pool works on, and how many PoolWaits it is in.
+thread_local Batch* threadBatch = nullptr;
+thread_local int threadWaits = 0;
 
 class Pool {
 public:
@@ -36,8 +43,23 @@ public:
         // Past this the disk is the limit, and each thread's buffers count against our memory.
         constexpr unsigned kMostThreads = 16;
         for (unsigned i = 0; i < std::min(usableCores(), kMostThreads); ++i) {
-            m_threads.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+            m_threads.emplace_back([this](const std::stop_token& stop) { serve(stop, false); });
         }
+    }
+
+    void noteStall(Batch& batch, bool begins)
+    {
+        const std::scoped_lock lock(m_mutex);
+        batch.stalled = begins ? batch.stalled + 1 : batch.stalled - 1;
+        m_stalled = begins ? m_stalled + 1 : m_stalled - 1;
+        try {
+            if (m_spares.size() < std::min(m_stalled, kMostSpares)) {
+                m_spares.emplace_back([this](const std::stop_token& stop) { serve(stop, true); });
+            }
+        } catch (const std::system_error&) {
+            // Ignored: the other work then waits too.
+        }
+        m_wake.notify_all();
     }
 
     void run(Batch& batch)
@@ -63,12 +85,22 @@ private:
         batch.finished.notify_all();
     }
 
-    void serve(const std::stop_token& stop)
+    /// A spare thread stands in for a stalled one, and keeps clear of batches that would stall it too.
+    std::list<Batch*>::iterator nextFor(bool isSpare)
     {
-        isPoolThread = true;
+        const auto isOut = [&](const Batch* batch) {
+            return isSpare && (batch->stalled > 0 || m_busySpares >= m_stalled);
+        };
+        const auto next = std::ranges::min_element(
+            m_waiting, {}, [&](const Batch* batch) { return std::pair(isOut(batch), batch->priority); });
+        return next != m_waiting.end() && isOut(*next) ? m_waiting.end() : next;
+    }
+
+    void serve(const std::stop_token& stop, bool isSpare)
+    {
         std::unique_lock lock(m_mutex);
-        while (m_wake.wait(lock, stop, [&] { return !m_waiting.empty(); })) {
-            const auto chosen = std::ranges::min_element(m_waiting, {}, &Batch::priority);
+        while (m_wake.wait(lock, stop, [&] { return nextFor(isSpare) != m_waiting.end(); })) {
+            const auto chosen = nextFor(isSpare);
             auto& batch = **chosen;
             // To the back, so that batches of one priority take turns.
             m_waiting.splice(m_waiting.end(), m_waiting, chosen);
@@ -77,6 +109,8 @@ private:
                 m_waiting.pop_back();
             }
             ++batch.running;
+            m_busySpares += isSpare ? 1 : 0;
+            threadBatch = &batch;
             lock.unlock();
             std::exception_ptr failure;
             try {
@@ -87,6 +121,7 @@ private:
             }
             lock.lock();
             --batch.running;
+            m_busySpares -= isSpare ? 1 : 0;
             if (failure && !batch.failure) {
                 batch.failure = std::exchange(failure, nullptr);
             }
@@ -99,10 +134,34 @@ private:
     std::mutex m_mutex;
     std::condition_variable_any m_wake;
     std::list<Batch*> m_waiting;
+    static constexpr std::size_t kMostSpares = 32;
+    std::size_t m_stalled = 0;
+    std::size_t m_busySpares = 0;
     std::vector<std::jthread> m_threads;
+    std::vector<std::jthread> m_spares;
 };
 
+Pool& thePool()
+{
+    static Pool pool;
+    return pool;
+}
+
 } // namespace
+
+PoolWait::PoolWait()
+{
+    if (threadBatch != nullptr && threadWaits++ == 0) {
+        thePool().noteStall(*threadBatch, true);
+    }
+}
+
+PoolWait::~PoolWait()
+{
+    if (threadBatch != nullptr && --threadWaits == 0) {
+        thePool().noteStall(*threadBatch, false);
+    }
+}
 
 void setThreadPriority(Priority priority)
 {
@@ -111,16 +170,15 @@ void setThreadPriority(Priority priority)
 
 void forEach(std::size_t count, const std::function<void(std::size_t)>& body)
 {
-    if (isPoolThread || count <= 1) {
+    if (threadBatch != nullptr || count <= 1) {
         for (std::size_t index = 0; index < count; ++index) {
             throwIfCancelled();
             body(index);
         }
         return;
     }
-    static Pool pool;
     Batch batch{body, count, threadPriority, currentStopToken()};
-    pool.run(batch);
+    thePool().run(batch);
     if (batch.failure) {
         std::rethrow_exception(batch.failure);
     }

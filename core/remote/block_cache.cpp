@@ -2,6 +2,7 @@
 
 #include "core/io/cancel.h"
 #include "core/io/error.h"
+#include "core/numerics/pool_wait.h"
 #include "core/remote/fetchers.h"
 
 #include <algorithm>
@@ -181,6 +182,7 @@ private:
         lock.unlock();
         std::exception_ptr failure;
         try {
+            const PoolWait waiting;
             auto bytes = m_fetch(range);
             lock.lock();
             m_held.hold(block, std::move(bytes));
@@ -249,7 +251,11 @@ private:
                 readAhead(*block);
             }
             fill(*block, lock);
-            m_held.changed.wait(lock, currentStopToken(), [&] { return block->state != State::Fetching; });
+            if (block->state == State::Fetching) {
+                const PoolWait waiting;
+                m_held.changed.wait(
+                    lock, currentStopToken(), [&] { return block->state != State::Fetching; });
+            }
             if (block->failure) {
                 std::rethrow_exception(block->failure);
             }

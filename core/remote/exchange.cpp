@@ -5,6 +5,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/remote/address.h"
+#include "core/remote/fetchers.h"
 
 #include <fmt/format.h>
 
@@ -155,6 +156,7 @@ std::chrono::duration<double> stallLimit()
 Exchange exchangeOnce(const HttpRequest& request)
 {
     const auto& curl = curlLibrary();
+    noteCurlStarted();
     Exchange result;
     Receiver receiver{&result.reply};
     std::unique_ptr<curl_slist, decltype(curl.listFree)> headers(

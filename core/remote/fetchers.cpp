@@ -1,7 +1,7 @@
 #include "core/remote/fetchers.h"
 
 #include "core/io/cancel.h"
-#include "core/io/curl_library.h"
+#include "core/numerics/pool_wait.h"
 
 #include <algorithm>
 #include <atomic>
@@ -28,10 +28,11 @@ void underBoth(const std::stop_token& first, const std::stop_token& second, cons
     work();
 }
 
+std::atomic<bool> hasCurlStarted = false;
+
 class Fetchers {
 public:
-    // The TLS library then starts before us, and so shuts down after our threads have ended.
-    Fetchers() { curlLibrary(); }
+    Fetchers() = default;
     Fetchers(const Fetchers&) = delete;
     Fetchers& operator=(const Fetchers&) = delete;
     ~Fetchers()
@@ -78,14 +79,27 @@ private:
 
 } // namespace
 
+void noteCurlStarted()
+{
+    hasCurlStarted = true;
+}
+
 void fetchInBackground(std::function<void()> task)
 {
-    static Fetchers fetchers;
-    fetchers.add(std::move(task));
+    // What is made later ends earlier. ssh needs no libcurl, and a file over HTTP has used it before it gets
+    // here.
+    if (hasCurlStarted) {
+        static Fetchers afterCurl;
+        afterCurl.add(std::move(task));
+    } else {
+        static Fetchers withoutCurl;
+        withoutCurl.add(std::move(task));
+    }
 }
 
 void fetchEach(std::size_t count, const std::function<void(std::size_t)>& body)
 {
+    const PoolWait waiting;
     const auto token = currentStopToken();
     std::stop_source failed;
     std::exception_ptr failure;

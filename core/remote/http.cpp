@@ -5,6 +5,7 @@
 #include "core/io/error.h"
 #include "core/io/file_system.h"
 #include "core/io/text.h"
+#include "core/numerics/pool_wait.h"
 #include "core/remote/address.h"
 #include "core/remote/exchange.h"
 
@@ -100,6 +101,7 @@ HttpReply httpGet(const HttpRequest& request)
     constexpr int kMostTries = 5;
     constexpr int kMostStalls = 2;
     constexpr WaitTime kLongestWait{300};
+    const PoolWait waiting;
     auto backOff = std::min(stallLimit() / 60, WaitTime(0.25));
     for (int tries = 1, stalls = 0;; ++tries, backOff *= 2) {
         auto [reply, redirect, fault, cause] = followRedirects(request);

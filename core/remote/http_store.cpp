@@ -6,6 +6,8 @@
 #include "core/io/text.h"
 #include "core/remote/address.h"
 #include "core/remote/fetchers.h"
+#include "core/remote/locations.h"
+#include "core/remote/look_again.h"
 
 #include <algorithm>
 #include <string_view>
@@ -35,11 +37,30 @@ std::string HttpStore::keyOf(const std::string& path) const
     return plainKey(std::string_view(path).substr(std::min(m_root.size(), path.size())));
 }
 
-void HttpStore::forgetIfOld() const
+bool HttpStore::forgetIfOld() const
 {
-    if (std::chrono::steady_clock::now() - m_lastFetch > std::chrono::seconds(10)) {
+    const bool isOld = std::chrono::steady_clock::now() - m_lastFetch > std::chrono::seconds(10);
+    if (isOld) {
         m_files.clear();
         m_folders.clear();
+    }
+    return isOld;
+}
+
+void HttpStore::forget() const
+{
+    const std::scoped_lock lock(m_mutex);
+    forgetOwn(forgetIfOld());
+    m_files.clear();
+    m_folders.clear();
+}
+
+void lookAgainAt(const std::string& address)
+{
+    if (const auto store = hasScheme(address)
+            ? std::dynamic_pointer_cast<const HttpStore>(locationOf(address).store)
+            : nullptr) {
+        store->forget();
     }
 }
 
@@ -166,7 +187,11 @@ void HttpStore::openAhead(const std::vector<std::string>& paths) const
         std::clamp<std::uint64_t>((1 << 20) / (paths.size() + 1), 4 << 10, kUsualHeadBytes);
     fetchEach(paths.size(), [&](std::size_t index) {
         try {
-            if (const auto file = fileAt(keyOf(paths[index]), headBytes)) {
+            if (paths[index].ends_with('/')) {
+                if (hasFolders()) {
+                    folderAt(keyOf(paths[index]));
+                }
+            } else if (const auto file = fileAt(keyOf(paths[index]), headBytes)) {
                 fetchIndexOf(*file);
             }
         } catch (const Error& error) {

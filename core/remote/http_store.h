@@ -24,6 +24,9 @@ public:
     FilePtr open(const std::string& path) const final;
     void openAhead(const std::vector<std::string>& paths) const final;
 
+    /// See lookAgainAt().
+    void forget() const;
+
 protected:
     struct Listed {
         Entry entry;
@@ -48,12 +51,14 @@ protected:
 
 private:
     virtual bool hasFolders() const { return true; }
+    /// `isIdle` if it has opened and listed nothing for some seconds.
+    virtual void forgetOwn(bool /*isIdle*/) const { }
     virtual HttpTarget targetOf(const std::string& key) const = 0;
     virtual Folder fetchFolder(const std::string& key) const = 0;
 
     /// Null for a file that is missing.
     FilePtr fileAt(const std::string& key, std::uint64_t headBytes) const;
-    void forgetIfOld() const;
+    bool forgetIfOld() const;
 
     std::string m_root;
     mutable std::mutex m_mutex;

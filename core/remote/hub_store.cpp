@@ -1,8 +1,8 @@
-#include "core/formats/json.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/remote/address.h"
 #include "core/remote/http_store.h"
+#include "core/remote/listing_pages.h"
 
 #include <fmt/format.h>
 
@@ -94,16 +94,13 @@ private:
             percentEncoded(m_repository.id, "/"), verb, percentEncoded(revision));
     }
 
-    static std::unique_ptr<JsonDocument> documentOf(const HttpReply& reply, Kind kind)
+    void forgetOwn(bool isIdle) const override
     {
-        try {
-            if (auto document = std::make_unique<JsonDocument>(reply.body); document->root().is(kind)) {
-                return document;
-            }
-        } catch (const FormatError&) {
-            // Ignored: it must not pass for a fault of a file.
+        // A checkpoint that is being opened must get all its shards from one commit.
+        if (isIdle) {
+            const std::scoped_lock lock(m_commitMutex);
+            m_commit.reset();
         }
-        throwUnreachable("the hub's answer is not the JSON that it should be");
     }
 
     /// The commit; or the revision's own name, and false, where a mirror does not tell.
@@ -117,28 +114,11 @@ private:
             if (!reply.isSuccess() && reply.status != 404) {
                 throwRefusal(reply, advice());
             }
-            const auto sha = reply.isSuccess() ? documentOf(reply, Kind::Dict)->root()["sha"].text() : "";
+            const auto sha = reply.isSuccess() ? readHubCommit(reply) : "";
             lock.lock();
             m_commit = m_commit.value_or(std::pair(sha.empty() ? revision : sha, !sha.empty()));
         }
         return *m_commit;
-    }
-
-    /// From `Link: <address>; rel="next"`.
-    static std::string nextPageOf(const HttpReply& reply)
-    {
-        const auto links = reply.header("link");
-        const auto next = std::min(links.find("rel=\"next\""), links.find("rel=next"));
-        if (next == std::string::npos) {
-            return {};
-        }
-        const Address page(beforeLast(lastPart(std::string_view(links).substr(0, next), '<'), '>'));
-        if (page.query.empty()) {
-            throwUnreachable("the hub's listing goes on at an address that is not understood");
-        }
-        // Only the cursor is taken: a mirror may hand on a link to another host, which must not get the
-        // token.
-        return "?" + page.query;
     }
 
     Folder fetchFolder(const std::string& key) const override
@@ -147,7 +127,7 @@ private:
         auto folder = std::make_shared<std::map<std::string, Listed>>();
         std::string cursor;
         for (int page = 0; page == 0 || !cursor.empty(); ++page) {
-            const auto reply = get(url + cursor);
+            const auto reply = get(url + (cursor.empty() ? "" : "?" + cursor));
             if (reply.status == 404 && page == 0) {
                 return nullptr;
             }
@@ -157,27 +137,17 @@ private:
             if (page == kMostPages || reply.status == 404) {
                 throwUnreachable("the hub's listing does not come to an end");
             }
-            const auto document = documentOf(reply, Kind::List);
-            for (const auto item : document->root().list()) {
-                const auto& path = item["path"].text();
-                const std::string name(lastPart(path, '/'));
-                if (beforeLast(path, '/') != key || path != plainKey(path) || name.empty()) {
-                    continue;
-                }
-                auto hash = (item["lfs"]["oid"] ? item["lfs"]["oid"] : item["oid"]).text();
-                // Mirrors put zeros, and the hub stars, for a hash that they do not tell.
-                if (hash.size() < 40 || hash.find_first_not_of(hash.front()) == std::string::npos) {
-                    hash.clear();
-                }
-                const auto size = static_cast<std::uint64_t>(item["size"].integer().value_or(0));
-                (*folder)[name] = item["type"].text() == "directory"
+            const auto read = readHubPage(reply, key);
+            for (const auto& item : read.items) {
+                const auto path = key.empty() ? item.name : key + "/" + item.name;
+                (*folder)[item.name] = item.isFolder
                     ? Listed{folderEntry(path)}
-                    : Listed{{.name = name,
-                                 .version = remoteVersion(
-                                     pathOf(path), size, 0, hash.empty() ? commit().first : hash)},
-                          hash};
+                    : Listed{{.name = item.name,
+                                 .version = remoteVersion(pathOf(path), item.sizeBytes, 0,
+                                     item.tag.empty() ? commit().first : item.tag)},
+                          item.tag};
             }
-            cursor = nextPageOf(reply);
+            cursor = read.next;
         }
         return folder;
     }
@@ -209,11 +179,15 @@ std::optional<Location> hubLocation(const std::string& text)
 {
     const Address address(text);
     const bool isPage = address.scheme != "hf";
+    if (!isPage && contains(address.login + address.host, ":")) {
+        throw Error("an hf:// address takes no user or token; set HF_TOKEN");
+    }
     const bool isHubHost = isOneOf(address.host, {"huggingface.co", "www.huggingface.co", "hf.co"});
     if (isPage && !isHubHost && address.origin() != Address(hubEndpoint()).origin()) {
         return std::nullopt;
     }
-    const auto whole = plainKey(isPage ? address.path : text.substr(std::string_view("hf://").size()));
+    const auto whole = plainKey(
+        isPage ? address.path : text.substr(0, text.find('?')).substr(std::string_view("hf://").size()));
     std::deque<std::string> parts;
     std::ranges::transform(split(whole, '/'), std::back_inserter(parts),
         [&](std::string_view part) { return isPage ? percentDecoded(part) : std::string(part); });

@@ -2,6 +2,7 @@
 #include "core/io/text.h"
 #include "core/remote/address.h"
 #include "core/remote/http_store.h"
+#include "core/remote/listing_pages.h"
 #include "core/remote/s3_account.h"
 
 #include <fmt/format.h>
@@ -25,20 +26,6 @@ bool isHostLabel(std::string_view text)
         && text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
 }
 
-/// "2024-01-31T12:00:00.000Z" in seconds, or 0.
-std::int64_t secondsOfIsoTime(std::string_view text)
-{
-    if (text.size() < 19) {
-        return 0;
-    }
-    const auto field = [&](std::size_t at, std::size_t digits) {
-        return static_cast<int>(parseUnsigned(text.substr(at, digits)).value_or(0));
-    };
-    const std::chrono::sys_days day(std::chrono::year(field(0, 4)) / field(5, 2) / field(8, 2));
-    return ((std::int64_t{day.time_since_epoch().count()} * 24 + field(11, 2)) * 60 + field(14, 2)) * 60
-        + field(17, 2);
-}
-
 class S3Store final : public HttpStore {
 public:
     explicit S3Store(const std::string& bucket)
@@ -53,8 +40,15 @@ private:
         const std::scoped_lock lock(m_accountMutex);
         if (!m_account) {
             m_account = findS3Account();
+            m_account->region = m_region.empty() ? m_account->region : m_region;
         }
         return *m_account;
+    }
+
+    void forgetOwn(bool /*isIdle*/) const override
+    {
+        const std::scoped_lock lock(m_accountMutex);
+        m_account.reset();
     }
 
     std::string advice() const
@@ -102,6 +96,7 @@ private:
         {
             const std::scoped_lock lock(m_accountMutex);
             m_account = user;
+            m_region = region;
         }
         return send();
     }
@@ -119,13 +114,6 @@ private:
         const auto prefix = key.empty() ? key : key + "/";
         auto folder = std::make_shared<std::map<std::string, Listed>>();
         bool exists = key.empty();
-        const auto add = [&](std::string_view full, Entry entry) {
-            exists = true;
-            entry.name = full.starts_with(prefix) ? full.substr(prefix.size()) : "";
-            if (!isOneOf(entry.name, {"", ".", ".."}) && !contains(entry.name, "/")) {
-                (*folder)[entry.name] = {entry};
-            }
-        };
         std::string token;
         for (int page = 0; page == 0 || !token.empty(); ++page) {
             const auto reply = get("",
@@ -139,22 +127,20 @@ private:
             if (!reply.isSuccess() && reply.status != 404) {
                 throwRefusal(reply, advice());
             }
-            const bool goesOn = xmlText(reply.body, "IsTruncated") == "true";
-            token = goesOn ? xmlText(reply.body, "NextContinuationToken") : "";
-            if (!contains(reply.body, "</ListBucketResult>") || (goesOn && token.empty())
-                || page == kMostPages) {
-                throwUnreachable("the server's answer is not a whole listing of a bucket");
+            if (page == kMostPages) {
+                throwUnreachable("the bucket's listing does not come to an end");
             }
-            for (const auto item : xmlElements(reply.body, "Contents")) {
-                const auto full = xmlText(item, "Key");
-                add(full,
-                    {.version = remoteVersion(pathOf(full), parseUnsigned(xmlText(item, "Size")).value_or(0),
-                         secondsOfIsoTime(xmlText(item, "LastModified")), xmlText(item, "ETag"))});
+            const auto read = readS3Page(reply, key);
+            for (const auto& item : read.items) {
+                const auto path = prefix + item.name;
+                (*folder)[item.name] = {item.isFolder
+                        ? folderEntry(path)
+                        : Entry{.name = item.name,
+                              .version = remoteVersion(
+                                  pathOf(path), item.sizeBytes, item.modifiedSeconds, item.tag)}};
             }
-            for (const auto item : xmlElements(reply.body, "CommonPrefixes")) {
-                const std::string full(beforeLast(xmlText(item, "Prefix"), '/'));
-                add(full, folderEntry(full));
-            }
+            exists = exists || read.isOccupied;
+            token = read.next;
         }
         return exists ? folder : nullptr;
     }
@@ -162,6 +148,8 @@ private:
     std::string m_bucket;
     mutable std::mutex m_accountMutex;
     mutable std::optional<S3Account> m_account;
+    /// The bucket's own word, once it has given it.
+    mutable std::string m_region;
 };
 
 } // namespace
@@ -170,6 +158,12 @@ Location s3Location(const std::string& text)
 {
     const auto rest = text.substr(std::string_view("s3://").size());
     const auto bucket = rest.substr(0, rest.find('/'));
+    // A secret may hold a slash, so "KEY:SE/CRET@bucket" has no "@" before its first.
+    if (contains(bucket, "@") || (contains(bucket, ":") && contains(rest, "@"))
+        || containsFolded(rest, "x-amz-signature=")) {
+        throw Error("an s3:// address takes no keys or signature; set AWS_ACCESS_KEY_ID and "
+                    "AWS_SECRET_ACCESS_KEY, or give the signed https:// address");
+    }
     return {storeFor("s3://" + bucket, [&] { return std::make_shared<S3Store>(bucket); }), "s3://" + rest};
 }
 

@@ -63,7 +63,7 @@ private:
                     + percentEncoded(key.substr(nearest), "/")
                     + (address.query.empty() ? ""
                                              : "?" + percentEncoded(address.query, "/%!$&'()*+,;=:@?[]"));
-                request.login = address.login;
+                request.login = percentDecoded(address.login);
             }
         }
         return {pathOf("") + key,
@@ -82,6 +82,11 @@ private:
 Location webLocation(const std::string& text, bool isFromUser)
 {
     Address address(text);
+    // Such as "https://user:pa/ss@host", whose password would be shown as a host and a path.
+    if (const auto afterName = lastPart(address.host, ']');
+        contains(afterName, ":") && !parseUnsigned(lastPart(afterName, ':'))) {
+        throw Error("the address's port is no number; in a password, write / as %2F, ? as %3F and # as %23");
+    }
     // "https://2@host" is our name for the second variant of an address.
     const auto variant = address.login.size() <= 3 ? parseUnsigned(address.login) : std::nullopt;
     if (variant) {

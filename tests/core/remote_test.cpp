@@ -1,6 +1,8 @@
 #include "core/io/cancel.h"
 #include "core/io/descriptor.h"
 #include "core/layouts/opening.h"
+#include "core/numerics/pool.h"
+#include "core/numerics/pool_wait.h"
 #include "core/remote/block_cache.h"
 #include "core/remote/fetchers.h"
 #include "core/remote/locations.h"
@@ -10,6 +12,8 @@
 #include <sys/socket.h>
 
 #include <atomic>
+#include <future>
+#include <latch>
 #include <thread>
 
 using namespace ckptview;
@@ -65,6 +69,27 @@ private slots:
         QCOMPARE(wrong.load(), 0);
         QCOMPARE(fetched->load(), 4 * kShare);
         QVERIFY(source->readString(5, 2 * kShare) == patternAt({5, 2 * kShare}));
+    }
+
+    void threadsThatWaitForAServerHoldNoOtherWorkUp()
+    {
+        std::promise<void> stalled;
+        std::once_flag once;
+        std::latch answered(1);
+        auto slow = std::async(std::launch::async, [&] {
+            forEach(100, [&](std::size_t) {
+                const PoolWait waiting;
+                std::call_once(once, [&] { stalled.set_value(); });
+                answered.wait();
+            });
+        });
+        stalled.get_future().wait();
+        // Time for every thread of the pool to stall.
+        QTest::qSleep(50);
+        auto other = std::async(std::launch::async, [] { forEach(100, [](std::size_t) { }); });
+        const bool isDone = other.wait_for(std::chrono::seconds(30)) == std::future_status::ready;
+        answered.count_down();
+        QVERIFY(isDone);
     }
 
     void cancelEndsAWaitForASilentServer()

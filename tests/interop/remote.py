@@ -102,6 +102,8 @@ def check_s3(folder, weed):
 
 with tempfile.TemporaryDirectory() as scratch:
     check_hub(Path(scratch))
-with tempfile.TemporaryDirectory() as scratch:
-    found = os.environ.get("CKPTVIEW_WEED") or shutil.which("weed")
-    check_s3(Path(scratch), found or sys.exit("install SeaweedFS (conda-forge has it), or set CKPTVIEW_WEED"))
+if found := os.environ.get("CKPTVIEW_WEED") or shutil.which("weed"):
+    with tempfile.TemporaryDirectory() as scratch:
+        check_s3(Path(scratch), found)
+else:
+    print("S3 is skipped: it needs micromamba or SeaweedFS's weed on the PATH, or CKPTVIEW_WEED")
