@@ -30,6 +30,13 @@ std::string noteOnSavedFile(const Checkpoint& checkpoint, const std::string& pat
         if (name == "manifest.ocdbt" || lastPart(beforeLast(path, '/'), '/') == "d") {
             return "A part of Orbax's store that its final index does not need.";
         }
+        for (auto folder = beforeLast(path, '/'); !folder.empty(); folder = beforeLast(folder, '/')) {
+            if (checkpoint.partNamed.contains(childPath(folder, ".zarray"))
+                || checkpoint.partNamed.contains(childPath(folder, "zarr.json"))) {
+                return "A chunk that was not read: its array is damaged, not decoded, or no part of the "
+                       "tree.";
+            }
+        }
         const bool isBookkeeping =
             isOneOf(name,
                 {"_CHECKPOINT_METADATA", "_sharding", "commit_success.txt", "checkpoint", "orbax.checkpoint"})

@@ -28,6 +28,19 @@ Parsed readOrbaxItem(const Input& input, Checkpoint& checkpoint)
     return {readOrbax(input, checkpoint).root, &formatNamed("orbax")};
 }
 
+/// A random key, or an array by itself.
+Parsed readOrbaxState(const Input& input, Checkpoint& checkpoint)
+{
+    auto id = static_cast<ValueId>(checkpoint.values.size());
+    const auto parsed = readOrbaxItem(input, checkpoint);
+    for (; id < checkpoint.values.size(); ++id) {
+        if (checkpoint.values[id].is(Kind::Tensor)) {
+            checkpoint.values.array(id).declared = Declared::Other;
+        }
+    }
+    return parsed;
+}
+
 Parsed readJsonItem(const Input& input, Checkpoint& checkpoint)
 {
     return {parseJson(input.bytes->whole(), checkpoint.values)};
@@ -68,20 +81,33 @@ bool isOlderOrbaxStep(const Listing& folder)
            });
 }
 
-void addOrbaxItem(FolderLayout& layout, const Listing& item, const std::string& name)
+void addOrbaxItem(FolderLayout& layout, const Listing& item, const std::string& name, bool isState = false)
 {
     const auto label = name.empty() ? "it" : "its item " + name;
     const auto key = name.empty() ? "model" : name;
     if (const auto file = treeFileIn(item); !file.empty()) {
         const bool isOptimizer = hasTerm(Term::OptimizerWord, name) || name == "opt_state";
         layout.parts.push_back({.file = childPath(name, file),
-            .role = isOptimizer ? PartRole::Optimizer : PartRole::Weights,
+            .role = isState   ? PartRole::State
+                : isOptimizer ? PartRole::Optimizer
+                              : PartRole::Weights,
             .key = key,
-            .read = readOrbaxItem});
+            .read = isState ? readOrbaxState : readOrbaxItem});
         return;
     }
     if (holdsArraysOfTree(item)) {
         layout.missing.push_back(label + " lacks _METADATA, which describes its tree");
+        return;
+    }
+    // An item may be made of items, as a random key is.
+    if (!name.empty() && !contains(name, "/") && std::ranges::any_of(item.entries(), [&](const Entry& entry) {
+            return entry.isFolder() && item.hasFile(entry.name + "/_METADATA");
+        })) {
+        for (const auto& entry : item.entries()) {
+            if (entry.isFolder()) {
+                addOrbaxItem(layout, *item.folder(entry.name), childPath(name, entry.name), isState);
+            }
+        }
         return;
     }
     std::vector<std::string> files;
@@ -107,10 +133,13 @@ void addOrbaxItem(FolderLayout& layout, const Listing& item, const std::string& 
     }
 }
 
+/// By name, the handler that saved each.
+using OrbaxItems = std::map<std::string, std::string>;
+
 /// What the step's own file says. Returns the items that it names; none if the folder is itself the item.
-std::optional<std::set<std::string>> readOrbaxStep(FolderLayout& layout, const Listing& folder)
+std::optional<OrbaxItems> readOrbaxStep(FolderLayout& layout, const Listing& folder)
 {
-    std::set<std::string> items;
+    OrbaxItems items;
     try {
         const JsonDocument step(folder.headOf(std::string(kOrbaxStepFile), 1 << 24));
         const auto json = step.root();
@@ -127,7 +156,7 @@ std::optional<std::set<std::string>> readOrbaxStep(FolderLayout& layout, const L
             return std::nullopt;
         }
         for (const auto& member : json["item_handlers"].members()) {
-            items.insert(member.key);
+            items[member.key] = lastPart(member.value.text(), '.');
         }
     } catch (const FormatError& error) {
         layout.missing.push_back(fmt::format("{} cannot be read ({})", kOrbaxStepFile, error.what()));
@@ -149,7 +178,7 @@ std::optional<FolderLayout> orbaxLayout(const Listing& folder)
     if (isUnfinished) {
         layout.missing.emplace_back("Orbax did not finish saving it");
     }
-    auto items = folder.hasFile(kOrbaxStepFile) ? readOrbaxStep(layout, folder) : std::set<std::string>();
+    auto items = folder.hasFile(kOrbaxStepFile) ? readOrbaxStep(layout, folder) : OrbaxItems();
     if (isTree || !items) {
         addOrbaxItem(layout, folder, "");
         return layout;
@@ -159,12 +188,14 @@ std::optional<FolderLayout> orbaxLayout(const Listing& folder)
     for (const auto& entry : folder.entries()) {
         if (entry.isFolder() && !entry.name.starts_with('.')
             && (!namesItems || !treeFileIn(*folder.folder(entry.name)).empty())) {
-            items->insert(entry.name);
+            items->try_emplace(entry.name);
         }
     }
-    for (const auto& name : *items) {
+    for (const auto& [name, handler] : *items) {
         if (const auto* item = name.empty() ? nullptr : folder.folder(name)) {
-            addOrbaxItem(layout, *item, name);
+            addOrbaxItem(layout, *item, name,
+                items->size() > 1
+                    && isOneOf(handler, {"JaxRandomKeyCheckpointHandler", "ArrayCheckpointHandler"}));
         } else {
             layout.missing.push_back(fmt::format("its item {} is missing", printable(name)));
         }

@@ -158,6 +158,11 @@ bool isGuestName(std::string_view name)
         || prefixOfDataFile(name) || isPortedWeightsName(name);
 }
 
+bool isOrbaxMark(std::string_view name)
+{
+    return isOneOf(name, {"_METADATA", "_CHECKPOINT_METADATA"});
+}
+
 bool hasSerial(std::string_view name)
 {
     const bool hasExtension = hasCheckpointExtension(name) || isGuestName(name);

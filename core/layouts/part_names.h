@@ -40,6 +40,8 @@ bool isPortedWeightsName(std::string_view name);
 /// Whether it has the extension of Keras, TensorFlow or Flax, or of an archive. Beside weights of another
 /// kind, such a file is mostly an export of them, or data.
 bool isGuestName(std::string_view name);
+/// Whether the file marks a folder of Orbax's, whose files lie deeper than those of other checkpoints.
+bool isOrbaxMark(std::string_view name);
 /// Whether a number stands in it, outside its extension.
 bool hasSerial(std::string_view name);
 

@@ -83,6 +83,20 @@ std::string latestIndexIn(const Listing& folder)
     return folder.hasFile(name) ? name : "";
 }
 
+std::vector<Entry> dataFilesOf(const Location& index)
+{
+    if (!index.path.ends_with(".index")) {
+        return {};
+    }
+    const std::string prefix(beforeLast(index.name(), '.'));
+    if (auto only = index.parent().child(prefix + ".data-00000-of-00001").stat()) {
+        return {std::move(*only)};
+    }
+    auto entries = Listing(index.parent()).entries();
+    std::erase_if(entries, [&](const Entry& entry) { return prefixOfDataFile(entry.name) != prefix; });
+    return entries;
+}
+
 std::optional<Location> indexMeantBy(const Location& location, bool exists)
 {
     const auto name = location.name();

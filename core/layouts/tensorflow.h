@@ -11,6 +11,9 @@ namespace ckptview {
 /// be another machine's, so only the last part counts.
 std::string latestIndexIn(const Listing& folder);
 
+/// The data files of an index, found in one call where there is one; none for a file of another kind.
+std::vector<Entry> dataFilesOf(const Location& index);
+
 /// The index that `location` stands for, where that is a prefix, a data file or the file "checkpoint". Throws
 /// FormatError for a data file without one.
 std::optional<Location> indexMeantBy(const Location& location, bool exists);

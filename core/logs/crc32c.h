@@ -5,7 +5,7 @@
 
 namespace ckptview {
 
-/// Castagnoli's CRC, which zlib and libdeflate lack, rotated and offset as TensorFlow stores it.
+/// CRC-32C, rotated and offset as TensorFlow stores it.
 std::uint32_t maskedCrc32c(std::string_view bytes);
 
 } // namespace ckptview

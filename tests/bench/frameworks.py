@@ -1,4 +1,6 @@
-"""Times `info` and statistics on 1 GB beside h5py, TensorFlow and Orbax: frameworks.py DATA_DIR BIN_DIR [KIND...]
+"""Times `info` and statistics on 1 GB beside h5py, TensorFlow and Orbax.
+
+    frameworks.py DATA_DIR BIN_DIR [h5py|TensorFlow|Orbax...]
 
 Needs h5py, tensorflow, orbax-checkpoint and GNU time. The first call leaves 3 GB in DATA_DIR. Prints rows for
 the table of bench.py. The exit status is 1 if a goal is missed; it fails too if the statistics differ.
@@ -113,9 +115,10 @@ def compare(cli, kind, path, task):
     peaks = [max(each[side][1] for each in rounds) for side in (0, 1)]
     texts = [f"{time_taken:.3g} s, {peak:,.0f} MB" for time_taken, peak in zip(seconds, peaks, strict=True)]
     factor = seconds[1] / seconds[0]
+    verdict = "met" if factor >= GOALS[task] else "missed"
     print(
         f"| {'`info`' if task == 'info' else 'Statistics'}, 1 GB that {kind} wrote | {texts[0]} | "
-        f"{kind}: {texts[1]} | {factor:.1f} × faster | {GOALS[task]} × | {'met' if factor >= GOALS[task] else 'missed'} |",
+        f"{kind}: {texts[1]} | {factor:.1f} × faster | {GOALS[task]} × | {verdict} |",
         flush=True,
     )
     return factor >= GOALS[task]

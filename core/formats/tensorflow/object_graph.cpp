@@ -140,6 +140,17 @@ public:
                 ++index;
             }
         }
+        // Keras freezes layers and not their variables, which shows in the model's two lists.
+        const auto all = m_nodes[0].child("variables");
+        const auto trained = m_nodes[0].child("trainable_variables");
+        if (!all || !trained || m_nodes[*trained].tensor != kNoValue) {
+            return;
+        }
+        for (const auto& [list, isTrainable] : {std::pair(*all, false), std::pair(*trained, true)}) {
+            for (const auto& child : m_nodes[list].children) {
+                m_nodes[child.first].isTrainable = isTrainable;
+            }
+        }
     }
 
     void declare(Values& values)
