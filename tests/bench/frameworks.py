@@ -115,7 +115,7 @@ def compare(cli, kind, path, task):
     peaks = [max(each[side][1] for each in rounds) for side in (0, 1)]
     texts = [f"{time_taken:.3g} s, {peak:,.0f} MB" for time_taken, peak in zip(seconds, peaks, strict=True)]
     factor = seconds[1] / seconds[0]
-    verdict = "met" if factor >= GOALS[task] else "missed"
+    verdict = "met" if factor >= GOALS[task] else "**missed**"
     print(
         f"| {'`info`' if task == 'info' else 'Statistics'}, 1 GB that {kind} wrote | {texts[0]} | "
         f"{kind}: {texts[1]} | {factor:.1f} × faster | {GOALS[task]} × | {verdict} |",
