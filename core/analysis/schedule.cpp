@@ -1,6 +1,8 @@
 #include "core/analysis/schedule.h"
 
+#include "core/analysis/keras_schedules.h"
 #include "core/analysis/schedule_rules.h"
+#include "core/analysis/trees.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -13,7 +15,6 @@
 #include <map>
 #include <string_view>
 #include <utility>
-#include "core/analysis/trees.h"
 
 namespace ckptview {
 
@@ -139,6 +140,25 @@ std::vector<Schedule::Line> linesToDraw(
     return lines;
 }
 
+void planKerasSchedule(Schedule& schedule, const Scheduler& scheduler, const TrainingState& training)
+{
+    const auto rule = kerasRule(scheduler);
+    if (!rule) {
+        throw Error("Its rate is computed by a class, or with a setting, that is not followed here.");
+    }
+    const auto step = training.step.value.number();
+    if (!(step >= 0) || !training.learningRate()) {
+        throw Error("The file does not say which step the scheduler is at.");
+    }
+    schedule.now = *step;
+    schedule.unit = "step";
+    schedule.lines = {{}};
+    schedule.remark =
+        fmt::format("The schedule is {}, from the model's config; Keras saves no rate to check it against.",
+            schedule.kind);
+    sampleSchedule(schedule, {*rule});
+}
+
 /// `index` is past the schedulers for a Trainer that saved none.
 void planSchedule(Schedule& schedule, const Survey& survey, std::size_t index, const Datum& state)
 {
@@ -220,9 +240,10 @@ std::vector<Schedule> schedulesOf(const Survey& survey)
                 throw Error(fmt::format("Only a file's first {} schedulers are followed.", kMostFollowed));
             }
             if (isTree(*survey.checkpoint)) {
-                throw Error("Keras saves no rate beside a schedule, so there is none to check it against.");
+                planKerasSchedule(schedule, scheduler, survey.training);
+            } else {
+                planSchedule(schedule, survey, schedules.size(), scheduler.state);
             }
-            planSchedule(schedule, survey, schedules.size(), scheduler.state);
         } catch (const Error& error) {
             if (error.kind() != ErrorKind::Other) {
                 throw;

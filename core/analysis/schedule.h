@@ -33,7 +33,7 @@ struct Schedule {
     std::vector<Line> lines;
 };
 
-/// One for each scheduler. It has lines only if they agree with the rates that the file saved and logged.
+/// One for each scheduler. It has lines only if they agree with any rates that the file saved and logged.
 std::vector<Schedule> schedulesOf(const Survey& survey);
 
 } // namespace ckptview

@@ -1,5 +1,6 @@
 #include "core/analysis/tree_optimizers.h"
 
+#include "core/analysis/keras_schedules.h"
 #include "core/analysis/keras_slots.h"
 #include "core/analysis/optax_state.h"
 #include "core/analysis/trees.h"
@@ -181,7 +182,10 @@ void addCompiledConfig(const Checkpoint& checkpoint, Optimizer& optimizer, Train
     for (const auto& [key, value] : *config) {
         if (const auto* state = value["config"].get<Datum::Map>();
             state != nullptr && isTerm(Term::TreeRate, key)) {
-            training.schedulers.push_back({"training_config/" + key, value["class_name"].text(), *state});
+            training.schedulers.push_back({"training_config/" + key,
+                value["registered_name"].isBlank() ? value["class_name"].text()
+                                                   : value["registered_name"].text(),
+                *state});
         } else if (!value.isBlank() && key != "name") {
             optimizer.groups.front().settings.emplace_back(isTerm(Term::TreeRate, key) ? "lr" : key, value);
         }
@@ -224,7 +228,8 @@ void describeByNames(
     auto& group = optimizer.groups.emplace_back();
     auto tensors = optimizer.tensors;
     unwrapLossScaler(checkpoint, optimizer, tensors, training);
-    if (isOneOf(optimizer.path, {"optimizer", "optimizer_weights"})) {
+    const bool isCompiled = isOneOf(optimizer.path, {"optimizer", "optimizer_weights"});
+    if (isCompiled) {
         addCompiledConfig(checkpoint, optimizer, training);
     }
     std::map<TensorId, Slot> slots;
@@ -275,6 +280,13 @@ void describeByNames(
         (slots.empty() ? variables : strays).push_back(id);
     }
     assignNumberedSlots(survey, optimizer, variables);
+    // Keras computes a schedule's rate anew at each step. With accumulation, its versions count differently.
+    const auto rule =
+        isCompiled && !training.schedulers.empty() ? kerasRule(training.schedulers.back()) : std::nullopt;
+    if (const auto step = optimizer.step.number(); rule && step && group.setting("lr").isBlank()
+        && group.setting("gradient_accumulation_steps").isBlank()) {
+        group.settings.emplace(group.settings.begin(), "lr", rule->rateAt(*step));
+    }
     for (const auto id : strays) {
         group.slots.push_back({.stateTensors = {id},
             .hasState = true,
