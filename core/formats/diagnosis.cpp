@@ -20,9 +20,7 @@ struct Signature {
 };
 
 constexpr auto kForeignSignatures = std::to_array<Signature>({
-    {0, "\x89HDF",
-        "this is an HDF5 file (Keras), which ckptview does not read; export the weights to safetensors or "
-        ".npz"},
+    {0, "\x89HDF", "this is an HDF5 file whose signature is cut or damaged, as by a transfer in text mode"},
     {4, "TFL3", "this is a TensorFlow Lite model, which ckptview does not read; convert it to ONNX"},
     {0, "BZh", "this file is compressed with bzip2; unpack it with bunzip2 first"},
     {0,

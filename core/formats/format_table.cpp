@@ -1,6 +1,7 @@
 #include "core/formats/format_table.h"
 
 #include "core/formats/gguf_reader.h"
+#include "core/formats/hdf5/hdf5_reader.h"
 #include "core/formats/jax/flax_reader.h"
 #include "core/formats/jax/orbax_reader.h"
 #include "core/formats/mindspore_reader.h"
@@ -66,6 +67,13 @@ constexpr auto kFormatRows = std::to_array<FormatRow>({
         isTorchLegacy, readTorchLegacy},
     // These two hand on the format of what they hold.
     {{"gzip", "gzip", "gz"}, isGzip, readGzip},
+    {{.name = "keras",
+         .title = "Keras",
+         .extensions = "keras h5 hdf5 weights.json",
+         .framework = Framework::Keras,
+         .loader = PythonLoader::Keras,
+         .hasMetadata = true},
+        isKerasShardIndex, readKerasShardIndex, isKerasArchive, readKerasArchive},
     {{"index", "shard index", "index.json"}, isShardIndex, readShardIndex},
     // Ranks add their items to the index in turn, whatever the order of the layers.
     {{.name = "pytorch-distributed",
@@ -109,6 +117,14 @@ constexpr auto kFormatRows = std::to_array<FormatRow>({
         isOrbax, readOrbax},
     {{"joblib", "joblib", "joblib", Framework::NumPy, PythonLoader::Joblib}},
     {{"tar", "Tar of checkpoints", "tar nemo tgz"}},
+    // Last, since its signature may follow a user block, as it does in a tar that begins with such a file.
+    {{.name = "hdf5",
+         .title = "HDF5",
+         .extensions = "h5 hdf5",
+         .loader = PythonLoader::H5py,
+         .keepsOrder = false,
+         .hasMetadata = true},
+        isHdf5, readHdf5},
 });
 
 } // namespace

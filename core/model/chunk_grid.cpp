@@ -3,6 +3,7 @@
 #include "core/io/cancel.h"
 #include "core/io/checked.h"
 #include "core/io/process.h"
+#include "core/io/streamed_source.h"
 
 #include <fmt/format.h>
 
@@ -354,11 +355,13 @@ private:
         const std::scoped_lock lock(m_mutex);
         auto& spool = m_spools[band];
         if (!spool) {
-            spool = decodedSource(m_bandChunks * m_chunkBytes, [this, band] {
-                return std::make_unique<ChunkSequence>(
-                    [this, index = band * m_bandChunks]() mutable { return checkedChunk(index++); },
-                    m_chunkBytes, m_grid.fill);
-            });
+            // Chunks side by side are read in turns, but one alone in order.
+            spool = (m_bandChunks == 1 ? streamedSource : decodedSource)(
+                m_bandChunks * m_chunkBytes, [this, band] {
+                    return std::make_unique<ChunkSequence>(
+                        [this, index = band * m_bandChunks]() mutable { return checkedChunk(index++); },
+                        m_chunkBytes, m_grid.fill);
+                });
         }
         return spool;
     }
