@@ -99,8 +99,10 @@ void fillWith(const std::string& element, std::uint64_t phase, std::span<std::by
 /// Some chunks end to end, each checked to be of the right size.
 class ChunkSequence final : public Decoder {
 public:
-    ChunkSequence(std::function<Chunk()> next, std::uint64_t chunkBytes, std::string fill)
+    ChunkSequence(
+        std::function<Chunk()> next, std::uint64_t count, std::uint64_t chunkBytes, std::string fill)
         : m_next(std::move(next))
+        , m_chunksLeft(count)
         , m_chunkBytes(chunkBytes)
         , m_fill(std::move(fill))
     {
@@ -109,6 +111,10 @@ public:
     std::size_t produce(std::span<std::byte> out) override
     {
         if (m_doneBytes == 0) {
+            if (m_chunksLeft == 0) {
+                return 0;
+            }
+            --m_chunksLeft;
             m_chunk = m_next();
         }
         auto length = std::min<std::uint64_t>(out.size(), m_chunkBytes - m_doneBytes);
@@ -137,6 +143,7 @@ public:
 
 private:
     std::function<Chunk()> m_next;
+    std::uint64_t m_chunksLeft;
     std::uint64_t m_chunkBytes;
     std::string m_fill;
     Chunk m_chunk;
@@ -340,7 +347,7 @@ private:
         if (!chunk.stream) {
             return chunk.bytes;
         }
-        ChunkSequence sequence([&] { return std::move(chunk); }, m_chunkBytes, {});
+        ChunkSequence sequence([&] { return std::move(chunk); }, 1, m_chunkBytes, {});
         std::string bytes(m_chunkBytes + 8, '\0');
         for (std::uint64_t done = 0; done < m_chunkBytes;) {
             done += sequence.produce(std::as_writable_bytes(std::span(bytes)).subspan(done));
@@ -360,7 +367,7 @@ private:
                 m_bandChunks * m_chunkBytes, [this, band] {
                     return std::make_unique<ChunkSequence>(
                         [this, index = band * m_bandChunks]() mutable { return checkedChunk(index++); },
-                        m_chunkBytes, m_grid.fill);
+                        m_bandChunks, m_chunkBytes, m_grid.fill);
                 });
         }
         return spool;
