@@ -19,6 +19,9 @@ ckptview_add_folders(ckptview_core
 target_include_directories(ckptview_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(ckptview_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${CURL_INCLUDE_DIR})
 target_compile_definitions(ckptview_core PUBLIC CKPTVIEW_VERSION="${PROJECT_VERSION}")
+if(CKPTVIEW_FUZZ)
+    target_compile_definitions(ckptview_core PUBLIC FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+endif()
 target_link_libraries(ckptview_core
     PUBLIC fmt::fmt Threads::Threads
     PRIVATE PkgConfig::CoreLibraries BZip2::BZip2 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -8,7 +8,4 @@ namespace ckptview {
 bool isZip(const ByteSource& bytes);
 Parsed readZip(const Input& input, Checkpoint& checkpoint);
 
-bool isGzip(const ByteSource& bytes);
-Parsed readGzip(const Input& input, Checkpoint& checkpoint);
-
 } // namespace ckptview

@@ -22,6 +22,13 @@ constexpr std::uint64_t kWindowBytes = 256ULL << 20;
 /// Elements that a repeating view or a sparse tensor may have beyond those that it stores.
 constexpr std::uint64_t kUnstoredElements = 1ULL << 30;
 
+/// A fuzzer cannot guess a checksum, so its build lets a wrong one pass where it would end the reading.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+constexpr bool kVerifiesChecksums = false;
+#else
+constexpr bool kVerifiesChecksums = true;
+#endif
+
 [[noreturn]] void throwPast(std::uint64_t limit, std::string_view what);
 
 /// Throws a FormatError that names the limit if `amount` is past it.

@@ -112,7 +112,7 @@ bool isAnything(const ByteSource& /*bytes*/)
 
 constexpr auto kTargets = std::to_array<Target>({
     {"pickle", isPlainPickle},
-    {"zip", [](const ByteSource& bytes) { return isZip(bytes) || isGzip(bytes); }, openZipBothWays},
+    {"zip", isZip, openZipBothWays},
     {"legacy", isTorchLegacy},
     {"distributed", isTorchDistributed, openAmongShards},
     {"ranks", isOfARank, openAmongRanks},

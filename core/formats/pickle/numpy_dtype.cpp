@@ -40,6 +40,11 @@ NumpyDType parseNumpyDType(std::string_view descriptor)
     return type;
 }
 
+NumpyDType numpyDTypeOf(Value dtype)
+{
+    return parseNumpyDType(dtype.part(State).at(1).text() + dtype.part(Arguments).at(0).text());
+}
+
 std::string numpyDescriptor(DType dtype)
 {
     for (const auto& [code, each] : kNumpyCodes) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/array.h"
+#include "core/model/value.h"
 
 namespace ckptview {
 
@@ -13,6 +13,8 @@ struct NumpyDType {
 
 /// From a descriptor such as "<f4".
 NumpyDType parseNumpyDType(std::string_view descriptor);
+/// From a pickled numpy.dtype.
+NumpyDType numpyDTypeOf(Value dtype);
 /// The little-endian descriptor, or "" if NumPy lacks the type.
 std::string numpyDescriptor(DType dtype);
 

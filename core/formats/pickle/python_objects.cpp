@@ -49,11 +49,6 @@ std::uint64_t codePointCount(const ByteSource& utf8)
     return count;
 }
 
-NumpyDType numpyDTypeOf(Value dtype)
-{
-    return parseNumpyDType(dtype.part(State).at(1).text() + dtype.part(Arguments).at(0).text());
-}
-
 ValueId addNumpyScalar(Values& values, const NumpyDType& type, std::string bytes)
 {
     if (elementBytes(type.dtype) != bytes.size() || bytes.empty() || isComplex(type.dtype)) {

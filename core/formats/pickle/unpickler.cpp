@@ -342,6 +342,9 @@ private:
         case 'b': {
             const auto state = pop();
             m_python.setState(top(), m_values[state]);
+            if (const auto built = m_hooks.build(m_values[top()]); built != kNoValue) {
+                m_values.become(top(), built);
+            }
             return true;
         }
         case 'Q': return push(m_hooks.loadPersistent(m_values[pop()]));

@@ -16,6 +16,8 @@ public:
     virtual ValueId loadPersistent(Value id) { return id.id(); }
     /// The value that calling `global` stands for; kNoValue leaves the call an inert object.
     virtual ValueId call(const std::string& /*global*/, Value /*arguments*/) { return kNoValue; }
+    /// What an object becomes once it has its state; kNoValue leaves it. This may move the cursor.
+    virtual ValueId build(Value /*object*/) { return kNoValue; }
 };
 
 /// Interprets one pickle (protocols 0 to 5) as data: nothing is imported or called. Adds its values

@@ -17,6 +17,22 @@ struct LegacyStorage {
     Storage storage;
 };
 
+/// The counts lie all over the file, and a server should be asked for them at once.
+void prefetchLegacyCounts(const ByteSource& file, std::uint64_t offset, Value keys,
+    const std::map<std::string, LegacyStorage>& storages)
+{
+    std::vector<ByteRange> counts;
+    for (const auto key : keys.list()) {
+        const auto found = storages.find(key.label());
+        if (found == storages.end() || checkedSum(offset, 8) > file.size()) {
+            break;
+        }
+        counts.push_back({offset, 8});
+        offset = checkedSum(offset + 8, found->second.request.sizeBytes);
+    }
+    file.prefetch(counts);
+}
+
 /// Reads the list of keys at `cursor`, and finds each storage behind it: a count, then the data.
 void locateLegacyStorages(const Input& input, ByteCursor& cursor,
     std::map<std::string, LegacyStorage>& storages, Checkpoint& checkpoint)
@@ -38,6 +54,7 @@ void locateLegacyStorages(const Input& input, ByteCursor& cursor,
 
     const auto fileBytes = input.bytes->size();
     auto offset = cursor.offset();
+    prefetchLegacyCounts(*input.bytes, offset, keys, storages);
     for (const auto key : keys.list()) {
         const auto found = storages.find(key.label());
         if (found == storages.end()) {
@@ -46,8 +63,7 @@ void locateLegacyStorages(const Input& input, ByteCursor& cursor,
         const auto& request = found->second.request;
         const auto start = checkedSum(offset, 8);
         if (start <= fileBytes) {
-            cursor.seek(offset);
-            if (const auto count = cursor.read<std::uint64_t>();
+            if (const auto count = loadAt<std::uint64_t>(input.bytes->readString(offset, 8), 0);
                 count != request.sizeBytes / request.elementBytes) {
                 // Later storages can only be found by this count, so none of them can be trusted.
                 checkpoint.damage.push_back({Damage::Type::Unreadable,

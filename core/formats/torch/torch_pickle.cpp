@@ -1,13 +1,13 @@
 #include "core/formats/torch/torch_pickle.h"
 
+#include "core/formats/format_table.h"
+#include "core/formats/pickle/joblib.h"
 #include "core/formats/pickle/unpickler.h"
 #include "core/formats/registry.h"
 #include "core/formats/torch/legacy_reader.h"
 #include "core/formats/zip_formats.h"
 #include "core/io/checked.h"
 #include "core/io/text.h"
-
-#include <fmt/format.h>
 
 #include <unordered_map>
 
@@ -49,7 +49,7 @@ DType dtypeOfStorageClass(Value global)
         : DType::Unknown;
 }
 
-class TorchHooks final : public PickleHooks {
+class TorchHooks : public PickleHooks {
 public:
     TorchHooks(const Input& input, Checkpoint& checkpoint, const StorageLookup& lookup, bool bigEndian)
         : m_input(input)
@@ -346,6 +346,33 @@ private:
     std::unordered_map<SourcePtr, std::optional<ValueId>> m_embedded;
 };
 
+/// For a pickle outside any container, which joblib may have written.
+class LoosePickleHooks final : public TorchHooks {
+public:
+    LoosePickleHooks(
+        const Input& input, ByteCursor& cursor, Checkpoint& checkpoint, const StorageLookup& lookup)
+        : TorchHooks(input, checkpoint, lookup, false)
+        , m_readArray([&](Value object) {
+            return readJoblibArray(object, input, cursor, checkpoint,
+                [&] { return unpickleTorch(input, cursor, checkpoint, lookup); });
+        })
+    {
+    }
+
+    bool isJoblib() const { return m_isJoblib; }
+
+    ValueId build(Value object) override
+    {
+        const auto array = m_readArray(object);
+        m_isJoblib = m_isJoblib || array != kNoValue;
+        return array;
+    }
+
+private:
+    std::function<ValueId(Value)> m_readArray;
+    bool m_isJoblib = false;
+};
+
 } // namespace
 
 ValueId unpickleTorch(const Input& input, ByteCursor& cursor, Checkpoint& checkpoint,
@@ -398,22 +425,17 @@ bool isPlainPickle(const ByteSource& bytes)
 Parsed readPlainPickle(const Input& input, Checkpoint& checkpoint)
 {
     ByteCursor cursor(*input.bytes);
-    const auto lookup = [](const StorageRequest& request) {
+    const StorageLookup lookup = [](const StorageRequest& request) {
         return Storage{.missingReason = "its storage, data/" + request.key + ", is not part of this pickle"};
     };
-    try {
-        const auto root = unpickleTorch(input, cursor, checkpoint, lookup);
-        noteUnreadBytes(checkpoint, cursor.remainingBytes(), "the first pickle");
+    LoosePickleHooks hooks(input, cursor, checkpoint, lookup);
+    const auto root = hooks.asTensorIfStorage(unpickle(input.bytes, cursor, checkpoint, hooks));
+    noteUnreadBytes(checkpoint, cursor.remainingBytes(), "the first pickle");
+    if (!hooks.isJoblib()) {
         return {root};
-    } catch (const FormatError& error) {
-        if (!std::ranges::any_of(
-                checkpoint.imports, [](const Import& each) { return contains(each.module, "joblib"); })) {
-            throw;
-        }
-        throw FormatError(fmt::format("joblib wrote this file, with raw arrays inside its pickle; save it "
-                                      "with pickle or numpy.savez ({})",
-            error.what()));
     }
+    addImportsOfPlainLoad(input.bytes, checkpoint);
+    return {root, &formatNamed("joblib")};
 }
 
 } // namespace ckptview

@@ -1,17 +1,20 @@
-#include "core/io/zip_store.h"
+#include "core/io/archive_store.h"
 
 #include "core/io/error.h"
 #include "core/io/text.h"
 
 #include <map>
+#include <mutex>
+#include <set>
+#include <utility>
 
 namespace ckptview {
 namespace {
 
 /// It cannot change by itself: the archive is the file to verify.
-class ZipMember final : public StoredFile {
+class MemberFile final : public StoredFile {
 public:
-    ZipMember(std::string path, SourcePtr bytes)
+    MemberFile(std::string path, SourcePtr bytes)
         : m_path(std::move(path))
         , m_bytes(std::move(bytes))
         , m_identity{.sizeBytes = m_bytes->size()}
@@ -21,6 +24,7 @@ public:
     const std::string& path() const override { return m_path; }
     const FileIdentity& identity() const override { return m_identity; }
     void verifyUnchanged() const override { }
+    void prefetch(std::span<const ByteRange> ranges) const override { m_bytes->prefetch(ranges); }
 
 private:
     void readInside(std::uint64_t offset, std::span<std::byte> out) const override
@@ -33,13 +37,20 @@ private:
     FileIdentity m_identity;
 };
 
-class ZipStore final : public Store {
+class MemberStore final : public ArchiveStore {
 public:
-    explicit ZipStore(const ZipIndex& zip)
+    explicit MemberStore(std::span<const ArchiveMember> members)
     {
-        for (const auto& entry : zip.entries()) {
-            m_files.emplace(plain(entry.name), entry.bytes);
+        for (const auto& member : members) {
+            m_files.emplace(plain(member.name), member.bytes);
         }
+    }
+
+    std::vector<const ByteSource*> takeOpened() const override
+    {
+        const std::scoped_lock lock(m_mutex);
+        const auto opened = std::exchange(m_opened, {});
+        return {opened.begin(), opened.end()};
     }
 
     std::optional<Entry> stat(const std::string& path) const override
@@ -76,9 +87,11 @@ public:
     {
         const auto file = m_files.find(plain(path));
         if (file == m_files.end()) {
-            throw Error(ErrorKind::Missing, {}, "it is not in the zip");
+            throw Error(ErrorKind::Missing, {}, "it is not in the archive");
         }
-        return std::make_shared<ZipMember>(path, file->second);
+        const std::scoped_lock lock(m_mutex);
+        m_opened.insert(file->second.get());
+        return std::make_shared<MemberFile>(path, file->second);
     }
 
 private:
@@ -95,13 +108,15 @@ private:
     }
 
     std::map<std::string, SourcePtr> m_files;
+    mutable std::mutex m_mutex;
+    mutable std::set<const ByteSource*> m_opened;
 };
 
 } // namespace
 
-Location rootOfZip(const ZipIndex& zip)
+std::shared_ptr<const ArchiveStore> ArchiveStore::of(std::span<const ArchiveMember> members)
 {
-    return {std::make_shared<ZipStore>(zip), "."};
+    return std::make_shared<MemberStore>(members);
 }
 
 } // namespace ckptview
