@@ -22,17 +22,10 @@ struct Signature {
 constexpr auto kForeignSignatures = std::to_array<Signature>({
     {0, "\x89HDF", "this is an HDF5 file whose signature is cut or damaged, as by a transfer in text mode"},
     {4, "TFL3", "this is a TensorFlow Lite model, which ckptview does not read; convert it to ONNX"},
-    {0, "BZh", "this file is compressed with bzip2; unpack it with bunzip2 first"},
-    {0,
-        "\xfd"
-        "7zXZ",
-        "this file is compressed with xz; unpack it with unxz first"},
-    {0, "\x28\xb5\x2f\xfd", "this file is compressed with zstd; unpack it with unzstd first"},
+    {0, "\x02\x21\x4c\x18", "this file is in lz4's legacy format; unpack it with unlz4 first"},
     {0, "7z\xbc\xaf", "this is a 7-Zip archive; unpack it first"},
     {0, "Rar!", "this is a RAR archive; unpack it first"},
-    {257, "ustar",
-        "this is a tar archive; unpack it first (if PyTorch 0.1 wrote it, load and save it again with "
-        "torch)"},
+    {257, "ustar", "this is a tar archive whose first header is cut or damaged; fetch it again"},
     {0, "%PDF", "this is a PDF document, not a checkpoint"},
     {0, "\x89PNG", "this is a PNG image, not a checkpoint"},
     {0, "\xff\xd8\xff", "this is a JPEG image, not a checkpoint"},

@@ -1,5 +1,7 @@
 #include "core/formats/format_table.h"
 
+#include "core/formats/archive_reader.h"
+#include "core/formats/compressed_file.h"
 #include "core/formats/gguf_reader.h"
 #include "core/formats/hdf5/hdf5_reader.h"
 #include "core/formats/jax/flax_reader.h"
@@ -15,6 +17,7 @@
 #include "core/formats/torch/legacy_reader.h"
 #include "core/formats/torch/script_reader.h"
 #include "core/formats/zip_formats.h"
+#include "core/io/tar_index.h"
 #include "core/io/text.h"
 
 #include <array>
@@ -43,6 +46,7 @@ constexpr auto kFormatRows = std::to_array<FormatRow>({
     {.format = {"npz", "NumPy .npz", "npz", Framework::NumPy, PythonLoader::NumPyArchive},
         .recognizesZip = isNpz,
         .readZip = readNpz},
+    {{"tar", "Tar of checkpoints", "tar nemo tgz"}, isTar, readTar},
     {{"zip", "Zip of checkpoints", "zip"}, isZip, readZip},
     {{.name = "gguf",
          .title = "GGUF",
@@ -66,7 +70,7 @@ constexpr auto kFormatRows = std::to_array<FormatRow>({
          .hasStorages = true},
         isTorchLegacy, readTorchLegacy},
     // These two hand on the format of what they hold.
-    {{"gzip", "gzip", "gz"}, isGzip, readGzip},
+    {{"compressed", "compressed file", "gz zst xz bz2 lz4"}, isCompressed, readCompressed},
     {{.name = "keras",
          .title = "Keras",
          .extensions = "keras h5 hdf5 weights.json",
@@ -116,7 +120,6 @@ constexpr auto kFormatRows = std::to_array<FormatRow>({
          .keepsOrder = false},
         isOrbax, readOrbax},
     {{"joblib", "joblib", "joblib", Framework::NumPy, PythonLoader::Joblib}},
-    {{"tar", "Tar of checkpoints", "tar nemo tgz"}},
     // Last, since its signature may follow a user block, as it does in a tar that begins with such a file.
     {{.name = "hdf5",
          .title = "HDF5",

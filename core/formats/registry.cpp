@@ -1,5 +1,6 @@
 #include "core/formats/registry.h"
 
+#include "core/formats/compressed_file.h"
 #include "core/formats/diagnosis.h"
 #include "core/formats/format_table.h"
 #include "core/formats/lone_share.h"
@@ -103,7 +104,7 @@ CheckpointPtr openWith(const std::string& name, const std::function<Parsed(Check
 
 bool isCheckpoint(const ByteSource& bytes)
 {
-    return rowOf(bytes) != nullptr;
+    return rowOf(bytes) != nullptr && mayHoldCheckpoint(bytes);
 }
 
 Parsed readAny(const Input& input, Checkpoint& checkpoint)

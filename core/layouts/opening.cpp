@@ -4,6 +4,7 @@
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/layouts/archive_members.h"
 #include "core/layouts/assembly.h"
 #include "core/layouts/leftovers.h"
 #include "core/layouts/members.h"
@@ -112,6 +113,7 @@ Parsed readFile(const Location& location, Checkpoint& checkpoint)
     const auto role = sideFileRole(name).value_or(PartRole::Weights);
     const auto parsed =
         readAny(openPart(checkpoint.addPart({.name = name, .role = role, .location = location})), checkpoint);
+    describeMembers(checkpoint);
     if (shardNumber(name) && checkpoint.parts.size() == 1) {
         checkpoint.omissions.push_back({Omission::Type::UnreadFile,
             "This file is one shard of several, and the others were not read; open the folder for the whole "

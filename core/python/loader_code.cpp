@@ -1,8 +1,8 @@
 #include "core/python/loader_code.h"
 
 #include "core/analysis/adapter_merge.h"
+#include "core/formats/compressed_file.h"
 #include "core/formats/safetensors_reader.h"
-#include "core/formats/zip_formats.h"
 #include "core/io/text.h"
 #include "core/python/loader_parts.h"
 #include "core/python/loader_pretrained.h"
@@ -121,7 +121,7 @@ bool isLoadableAsItIs(const Checkpoint& checkpoint)
     return !checkpoint.files().empty() && checkpoint.damage.empty()
         && std::ranges::none_of(
             checkpoint.tensors, [](const Tensor& each) { return each.array->isDamaged(); })
-        && (isSafetensors(*checkpoint.files().front()) || !isGzip(*checkpoint.files().front()));
+        && (isSafetensors(*checkpoint.files().front()) || !isCompressed(*checkpoint.files().front()));
 }
 
 bool isPlainNpz(const Survey& survey)

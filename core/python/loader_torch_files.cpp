@@ -2,6 +2,7 @@
 
 #include "core/analysis/imports.h"
 #include "core/analysis/optimizers.h"
+#include "core/formats/compressed_file.h"
 #include "core/formats/shard_index.h"
 #include "core/formats/zip_formats.h"
 #include "core/io/text.h"
@@ -194,7 +195,7 @@ std::optional<std::string> TorchFiles::loadingCall(const Part& part)
         m_script.require("import numpy as np");
         return fmt::format("{{name: torch.from_numpy(array) for name, array in np.load({}).items()}}", path);
     }
-    if (loader != PythonLoader::TorchLoad || isGzip(*part.file)) {
+    if (loader != PythonLoader::TorchLoad || isCompressed(*part.file)) {
         return std::nullopt;
     }
     if (runsCode(part.imports)) {

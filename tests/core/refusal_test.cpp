@@ -80,7 +80,7 @@ private slots:
         row("server's answer", "Entry not found", "\"Entry not found\"");
         row("JSON", json("{'hidden_size': 8}"), "not a shard index");
         row("HDF5", "\x89HDF\r\n\x1a\n", "HDF5");
-        row("zstd", "\x28\xb5\x2f\xfd\1\2", "unzstd");
+        row("zstd", "\x28\xb5\x2f\xfd\1\2", "truncated zstd stream");
         row("tar", "weights.pt" + std::string(247, '\0') + "ustar", "tar archive");
         row("noise", "\x01\x02\x03\xfe", "01 02 03 fe");
         row("empty zip", "PK\5\6" + std::string(18, '\0'), "holds no checkpoint");

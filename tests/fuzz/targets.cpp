@@ -1,7 +1,10 @@
 // The libFuzzer targets. FUZZ_TARGET names one, and FUZZ_FOLDER a folder for its seeds and scratch files.
 
 #include "core/analysis/survey.h"
+#include "core/formats/compressed_file.h"
 #include "core/formats/gguf_reader.h"
+#include "core/formats/hdf5/hdf5_reader.h"
+#include "core/formats/jax/flax_reader.h"
 #include "core/formats/json.h"
 #include "core/formats/mindspore_reader.h"
 #include "core/formats/npy_reader.h"
@@ -13,10 +16,14 @@
 #include "core/formats/torch/legacy_reader.h"
 #include "core/formats/torch/torch_pickle.h"
 #include "core/formats/zip_formats.h"
+#include "core/io/compression.h"
 #include "core/io/error.h"
 #include "core/io/file_source.h"
+#include "core/io/tar_index.h"
 #include "core/io/text.h"
 #include "core/layouts/opening.h"
+#include "tests/fuzz/bundle_targets.h"
+#include "tests/fuzz/listing_targets.h"
 #include "tests/fuzz/log_targets.h"
 #include "tests/support/exercise.h"
 
@@ -32,7 +39,7 @@ using namespace ckptview;
 namespace fs = std::filesystem;
 
 const fs::path kFixtures = CKPTVIEW_SOURCE_DIR "/tests/fixtures/files";
-constexpr std::uint64_t kLargestSeedBytes = 20'000;
+constexpr std::uint64_t kLargestSeedBytes = 32'000;
 
 fs::path workFolder;
 
@@ -60,6 +67,18 @@ void openAmongShards(const SourcePtr& bytes)
     const auto path = workFolder / "shards" / "input";
     write(path, bytes->whole());
     test::exercise(openCheckpoint(path));
+}
+
+/// Only a tar that is a file has its configs read, and its members listed.
+void openAsFile(const SourcePtr& bytes)
+{
+    write(workFolder / "input", bytes->whole());
+    test::exercise(openCheckpoint(workFolder / "input"));
+}
+
+bool isJoblib(const ByteSource& bytes)
+{
+    return isPlainPickle(bytes) && contains(bytes.whole(), "joblib");
 }
 
 bool isOfARank(const ByteSource& bytes)
@@ -121,6 +140,14 @@ constexpr auto kTargets = std::to_array<Target>({
     {"onnx", isOnnx},
     {"gguf", isGguf},
     {"npy", isNpy},
+    {"compressed", isCompressed},
+    {"tar", isTar, openAsFile},
+    {"joblib", isJoblib},
+    {"hdf5", isHdf5},
+    {"flax", isFlax},
+    {"tensorflow", isAnything, fuzz::openFolderOfFiles, fuzz::tensorFlowSeeds},
+    {"orbax", isAnything, fuzz::openFolderOfFiles, fuzz::orbaxSeeds},
+    {"listings", isAnything, fuzz::openListing, fuzz::listingSeeds},
     {"json", isJsonObject, openJson},
     {"events", isAnything, fuzz::openEvents, fuzz::eventSeeds},
     {"csv", isAnything, fuzz::openCsv, fuzz::csvSeeds},
@@ -130,7 +157,7 @@ constexpr auto kTargets = std::to_array<Target>({
 
 const Target* target = nullptr;
 
-/// The fixtures, and the entries of those that are zips, since a pickle or an array may be one.
+/// The fixtures, and what the zips and compressed files among them hold.
 void writeSeeds()
 {
     fs::create_directories(workFolder / "corpus");
@@ -152,6 +179,10 @@ void writeSeeds()
             }
             const auto file = FileSource::open(entry.path());
             offer(*file);
+            if (const auto compression =
+                    contains(entry.path().string(), "/packed/") ? compressionOf(*file) : std::nullopt) {
+                offer(*unpack(*compression, file).bytes);
+            }
             if (const auto zip = isZip(*file) ? ZipIndex::fromDirectory(file) : std::nullopt) {
                 std::ranges::for_each(zip->entries(), [&](const ZipEntry& member) { offer(*member.bytes); });
             }

@@ -98,7 +98,7 @@ std::optional<std::uint64_t> findSuperblock(const ByteSource& bytes)
 
 void verifyStructure(std::string_view bytes, std::uint64_t stored, std::uint64_t offset)
 {
-    if (lookup3(bytes) != stored) {
+    if (limits::kVerifiesChecksums && lookup3(bytes) != stored) {
         throw FormatError(offset, "an HDF5 structure does not match its checksum");
     }
 }

@@ -109,8 +109,13 @@ void addImportsOfPlainLoad(const SourcePtr& bytes, Checkpoint& checkpoint)
     } catch (const FormatError&) {
         // Ignored: in an honest file it fails at the first array.
     }
-    std::erase_if(scratch.imports,
-        [](const Import& each) { return !isPythonName(each.module) || !isPythonName(each.name); });
+    // An object array's pickle counts its memo anew, so here it puts its names into the wrong modules.
+    std::erase_if(scratch.imports, [&](const Import& each) {
+        return !isPythonName(each.module) || !isPythonName(each.name)
+            || std::ranges::any_of(checkpoint.imports, [&](const Import& known) {
+                   return known.name == each.name && known.isCalled >= each.isCalled;
+               });
+    });
     poolImports(scratch.imports, checkpoint);
 }
 
