@@ -10,6 +10,7 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -121,6 +122,28 @@ private:
             .first->second;
     }
 
+    bool hasPlace(TensorId id) const
+    {
+        return m_checkpoint.array(id).variable && m_checkpoint.array(id).variable->order;
+    }
+
+    /// The layers of a user's own class are saved by the alphabet, and trained in the order of their making.
+    std::optional<Assignment> assignWithoutOrder(const ShapeIds& shapes) const
+    {
+        if (!std::ranges::includes(std::multiset(m_sequence->shapes.begin(), m_sequence->shapes.end()),
+                std::multiset(shapes.begin(), shapes.end()))) {
+            return std::nullopt;
+        }
+        auto assignment = assignByShape({shapes}, *m_sequence);
+        // Where every weight is trained, those outside such a class keep their places.
+        for (std::size_t i = 0; shapes.size() == weights.size() && i < shapes.size(); ++i) {
+            if (hasPlace(weights[i]) && shapes[i] == m_sequence->shapes[i]) {
+                assignment.front()[i] = static_cast<int>(i);
+            }
+        }
+        return assignment;
+    }
+
     std::optional<SlotReading> read(const SlotRuns& runs, std::span<const TensorId> variables)
     {
         const auto widths = widthsOf(runs);
@@ -144,7 +167,9 @@ private:
         for (const auto& state : reading.state) {
             shapes.push_back(idOf(state.front()));
         }
-        auto assignment = assignInOrder({shapes}, *m_sequence);
+        auto assignment = std::ranges::all_of(weights, [this](TensorId id) { return hasPlace(id); })
+            ? assignInOrder({shapes}, *m_sequence)
+            : assignWithoutOrder(shapes);
         if (!assignment) {
             return std::nullopt;
         }

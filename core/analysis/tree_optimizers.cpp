@@ -172,6 +172,11 @@ void addCompiledConfig(const Checkpoint& checkpoint, Optimizer& optimizer, Train
         }
         saved = &inner;
     }
+    if (const auto kind = saved->get<std::string>() != nullptr ? kerasKindIn(saved->text() + "/") : "";
+        !kind.empty()) {
+        optimizer.kind = kind;
+        optimizer.kindReason = "The model's config names it.";
+    }
     const auto* className = (*saved)["class_name"].get<std::string>();
     const auto* config = (*saved)["config"].get<Datum::Map>();
     if (className == nullptr || config == nullptr) {
