@@ -232,10 +232,7 @@ void assignNumberedSlots(const Survey& survey, Optimizer& optimizer, std::span<c
         variables = variables.first(variables.size() - 1);
     }
     if (group.slots.empty() && !variables.empty() && !fits(variables)) {
-        for (const auto id : variables) {
-            group.slots.push_back(
-                {.id = group.slots.size(), .stateTensors = {id}, .hasState = true, .stateKeys = {"state"}});
-        }
+        optimizer.kindReason += " Its numbered state could not be matched to the weights.";
     }
 }
 

@@ -292,7 +292,7 @@ void describeByNames(
         && group.setting("gradient_accumulation_steps").isBlank()) {
         group.settings.emplace(group.settings.begin(), "lr", rule->rateAt(*step));
     }
-    for (const auto id : strays) {
+    for (const auto id : slots.empty() ? std::vector<TensorId>() : strays) {
         group.slots.push_back({.stateTensors = {id},
             .hasState = true,
             .stateKeys = {std::string(labelOfState(checkpoint, optimizer, id))}});
@@ -340,6 +340,9 @@ std::vector<Optimizer> findTreeOptimizers(const Checkpoint& checkpoint)
     for (auto& [root, tensors] : byRoot) {
         optimizers.push_back({.path = std::string(root), .tensors = std::move(tensors)});
     }
+    // A nested model may have kept the optimizer that it was once trained with.
+    std::ranges::stable_sort(
+        optimizers, {}, [](const Optimizer& each) { return std::ranges::count(each.path, '/'); });
     return optimizers;
 }
 

@@ -349,10 +349,17 @@ std::string treeName(std::string_view path)
         // Haiku's "~" marks a module that was made in a constructor.
         if (const auto part = path.substr(0, slash); !isCollection(part) && !isOneOf(part, {"vars", "~"})) {
             name.append(part).append(".");
+            // The dot in a name such as "mobilenetv2_0.35_224" parts no modules.
+            if (const auto dot = part.find('.'); dot != std::string_view::npos
+                && contains(part.substr(0, dot), "_") && parseUnsigned(lastPart(part.substr(0, dot), '_'))
+                && parseUnsigned(part.substr(dot + 1, 1))) {
+                name[name.size() - 1 - part.size() + dot] = '_';
+            }
         }
         path.remove_prefix(slash + 1);
     }
     name.append(path);
+
     // transformers writes PyTorch's "layer.0" as "layer_._0" for TensorFlow.
     for (auto at = name.find("_._"); at != std::string::npos; at = name.find("_._", at)) {
         name.replace(at, 3, ".");

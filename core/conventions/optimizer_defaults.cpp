@@ -15,6 +15,9 @@ constexpr std::pair<std::string_view, std::string_view> kOptimizerDefaults[] = {
     {"",
         "maximize=False;foreach=None;capturable=False;differentiable=False;fused=None;amsgrad=False;weight_"
         "decay=0;decoupled_weight_decay=False"},
+    {"Keras",
+        "use_ema=False;ema_momentum=0.99;beta_1=0.9;beta_2=0.999;epsilon=1e-07;momentum=0;nesterov=False;rho="
+        "0.9;centered=False;decay=0"},
     {"SGD", "momentum=0;dampening=0;nesterov=False"},
     {"Adam", "betas=[0.9, 0.999];eps=1e-08"},
     {"AdamW", "betas=[0.9, 0.999];eps=1e-08;weight_decay=0.01;decoupled_weight_decay=True"},

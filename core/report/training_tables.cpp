@@ -46,6 +46,12 @@ Datum::Map groupJson(const ParamGroup& group)
 
 } // namespace
 
+Datum tensorCountOf(const Optimizer& optimizer, const ParamGroup& group)
+{
+    return group.slots.empty() && !optimizer.step.isBlank() ? Datum(Blank::Unknown)
+                                                            : Datum(group.slots.size());
+}
+
 Table paramGroupTable(const TrainingState& training)
 {
     std::vector<Heading> headings{{"setting", "Setting"}};
@@ -66,7 +72,7 @@ Table paramGroupTable(const TrainingState& training)
                 {fmt::format("group_{}", headings.size() - 1), groupTitle(training, optimizer, index++)});
             reasons.push_back(optimizer.kindReason);
             set("optimizer", kindOrUnknown(optimizer.kind));
-            set("parameter tensors", group.slots.size());
+            set("parameter tensors", tensorCountOf(optimizer, group));
             for (const auto& [key, value] : group.settings) {
                 if (key != "param_names") {
                     set(key, value);

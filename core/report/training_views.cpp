@@ -4,6 +4,7 @@
 #include "core/conventions/optimizer_defaults.h"
 #include "core/conventions/words.h"
 #include "core/io/text.h"
+#include "core/report/training_tables.h"
 
 #include <fmt/format.h>
 
@@ -63,6 +64,16 @@ std::vector<std::pair<std::string, Datum::List>> settingsAcross(const std::vecto
     return settings;
 }
 
+/// Keras has other defaults under the same names.
+std::string_view kindForDefaults(const Optimizer& optimizer)
+{
+    const auto has = [&](std::string_view key) { return !optimizer.groups.front().setting(key).isBlank(); };
+    if (optimizer.groups.empty() || optimizer.isTorchOwn || (!has("epsilon") && !has("use_ema"))) {
+        return optimizer.kind;
+    }
+    return isOneOf(optimizer.kind, {"Adam", "AdamW", "Adamax", "Nadam", "RMSprop", "SGD"}) ? "Keras" : "";
+}
+
 std::string whereSaved(const std::string& path)
 {
     return contains(path, "/") ? "in " + std::string(beforeLast(path, '/')) : "as saved";
@@ -87,7 +98,7 @@ GroupSettings groupSettingsOf(const TrainingState& training)
     std::vector<Heading> headings{{"group", "Group"}, {"tensors", "Tensors", Unit::Count}};
     std::vector<Datum::List> rows;
     for (const auto& row : groups) {
-        rows.push_back({row.title, row.group->slots.size()});
+        rows.push_back({row.title, tensorCountOf(*row.optimizer, *row.group)});
     }
     std::vector<Datum::List> shared;
     for (const auto& setting : settingsAcross(groups)) {
@@ -100,7 +111,7 @@ GroupSettings groupSettingsOf(const TrainingState& training)
         for (std::size_t row = 0; row < values.size(); ++row) {
             isTelling = isTelling
                 || (values[row] != Datum(Blank::NotApplicable)
-                    && !isOptimizerDefault(groups[row].optimizer->kind, key, values[row]));
+                    && !isOptimizerDefault(kindForDefaults(*groups[row].optimizer), key, values[row]));
         }
         // That one kind of optimizer has a setting, at its default, which another kind lacks is no news.
         if (std::ranges::count(values, Datum(Blank::NotApplicable)) > 0 && !isTelling) {
@@ -113,9 +124,9 @@ GroupSettings groupSettingsOf(const TrainingState& training)
             }
         } else if (key != "optimizer") {
             shared.push_back({key, values[0],
-                isOptimizerDefault(groups[0].optimizer->kind, key, values[0])
+                isOptimizerDefault(kindForDefaults(*groups[0].optimizer), key, values[0])
                     && std::ranges::all_of(training.optimizers, [&](const Optimizer& each) {
-                           return isOptimizerDefault(each.kind, key, values[0]);
+                           return isOptimizerDefault(kindForDefaults(each), key, values[0]);
                        })});
         }
     }
@@ -326,7 +337,9 @@ std::vector<std::vector<Fact>> trainingFacts(
         const auto more = training.optimizers.size() - 1;
         facts[1].push_back({more > 0 ? "Optimizers" : "Optimizer",
             (kind.empty() ? "Unknown" : kind) + (more > 0 ? fmt::format(" +{}", more) : ""),
-            counted(groups.size(), "group") + ", " + counted(tensors, "tensor")});
+            !groups.empty() && tensorCountOf(*groups[0].optimizer, *groups[0].group).isBlank()
+                ? "its parameters are not known"
+                : counted(groups.size(), "group") + ", " + counted(tensors, "tensor")});
     }
     if (!rates.empty()) {
         const auto kind = schedules.empty() ? "no scheduler saved"
