@@ -88,7 +88,7 @@ std::string unreadFilesText(const Checkpoint& checkpoint)
 {
     std::vector<std::string> names;
     for (const auto& part : checkpoint.parts) {
-        if (!part.file) {
+        if (!part.file && (!part.isMember || part.role == PartRole::Ignored || part.role == PartRole::Log)) {
             names.push_back(part.name);
         }
     }

@@ -10,6 +10,11 @@ Conventions kerasConventions()
                 {Term::PortableName,
                     "kernel=weight depthwise_kernel=weight gamma=weight embeddings=weight beta=bias "
                     "moving_mean=running_mean moving_variance=running_var"},
+                {Term::InnerLayerName,
+                    "lstm_cell=cell gru_cell=cell simple_rnn_cell=cell query_dense=query key_dense=key "
+                    "value_dense=value "
+                    "output_dense=attention_output forward_lstm=forward_layer backward_lstm=backward_layer "
+                    "forward_gru=forward_layer backward_gru=backward_layer"},
                 {Term::KernelName, "kernel depthwise_kernel pointwise_kernel recurrent_kernel"},
                 {Term::TreeBookkeeping, "keras_api metrics _metrics seed_generator seed_generator_state"},
                 {Term::TreeCounter, "iteration iterations iter"},

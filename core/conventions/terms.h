@@ -83,7 +83,9 @@ enum class Term : std::uint8_t {
     NotASetting,
     /// "OWN=TORCH": the last part of a tensor's name in Keras, TensorFlow or JAX.
     PortableName,
-    /// Such a part whose tensor lies as [..., in, out].
+    /// "ONE=OTHER": two names that Keras's formats have for one layer inside another.
+    InnerLayerName,
+    /// The last part of the name of a tensor that lies as [..., in, out].
     KernelName,
     /// A level of a JAX tree that holds the parameters, the buffers, either of them, or an optimizer's state.
     ParameterTree,

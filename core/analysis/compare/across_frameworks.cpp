@@ -51,6 +51,8 @@ bool isRegrouping(const Shape& a, const Shape& b)
     return elementCount(a) == elementCount(b) && (std::ranges::includes(x, y) || std::ranges::includes(y, x));
 }
 
+constexpr std::uint64_t kLargestMirroredWindow = 4096;
+
 /// With every axis but the last two reversed. A view has no negative strides, so each position is a shard.
 Array withWindowMirrored(const Array& array)
 {
@@ -80,7 +82,6 @@ struct KernelView {
 /// The ways in which `weight`, laid out as [out, in, window...], fits `kernel`; the usual one first.
 std::vector<KernelView> viewsLike(const Array& weight, const Array& kernel, bool mayMirror)
 {
-    constexpr std::uint64_t kLargestMirroredWindow = 4096;
     const auto rank = weight.shape.size();
     std::vector<KernelView> views;
     if (rank < 2 || kernel.shape.size() < 2 || weight.elements == 0 || weight.elements != kernel.elements) {
@@ -146,6 +147,62 @@ std::optional<KernelView> alignedView(const Array& weight, const Array& kernel, 
     }
     return best->how.axes.empty() && weight.shape == kernel.shape ? std::nullopt
                                                                   : std::optional(std::move(*best));
+}
+
+/// Keras's transposed convolution lies as [window..., out, in], and so does Flax's only if it is asked to.
+std::optional<KernelView> flaxViewOf(const Array& keras, const Array& flax)
+{
+    const auto rank = keras.shape.size();
+    if (!keras.variable || !containsFolded(keras.variable->layerClass, "transpose") || rank < 3
+        || keras.absence() != nullptr || keras.elements == 0
+        || keras.elements / keras.shape[rank - 1] / keras.shape[rank - 2] > kLargestMirroredWindow) {
+        return std::nullopt;
+    }
+    KernelView view{{.axes = std::vector<std::size_t>(rank), .isMirrored = true},
+        withWindowMirrored(withLastAxesSwapped(keras))};
+    std::iota(view.how.axes.begin(), view.how.axes.end(), 0);
+    std::swap(view.how.axes[rank - 2], view.how.axes[rank - 1]);
+    return view.array.shape == flax.shape
+            && (keras.shape != flax.shape || sampledDistance(view.array, flax) < sampledDistance(keras, flax))
+        ? std::optional(std::move(view))
+        : std::nullopt;
+}
+
+/// The view that one side of a pair needs, if any.
+std::optional<KernelView> viewForPair(const DiffPlan& plan, std::size_t row)
+{
+    const auto& pair = plan.pairs[row];
+    const std::array surveys{plan.a.get(), plan.b.get()};
+    const std::array arrays{plan.arrayA(row), plan.arrayB(row)};
+    const std::array leaves{leafOf(*plan.a->nameOf(pair.a)), leafOf(*plan.b->nameOf(pair.b))};
+    for (const std::size_t own : {0, 1}) {
+        const auto& array = *arrays.at(own);
+        const auto& other = *arrays.at(1 - own);
+        const auto framework = surveys.at(1 - own)->checkpoint->format->framework;
+        const bool isOwnKernel = isTerm(Term::KernelName, leaves.at(own));
+        const bool isOtherKernel = isTerm(Term::KernelName, leaves.at(1 - own));
+        std::optional<KernelView> view;
+        if (isOtherKernel && !isOwnKernel && leaves.at(own).starts_with("weight")) {
+            view = alignedView(array, other, leaves.at(1 - own),
+                framework != Framework::Keras && framework != Framework::TensorFlow, pair.name);
+        } else if (isOwnKernel && isOtherKernel && framework == Framework::Jax) {
+            view = flaxViewOf(array, other);
+        }
+        // A bias may be [1, n] or [heads, width], and a depthwise kernel [..., 1, out] or [..., in,
+        // multiplier].
+        const bool isFlatter = array.shape.size() == 1
+            || (isOwnKernel && isOtherKernel && array.shape.size() > 2
+                && array.shape[array.shape.size() - 2] == 1);
+        if (!view && isFlatter && isTree(*surveys.at(1 - own)->checkpoint)
+            && framework != surveys.at(own)->checkpoint->format->framework) {
+            view = alignedView(array, other, "", false, pair.name);
+        }
+        if (view) {
+            view->how.isOfA = own == 0;
+            return view;
+        }
+    }
+    return std::nullopt;
 }
 
 /// For a pair that differs as it was read. No reordering changes the sum of squares, which training always
@@ -268,7 +325,9 @@ std::string portableName(const std::string& name)
     for (const auto part : split(beforeLast(plain, '.'), '.')) {
         // Flax names the members of a list "layers_0".
         const bool isMember = contains(part, "_") && parseUnsigned(lastPart(part, '_'));
-        if (!part.empty()) {
+        if (const auto inner = rankOf(Term::InnerLayerName, part)) {
+            result.append(entriesOf(Term::InnerLayerName)[*inner].meaning).append(".");
+        } else if (!part.empty()) {
             result += isMember ? fmt::format("{}.{}.", beforeLast(part, '_'), lastPart(part, '_'))
                                : std::string(part) + ".";
         }
@@ -322,42 +381,30 @@ void evenOutFrameworks(
 
 void alignKernels(DiffPlan& plan)
 {
-    const bool hasOneTree = isTree(*plan.a->checkpoint) != isTree(*plan.b->checkpoint);
+
     std::size_t reordered = 0;
     for (std::size_t row = 0; row < plan.pairs.size(); ++row) {
         auto& pair = plan.pairs[row];
-        if (pair.a == kNoTensor || pair.b == kNoTensor || pair.viewA || pair.viewB) {
+        if (pair.a == kNoTensor || pair.b == kNoTensor || pair.viewA || pair.viewB
+            || !plan.arrayA(row)->shapeKnown || !plan.arrayB(row)->shapeKnown) {
+            continue;
+        }
+        // Most comparisons are of one model at two times.
+        if (plan.a->checkpoint->format == plan.b->checkpoint->format
+            && *plan.a->nameOf(pair.a) == *plan.b->nameOf(pair.b)) {
             continue;
         }
         throwIfCancelled();
-        const auto inA = leafOf(*plan.a->nameOf(pair.a));
-        const auto inB = leafOf(*plan.b->nameOf(pair.b));
-        const auto isKernelFor = [](std::string_view own, std::string_view other) {
-            return other.starts_with("weight") && !isTerm(Term::KernelName, other)
-                && isTerm(Term::KernelName, own);
-        };
-        const bool isOfA = isKernelFor(inB, inA) || (!isKernelFor(inA, inB) && isTree(*plan.b->checkpoint));
-        const auto& weight = *(isOfA ? plan.arrayA(row) : plan.arrayB(row));
-        const auto& kernel = *(isOfA ? plan.arrayB(row) : plan.arrayA(row));
-        const bool isKernel = isKernelFor(inA, inB) || isKernelFor(inB, inA);
-        // A bias may be [1, n] or [heads, width] on one side.
-        if (!weight.shapeKnown || !kernel.shapeKnown
-            || !(isKernel || (hasOneTree && weight.shape.size() == 1 && kernel.shape.size() > 1))) {
-            continue;
-        }
-        const auto framework = (isOfA ? plan.b : plan.a)->checkpoint->format->framework;
-        if (auto view = alignedView(weight, kernel, isKernel ? (isOfA ? inB : inA) : "",
-                framework != Framework::Keras && framework != Framework::TensorFlow, pair.name)) {
-            view->how.isOfA = isOfA;
+        if (auto view = viewForPair(plan, row)) {
             reordered += view->how.axes.empty() ? 0 : 1;
+            (view->how.isOfA ? pair.viewA : pair.viewB) = std::make_shared<Array>(std::move(view->array));
             pair.reordering = std::move(view->how);
-            (isOfA ? pair.viewA : pair.viewB) = std::make_shared<Array>(std::move(view->array));
         }
     }
     if (reordered > 0) {
-        plan.notes.push_back(fmt::format("Compared {} after reordering the axes of PyTorch's weight, from "
-                                         "[out, in, ...] to [..., in, out].",
-            counted(reordered, "kernel")));
+        plan.notes.push_back(
+            fmt::format("Compared {} after reordering the axes, which the frameworks lay out differently.",
+                counted(reordered, "kernel")));
     }
 }
 

@@ -50,7 +50,7 @@ public:
     }
 
     /// Lightning's "model." and its like: a prefix whose removal pairs more than anything before it did.
-    void retryWithoutPrefix()
+    void retryWithoutPrefix(std::string_view besides)
     {
         constexpr int kMostPrefixParts = 4;
         std::tuple<std::size_t, std::size_t, std::string> best;
@@ -84,8 +84,8 @@ public:
                 side.keys[i].erase(0, prefix.size());
             }
         }
-        m_notes.push_back(fmt::format("Paired {} by ignoring the prefix \"{}\", which only {} has.",
-            counted(pairByKey(false, index == 0), "name"), prefix, index == 0 ? "A" : "B"));
+        m_notes.push_back(fmt::format("Paired {} by ignoring the prefix \"{}\", which only {} has{}.",
+            counted(pairByKey(false, index == 0), "name"), prefix, index == 0 ? "A" : "B", besides));
     }
 
     Pairing take()
@@ -190,7 +190,7 @@ Pairing pairNames(const std::vector<std::string>& a, const std::vector<std::stri
                 "across the frameworks' spellings, such as kernel for weight and layers_0 for layers.0");
         }
         pairer.retry(neutralName, "across PyTorch's and MindSpore's spellings");
-        pairer.retryWithoutPrefix();
+        pairer.retryWithoutPrefix(isOfTree ? ", and any difference in the frameworks' spellings" : "");
         if (isOfTree) {
             pairer.retry(withoutLayerLists, "by ignoring \"layers\" before a number");
         }
