@@ -24,8 +24,9 @@ set(CPACK_DEBIAN_CLI_PACKAGE_NAME ckptview-cli)
 set(curl_packages "libcurl4 | libcurl4t64, ca-certificates")
 set(CPACK_DEBIAN_CLI_PACKAGE_DEPENDS "${curl_packages}")
 set(CPACK_DEBIAN_CLI_DESCRIPTION "inspect, compare and convert machine-learning checkpoints
-Reads PyTorch, safetensors, MindSpore, ONNX, GGUF and NumPy files without
-Python, and without running any code from them. Reports are text, JSON or CSV.
+Reads PyTorch, safetensors, Keras, TensorFlow, JAX, MindSpore, ONNX, GGUF and
+NumPy files without Python, and without running any code from them. Reports are
+text, JSON or CSV.
 
 This package holds the command line, which needs no Qt and no display.")
 
@@ -36,10 +37,10 @@ set(CPACK_DEBIAN_WINDOW_PACKAGE_DEPENDS
 # Outside the large desktops, xdg-open knows our types only through libfile-mimeinfo-perl.
 set(CPACK_DEBIAN_WINDOW_PACKAGE_RECOMMENDS "ckptview-cli, fonts-inter, qt6-wayland, libfile-mimeinfo-perl")
 set(CPACK_DEBIAN_WINDOW_DESCRIPTION "desktop browser for machine-learning checkpoints
-Shows the tensors, training state and faults of PyTorch, safetensors,
-MindSpore, ONNX, GGUF and NumPy files, and compares two of them. It sets
-training runs side by side and finds where one went wrong. It needs no Python,
-and runs no code from a file.
+Shows the tensors, training state and faults of PyTorch, safetensors, Keras,
+TensorFlow, JAX, MindSpore, ONNX, GGUF and NumPy files, and compares two of
+them. It sets training runs side by side and finds where one went wrong. It
+needs no Python, and runs no code from a file.
 
 This package holds the window, its file associations and two sample runs.")
 

@@ -1,9 +1,11 @@
 #include "core/formats/archive_reader.h"
 
 #include "core/conventions/words.h"
+#include "core/formats/format_table.h"
 #include "core/formats/json.h"
 #include "core/formats/registry.h"
 #include "core/formats/shard_index.h"
+#include "core/formats/tensorflow/bundle_reader.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/tar_index.h"
@@ -14,6 +16,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 namespace ckptview {
 namespace {
@@ -21,7 +24,7 @@ namespace {
 /// Whether the member stands for other files, which must then not be read by themselves.
 bool leadsOthers(std::string_view name)
 {
-    return isIndexName(name) || name.ends_with(".index")
+    return isIndexName(name) || name.ends_with(".index") || name.ends_with(".weights.json")
         || isOneOf(lastPart(name, '/'), {".metadata", "_METADATA"});
 }
 
@@ -32,6 +35,24 @@ int turnOf(const ArchiveMember& member)
         : !contains(lastPart(member.name, '/'), ".") ? 3
         : member.isLink                              ? 2
                                                      : 1;
+}
+
+/// Names in the trees of these frameworks are read by their own rules, so an archive of them says whose it
+/// is.
+const Format* archiveFormatFor(std::string_view kind, Framework framework)
+{
+    static const auto variants = [] {
+        std::vector<Format> formats;
+        for (const auto* name : {"zip", "tar"}) {
+            for (const auto each : {Framework::Keras, Framework::TensorFlow, Framework::Jax}) {
+                formats.emplace_back(formatNamed(name)).framework = each;
+            }
+        }
+        return formats;
+    }();
+    const auto found = std::ranges::find_if(
+        variants, [&](const Format& each) { return each.name == kind && each.framework == framework; });
+    return found == variants.end() ? nullptr : &*found;
 }
 
 /// Stable-Baselines3 writes whatever JSON cannot hold as a pickle in base64, and unpickles it on loading.
@@ -79,7 +100,7 @@ public:
                 fmt::format("These members of the {} are no checkpoints, and were not read: {}.", m_kind,
                     listed(unread))});
         }
-        return {root};
+        return {root, formatOfTrees()};
     }
 
 private:
@@ -106,6 +127,36 @@ private:
         return std::nullopt;
     }
 
+    /// Null unless the checkpoints are all Keras's, all TensorFlow's or all JAX's.
+    const Format* formatOfTrees() const
+    {
+        std::set<Framework> frameworks;
+        std::vector<std::string> names;
+        for (std::size_t i = 0; i < m_members.size(); ++i) {
+            const auto* format = m_outcomes[i].parsed.format;
+            if (format != nullptr && format->framework != Framework::NumPy
+                && format->framework != Framework::Any) {
+                frameworks.insert(format->framework);
+                names.push_back(m_members[i].name);
+            }
+        }
+        const auto* format = frameworks.size() == 1 ? archiveFormatFor(m_kind, *frameworks.begin()) : nullptr;
+        if (format != nullptr && names.size() > 1) {
+            addWarning(m_checkpoint,
+                fmt::format("The {} holds {} ({}), which are counted together; unpack it to open one.",
+                    m_kind, counted(names.size(), "checkpoint"), listed(names)));
+        }
+        return format;
+    }
+
+    /// The file that says which of these variables are trainable; null if they are no SavedModel's.
+    FilePtr savedModelOf(std::string_view name) const
+    {
+        const auto graph = childPath(beforeLast(beforeLast(name, '/'), '/'), "saved_model.pb");
+        return name.ends_with("variables/variables.index") && m_store->stat(graph) ? m_store->open(graph)
+                                                                                   : nullptr;
+    }
+
     void readMember(std::size_t index)
     {
         const auto& member = m_members[index];
@@ -119,7 +170,11 @@ private:
             member.bytes, name.ends_with(".distcp") ? Location() : Location{m_store, "./" + name});
         auto& outcome = m_outcomes[index];
         try {
-            if (isIndexName(name) || lastPart(name, '/') == ".metadata"
+            if (const auto graph = savedModelOf(name)) {
+                outcome.parsed = {
+                    readSavedVariables(inner, *graph, m_checkpoint).root, &formatNamed("tensorflow")};
+            } else if (isIndexName(name) || name.ends_with(".weights.json")
+                || lastPart(name, '/') == ".metadata"
                 || (!name.ends_with(".json") && isCheckpoint(*member.bytes))) {
                 outcome.parsed = readPart(inner, m_checkpoint, name);
             } else if (name == "data" && member.bytes->head(1) == "{") {

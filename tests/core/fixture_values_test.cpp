@@ -109,7 +109,7 @@ private slots:
     void initTestCase()
     {
         for (const std::string family :
-            {"pytorch", "old_torch", "programs", "arrays", "gguf", "folders", "mindspore"}) {
+            {"pytorch", "old_torch", "programs", "arrays", "gguf", "folders", "mindspore", "packed"}) {
             m_families.try_emplace(family, contentsOf(fixture(family + "/expected.json")));
         }
     }

@@ -1,3 +1,4 @@
+#include "core/analysis/survey.h"
 #include "core/formats/registry.h"
 #include "core/io/compression.h"
 #include "core/io/streamed_source.h"
@@ -151,6 +152,18 @@ private slots:
         const auto faults = faultsOf(packedFile("links.tar.bz2"));
         VERIFY_CONTAINS(faults, "sparse.bin (a sparse member");
         VERIFY_CONTAINS(faults, "outside.pt (a link to no file");
+    }
+
+    void aTarCountsWhatItsContentDoes()
+    {
+        const ScratchFolder scratch;
+        for (const std::string name : {"tensorflow/saved_model", "keras/three.keras",
+                 "keras/shards/model.weights.json", "jax/shards", "folders/pytorch_shards"}) {
+            const auto packed = name.ends_with(".json") ? std::string(beforeLast(name, '/')) : name;
+            scratch.arrange(QString::fromStdString("tar czf model.tgz -C $F " + packed));
+            QCOMPARE(surveyOf(openCheckpoint(scratch.path("model.tgz")), {})->totals.parameters,
+                surveyOf(openCheckpoint(fixture(name)), {})->totals.parameters);
+        }
     }
 
     void aSpoiltTarKeepsItsEarlierMembers()

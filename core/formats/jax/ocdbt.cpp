@@ -37,8 +37,9 @@ SourcePtr bodyOfRecord(const ByteSource& record, std::string_view magic)
             fmt::format("a record of {} says that it has {}", counted(bytes.size(), "byte"), length));
     }
     const auto end = bytes.size() - 4;
-    if (crcOf(CrcKind::Castagnoli, std::as_bytes(std::span(bytes)).first(end))
-        != loadAt<std::uint32_t>(bytes, end)) {
+    if (limits::kVerifiesChecksums
+        && crcOf(CrcKind::Castagnoli, std::as_bytes(std::span(bytes)).first(end))
+            != loadAt<std::uint32_t>(bytes, end)) {
         throw FormatError("a record does not match its checksum");
     }
     if (bytes[12] != 0 || (bytes[13] != 0 && bytes[13] != 1)) {

@@ -221,7 +221,7 @@ private:
         const auto sizeBytes = tableBytes + (m_zarr.indexHasCrc ? 4 : 0);
         auto table = shard.readString(
             m_zarr.indexIsFirst ? 0 : shard.size() - std::min(sizeBytes, shard.size()), sizeBytes);
-        if (m_zarr.indexHasCrc
+        if (limits::kVerifiesChecksums && m_zarr.indexHasCrc
             && crcOf(CrcKind::Castagnoli, std::as_bytes(std::span(table)).first(tableBytes))
                 != loadAt<std::uint32_t>(table, tableBytes)) {
             throw FormatError(

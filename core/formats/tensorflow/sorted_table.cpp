@@ -38,7 +38,8 @@ void readTableBlock(const ByteSource& table, ByteRange block, std::uint64_t& spe
     auto bytes = table.readString(block.offset, checkedSum(block.sizeBytes, 5));
     spend(bytes.size());
     const auto covered = std::as_bytes(std::span(bytes)).first(block.sizeBytes + 1);
-    if (crcOf(CrcKind::Castagnoli, covered) != unmaskedCrc(loadAt<std::uint32_t>(bytes, covered.size()))) {
+    if (limits::kVerifiesChecksums
+        && crcOf(CrcKind::Castagnoli, covered) != unmaskedCrc(loadAt<std::uint32_t>(bytes, covered.size()))) {
         throw FormatError(block.offset, "a block of the index does not match its checksum");
     }
     if (bytes[block.sizeBytes] != 0) {
