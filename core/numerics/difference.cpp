@@ -17,17 +17,45 @@ namespace {
 
 constexpr std::size_t kPairStep = 2048;
 
+/// A double lacks the last bits of a large 64-bit integer, and on some systems so does a long double.
+struct Exact {
+    std::complex<double> value;
+    /// What `value` rounds away.
+    double rest = 0;
+};
+
+template <class Integer>
+Exact exactInteger(const std::byte* bytes)
+{
+    Integer whole = 0;
+    std::memcpy(&whole, bytes, sizeof whole);
+    const auto low = static_cast<double>(whole & 0x7FF);
+    const auto high = static_cast<double>(whole - (whole & 0x7FF));
+    const double nearest = high + low;
+    return {nearest, low - (nearest - high)};
+}
+
+std::complex<long double> exactGap(const Exact& from, const Exact& to)
+{
+    return std::complex<long double>(to.value) - std::complex<long double>(from.value)
+        + static_cast<long double>(to.rest - from.rest);
+}
+
 struct Chunk {
     DType dtype;
     const std::byte* values;
 
     Chunk from(std::size_t index) const { return {dtype, values + index * elementBytes(dtype)}; }
-    std::complex<long double> at(std::size_t index) const
+    Exact at(std::size_t index) const
     {
-        const auto part = componentOf(dtype);
         const auto* value = from(index).values;
-        return {
-            toLongDouble(part, value), part == dtype ? 0 : toLongDouble(part, value + elementBytes(part))};
+        if (dtype == DType::Int64 || dtype == DType::UInt64) {
+            return dtype == DType::Int64 ? exactInteger<std::int64_t>(value)
+                                         : exactInteger<std::uint64_t>(value);
+        }
+        std::array<double, 2> parts{};
+        toDoubles(componentOf(dtype), value, isComplex(dtype) ? 2 : 1, parts.data());
+        return {{parts[0], parts[1]}};
     }
 };
 
@@ -48,7 +76,9 @@ template <class Get>
 void addExactly(Difference& total, std::size_t count, Tolerance tolerance, Get get)
 {
     for (std::size_t i = 0; i < count; ++i) {
-        const auto [x, y] = get(i);
+        const auto [a, b] = get(i);
+        const auto x = a.value;
+        const auto y = b.value;
         const bool finiteA = std::isfinite(x.real()) && std::isfinite(x.imag());
         const bool finiteB = std::isfinite(y.real()) && std::isfinite(y.imag());
         if (!finiteA || !finiteB) {
@@ -62,7 +92,7 @@ void addExactly(Difference& total, std::size_t count, Tolerance tolerance, Get g
         const auto size = [](std::complex<long double> z) {
             return z.imag() == 0 ? std::abs(z.real()) : std::abs(z);
         };
-        const auto gap = size(std::complex<long double>(y) - std::complex<long double>(x));
+        const auto gap = size(exactGap(a, b));
         const std::complex<long double> wideX = x;
         const std::complex<long double> wideY = y;
         ++total.finitePairs;
@@ -137,8 +167,8 @@ void addReals(Difference& total, const T* a, const T* b, std::size_t count, Tole
     };
     if (!isTame(sums.squaresA) || !isTame(sums.squaresB)
         || (sums.largestGap != 0 && !isTame(sums.squaredGaps))) {
-        addExactly(total, count, tolerance,
-            [&](std::size_t i) { return std::pair(std::complex<T>(a[i]), std::complex<T>(b[i])); });
+        addExactly(
+            total, count, tolerance, [&](std::size_t i) { return std::pair(Exact{a[i]}, Exact{b[i]}); });
         return;
     }
     total.add({count, 0, 0, sums.squaresA, sums.squaresB, sums.products, sums.squaredGaps, sums.largestGap,
@@ -257,8 +287,10 @@ std::vector<double> gapsBetween(
     for (std::size_t i = 0; i < count; ++i) {
         const auto x = Chunk{a.valueType(), rawA.data()}.at(i);
         const auto y = Chunk{b.valueType(), rawB.data()}.at(i);
-        if (!sameNumber(x.real(), y.real()) || !sameNumber(x.imag(), y.imag())) {
-            gaps[i] = static_cast<double>(isDistance ? std::abs(y - x) : y.real() - x.real());
+        if (!sameNumber(x.value.real(), y.value.real()) || !sameNumber(x.value.imag(), y.value.imag())
+            || x.rest != y.rest) {
+            const auto gap = exactGap(x, y);
+            gaps[i] = static_cast<double>(isDistance ? std::abs(gap) : gap.real());
         }
     }
     return gaps;
