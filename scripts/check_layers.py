@@ -21,6 +21,7 @@ LAYERS = [
     "core/onnx/",
     "core/python/",
     "core/report/",
+    "core/host/",
     "ui/",
     "app/",
 ]

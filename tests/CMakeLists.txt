@@ -14,8 +14,8 @@ function(ckptview_add_tests folder)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     set(launcher "")
     if(CKPTVIEW_SANITIZE STREQUAL "thread")
-        # The classes in which threads share state. They must start no process: QProcess upsets the sanitizer.
-        list(FILTER sources INCLUDE REGEX "/(main|(convert|diff|remote|run|scan|shortage)_test)\\.cpp$")
+        # The classes in which threads share state. They must not use QProcess, which upsets the sanitizer.
+        list(FILTER sources INCLUDE REGEX "/(main|(convert|diff|host|remote|run|scan|shortage)_test)\\.cpp$")
         set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/start_under_tsan)
     endif()
     add_executable(${program} ${sources})
@@ -40,8 +40,11 @@ ckptview_add_tests(core PkgConfig::TestLibraries)
 
 find_program(CKPTVIEW_PYTHON3 python3)
 if(CKPTVIEW_PYTHON3 AND NOT CKPTVIEW_SANITIZE STREQUAL "thread")
-    add_test(NAME remote COMMAND ${CKPTVIEW_PYTHON3} -B ${CMAKE_CURRENT_SOURCE_DIR}/remote/test_remote.py)
-    set_tests_properties(remote PROPERTIES TIMEOUT 600 ENVIRONMENT "CKPTVIEW_CLI=$<TARGET_FILE:ckptview-cli>;no_proxy=*")
+    foreach(name remote ssh)
+        add_test(NAME ${name} COMMAND ${CKPTVIEW_PYTHON3} -B ${CMAKE_CURRENT_SOURCE_DIR}/remote/test_${name}.py)
+        set_tests_properties(${name} PROPERTIES TIMEOUT 600
+            ENVIRONMENT "CKPTVIEW_CLI=$<TARGET_FILE:ckptview-cli>;no_proxy=*")
+    endforeach()
 endif()
 
 if(CKPTVIEW_WINDOW)

@@ -38,6 +38,11 @@ CLI::App& addCommand(
     });
 }
 
+CLI::Option* asInput(CLI::Option* option)
+{
+    return option->transform([](const std::string& text) { return publicNameOf(text); });
+}
+
 int exitStatus()
 {
     return commandStatus;
@@ -70,6 +75,7 @@ std::string withRemedy(std::string_view text, Remedy remedy)
         case Remedy::Rename: return "--rename changes names";
         case Remedy::TakeEverything: return "--all takes every tensor";
         case Remedy::GiveWeights: return "--weights names the file that has it";
+        case Remedy::SetRemoteCommand: return "CKPTVIEW_REMOTE_COMMAND sets the command that starts it";
         }
         return {};
     }();
@@ -154,7 +160,7 @@ void Opening::addViewTo(CLI::App& command, View usual)
 
 void Opening::addAdapterTo(CLI::App& command)
 {
-    command.add_option("--adapter", adapter, "Merge this LoRA into the model; implies --decoded")
+    asInput(command.add_option("--adapter", adapter, "Merge this LoRA into the model; implies --decoded"))
         ->type_name("PATH")
         ->excludes("--stored");
 }

@@ -7,7 +7,8 @@
 
 namespace CLI {
 class App;
-}
+class Option;
+} // namespace CLI
 
 namespace ckptview::cli {
 
@@ -20,6 +21,8 @@ constexpr int kFailed = 2;
 CLI::App& addCommand(
     CLI::App& program, const std::string& name, const std::string& description, std::function<int()> action);
 int exitStatus();
+/// For an argument that names what is read, which may then be "host:path".
+CLI::Option* asInput(CLI::Option* option);
 
 void print(std::string_view text);
 void printError(std::string_view text);

@@ -76,8 +76,8 @@ void addCompareCommands(CLI::App& program)
     const auto diffing = std::make_shared<DiffArguments>();
     auto& diff = addCommand(program, "diff", "Compare two checkpoints or traces; exits with 1 if they differ",
         [diffing] { return runDiff(*diffing); });
-    diff.add_option("A", diffing->a, "The earlier or reference checkpoint")->required();
-    diff.add_option("B", diffing->b, "The other checkpoint")->required();
+    asInput(diff.add_option("A", diffing->a, "The earlier or reference checkpoint"))->required();
+    asInput(diff.add_option("B", diffing->b, "The other checkpoint"))->required();
     diff.add_flag(
         "--all", diffing->options.all, "Also compare optimizer state and the other tensors, by path");
     diff.add_option_function<double>(
@@ -105,10 +105,10 @@ void addCompareCommands(CLI::App& program)
             "--model-b", [diffing](const std::string& path) { diffing->modelB = path; },
             "As --model, for B alone")
         ->type_name("PATH");
-    diff.add_option("--adapter-a", diffing->adapterA, "Merge this LoRA into A")
+    asInput(diff.add_option("--adapter-a", diffing->adapterA, "Merge this LoRA into A"))
         ->type_name("PATH")
         ->excludes("--stored");
-    diff.add_option("--adapter-b", diffing->adapterB, "Merge this LoRA into B")
+    asInput(diff.add_option("--adapter-b", diffing->adapterB, "Merge this LoRA into B"))
         ->type_name("PATH")
         ->excludes("--stored");
     diffing->output.addTo(diff, true);

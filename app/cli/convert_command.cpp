@@ -117,7 +117,8 @@ void addConvertCommands(CLI::App& program)
     auto& convert =
         addCommand(program, "convert", "Write a model's weights in another format, and prove the result",
             [arguments] { return runConvert(*arguments); });
-    convert.add_option("IN", arguments->input, "A checkpoint: a file, a shard index or a folder")->required();
+    asInput(convert.add_option("IN", arguments->input, "A checkpoint: a file, a shard index or a folder"))
+        ->required();
     convert
         .add_option("OUT", arguments->out,
             "The file to write; or a folder, ending with /, for a plain model with its config and tokenizer")
@@ -148,7 +149,8 @@ void addConvertCommands(CLI::App& program)
 
     auto& save = addCommand(program, "save-tensor", "Write one tensor as a NumPy .npy file",
         [arguments] { return runSaveTensor(*arguments); });
-    save.add_option("FILE", arguments->input, "A checkpoint: a file, a shard index or a folder")->required();
+    asInput(save.add_option("FILE", arguments->input, "A checkpoint: a file, a shard index or a folder"))
+        ->required();
     save.add_option("PATH", arguments->tensorPath, "The tensor's path, or its name in the model")->required();
     save.add_option("OUT", arguments->out, "The file to write")->required();
 

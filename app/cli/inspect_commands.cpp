@@ -208,10 +208,12 @@ void addInspectCommands(CLI::App& program)
                          int (*run)(const InspectArguments&)) -> CLI::App& {
         auto& command = addCommand(program, name, description, [arguments, run] { return run(*arguments); });
         if (run == runInfo) {
-            command.add_option("FILE", arguments->files, "Checkpoints: files, shard indexes or folders")
+            asInput(
+                command.add_option("FILE", arguments->files, "Checkpoints: files, shard indexes or folders"))
                 ->required();
         } else {
-            command.add_option("FILE", arguments->file, "A checkpoint: a file, a shard index or a folder")
+            asInput(command.add_option(
+                        "FILE", arguments->file, "A checkpoint: a file, a shard index or a folder"))
                 ->required();
         }
         arguments->output.addTo(command, run == runInfo);

@@ -44,7 +44,7 @@ void addLoaderCommand(CLI::App& program)
 
     auto& command = addCommand(program, "loader", "Print Python that loads a file, or resumes its training",
         [arguments] { return runLoader(*arguments); });
-    command.add_option("FILE", arguments->file, "A checkpoint")->required();
+    asInput(command.add_option("FILE", arguments->file, "A checkpoint"))->required();
     command.add_option("--for", arguments->framework, "The framework; by default the file's own")
         ->check(CLI::IsMember(frameworks));
     arguments->opening.addTo(command);

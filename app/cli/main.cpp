@@ -1,7 +1,11 @@
 #include "app/cli/command.h"
+#include "core/host/server.h"
 #include "core/io/descriptor.h"
 #include "core/io/process.h"
+#include "core/io/text.h"
+#include "core/remote/hosts.h"
 #include "core/remote/locations.h"
+#include "core/remote/ssh_store.h"
 
 #include <CLI/CLI.hpp>
 
@@ -18,9 +22,22 @@ std::vector<std::string> argumentsOf(int argc, char** argv)
         const std::string text = argv[i];
         const auto value = text.starts_with("--") ? text.find('=') + 1 : 0;
         arguments.insert(
-            arguments.begin(), text.substr(0, value) + ckptview::publicNameOf(text.substr(value)));
+            arguments.begin(), text.substr(0, value) + ckptview::withoutSecrets(text.substr(value)));
     }
     return arguments;
+}
+
+void showHostsOnStandardError()
+{
+    using namespace ckptview;
+    // Where nobody watches, the message for a failure has the last of them.
+    if (standardErrorIsTerminal()) {
+        onSshMessage(
+            [](const std::string& host, const std::string& line) { cli::printError(host + ": " + line); });
+    }
+    onLargeOpening([](const std::string& path, std::uint64_t sizeBytes) {
+        cli::printError(path + ": opening it fetches about " + humanBytes(sizeBytes));
+    });
 }
 
 } // namespace
@@ -29,7 +46,7 @@ int main(int argc, char** argv)
 {
     using namespace ckptview::cli;
     try {
-        ckptview::surviveFileSizeLimit();
+        ckptview::prepareProcess();
         CLI::App program("Inspect, check, compare and convert machine-learning checkpoints, without running "
                          "any code from them.",
             "ckptview-cli");
@@ -42,6 +59,10 @@ int main(int argc, char** argv)
         addConvertCommands(program);
         addOnnxCommands(program);
         addLoaderCommand(program);
+        addCommand(program, "serve",
+            "Answer another ckptview on standard input and output; ssh starts it on a host",
+            []() -> int { ckptview::serve(); });
+        showHostsOnStandardError();
         try {
             program.parse(argumentsOf(argc, argv));
         } catch (const CLI::ParseError& error) {

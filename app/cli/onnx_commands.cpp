@@ -82,7 +82,8 @@ void addOnnxCommands(CLI::App& program)
             [arguments] { return runOnnxBuild(*arguments); });
     build.add_option("GRAPH", arguments->build.graphPath, "The graph, as JSON")->required();
     build.add_option("OUT", arguments->build.outputPath, "The model to write")->required();
-    build.add_option("--weights", arguments->weights, "The checkpoint in which \"from\" is looked up")
+    asInput(
+        build.add_option("--weights", arguments->weights, "The checkpoint in which \"from\" is looked up"))
         ->type_name("FILE");
     arguments->opening.addTo(build);
     build.add_flag(
@@ -95,7 +96,7 @@ void addOnnxCommands(CLI::App& program)
             writeJson(graphFileOf(*openCheckpoint(arguments->model)), {}, print);
             return kDone;
         });
-    graph.add_option("MODEL", arguments->model, "An ONNX model")->required();
+    asInput(graph.add_option("MODEL", arguments->model, "An ONNX model"))->required();
     graph.add_flag("--json", arguments->output.json, "The output is always JSON");
 
     auto& op = addCommand(program, "onnx-op", "Print an ONNX operator's attributes, or list the operators",

@@ -118,12 +118,12 @@ void addRunCommands(CLI::App& program)
     const auto arguments = std::make_shared<RunArguments>();
     auto& run = addCommand(program, "run", "Follow a training run and find where it went wrong",
         [arguments] { return runRun(*arguments); });
-    run.add_option("PATH", arguments->paths,
-           "A run's folder, its folder of checkpoints, or the checkpoints themselves")
+    asInput(run.add_option("PATH", arguments->paths,
+                "A run's folder, its folder of checkpoints, or the checkpoints themselves"))
         ->required();
     auto& runs = addCommand(program, "runs", "Set training runs side by side: curves, settings and weights",
         [arguments] { return runRuns(*arguments); });
-    runs.add_option("PATH", arguments->paths, "Runs, or folders with runs at any depth")->required();
+    asInput(runs.add_option("PATH", arguments->paths, "Runs, or folders with runs at any depth"))->required();
     for (auto* command : {&run, &runs}) {
         command->add_option("--best", arguments->best, "Choose the best checkpoint by this metric")
             ->type_name("NAME[:min|:max]");

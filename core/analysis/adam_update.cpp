@@ -1,5 +1,6 @@
 #include "core/analysis/adam_update.h"
 
+#include "core/analysis/errands.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -18,14 +19,26 @@ namespace ckptview {
 
 namespace {
 
-/// direction = scale * m / (sqrt(v * spread) + eps)
-struct AdamTerms {
-    const Array* first = nullptr;
-    const Array* second = nullptr;
-    const Array* weight = nullptr;
+/// What the direction is then multiplied by is `scale`.
+struct ScaledTerms : AdamTerms {
     double scale = 1;
-    double spread = 1;
-    double eps = 0;
+};
+
+/// For the slots that hold their weights themselves. Few files have any, so it is filled when first asked.
+class IdsOfArrays {
+public:
+    TensorId of(const Array* array, const Checkpoint& checkpoint)
+    {
+        if (array != nullptr && m_ids.empty()) {
+            for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
+                m_ids.emplace(&checkpoint.array(id), id);
+            }
+        }
+        return m_ids.contains(array) ? m_ids[array] : kNoTensor;
+    }
+
+private:
+    std::unordered_map<const Array*, TensorId> m_ids;
 };
 
 bool stepsAsAdam(const Optimizer& optimizer)
@@ -33,34 +46,37 @@ bool stepsAsAdam(const Optimizer& optimizer)
     return isOneOf(optimizer.kind, {"Adam", "AdamW", "FusedAdam", "AdamW (transformers)"});
 }
 
-AdamTerms adamArraysOf(const Checkpoint& checkpoint, const ParamGroup& group, const Slot& slot)
+ScaledTerms adamTensorsOf(
+    const Checkpoint& checkpoint, IdsOfArrays& ids, const ParamGroup& group, const Slot& slot)
 {
-    AdamTerms terms;
+    ScaledTerms terms;
     const auto* second = group.setting("amsgrad") == Datum(true) ? "max_exp_avg_sq" : "exp_avg_sq";
     for (const auto id : slot.stateTensors) {
         const auto key = checkpoint.tensors[id].key();
-        terms.first = key == "exp_avg" ? &checkpoint.array(id) : terms.first;
-        terms.second = key == second ? &checkpoint.array(id) : terms.second;
+        terms.first = key == "exp_avg" ? id : terms.first;
+        terms.second = key == second ? id : terms.second;
     }
-    const auto* weight = slot.parameter != kNoTensor ? &checkpoint.array(slot.parameter) : slot.array;
-    if (weight != nullptr && terms.first != nullptr && weight->absence() == nullptr
-        && weight->elements == terms.first->elements) {
+    const auto weight = slot.parameter != kNoTensor ? slot.parameter : ids.of(slot.array, checkpoint);
+    if (weight != kNoTensor && terms.first != kNoTensor && checkpoint.array(weight).absence() == nullptr
+        && checkpoint.array(weight).elements == checkpoint.array(terms.first).elements) {
         terms.weight = weight;
     }
     return terms;
 }
 
 /// Returns why the slot cannot be measured, or "".
-std::string_view completeTerms(AdamTerms& terms, const ParamGroup& group, const Datum& savedStep)
+std::string_view completeTerms(
+    const Checkpoint& checkpoint, ScaledTerms& terms, const ParamGroup& group, const Datum& savedStep)
 {
-    if (terms.first == nullptr || terms.second == nullptr) {
+    if (terms.first == kNoTensor || terms.second == kNoTensor) {
         return "no saved moments, as when it is frozen or never got a gradient";
     }
-    if (terms.first->absence() != nullptr || terms.second->absence() != nullptr
-        || terms.first->shape != terms.second->shape) {
+    const auto& first = checkpoint.array(terms.first);
+    const auto& second = checkpoint.array(terms.second);
+    if (first.absence() != nullptr || second.absence() != nullptr || first.shape != second.shape) {
         return "moments that cannot be read";
     }
-    if (!isFloat(terms.first->dtype) || !isFloat(terms.second->dtype) || terms.first->elements == 0) {
+    if (!isFloat(first.dtype) || !isFloat(second.dtype) || first.elements == 0) {
         return "moments that are empty, or not real numbers";
     }
     const auto* betas = group.setting("betas").get<Datum::List>();
@@ -80,18 +96,14 @@ std::string_view completeTerms(AdamTerms& terms, const ParamGroup& group, const 
     return {};
 }
 
-struct AdamSums {
-    double direction = 0;
-    double weight = 0;
-    bool isUnreadable = false;
-};
-
-AdamSums adamSumsOf(const AdamTerms& terms, const Piece& piece, Progress& progress)
+AdamSums adamSumsOfPiece(
+    const Checkpoint& checkpoint, const AdamTerms& terms, const Piece& piece, Progress& progress)
 {
     constexpr std::uint64_t kLargestChunk = 1 << 20;
-    const TensorReader first(*terms.first);
-    const TensorReader second(*terms.second);
-    const auto weight = terms.weight != nullptr ? std::make_unique<TensorReader>(*terms.weight) : nullptr;
+    const TensorReader first(checkpoint.array(terms.first));
+    const TensorReader second(checkpoint.array(terms.second));
+    const auto weight =
+        terms.weight != kNoTensor ? std::make_unique<TensorReader>(checkpoint.array(terms.weight)) : nullptr;
     const auto chunk = std::clamp<std::uint64_t>(first.chunkElements(), 1, kLargestChunk);
     AdamSums sums;
     for (std::uint64_t done = 0; done < piece.count; done += chunk) {
@@ -114,16 +126,60 @@ AdamSums adamSumsOf(const AdamTerms& terms, const Piece& piece, Progress& progre
 
 } // namespace
 
+std::vector<AdamSums> adamSumsOf(
+    const Checkpoint& checkpoint, const std::vector<AdamTerms>& terms, Progress& progress)
+{
+    if (const auto* host = hostOf(checkpoint)) {
+        auto sums = host->follow(kAdamSumsErrand, followedIn(progress), recipeOf(checkpoint), terms);
+        host->require(sums.size() == terms.size());
+        return sums;
+    }
+    Workload workload;
+    for (const auto& each : terms) {
+        const auto elements = checkpoint.tensors.at(each.first).array->elements;
+        bool maySplit = true;
+        for (const auto id : {each.second, each.weight == kNoTensor ? each.first : each.weight, each.first}) {
+            const auto& array = *checkpoint.tensors.at(id).array;
+            if (array.elements != elements) {
+                throw Error("a parameter and its moments differ in size");
+            }
+            maySplit = maySplit && isSplittable(array);
+        }
+        workload.add(elements, maySplit);
+        progress.total += elements;
+    }
+    std::vector<AdamSums> ofPieces(workload.pieceCount());
+    std::vector<AdamSums> ofSlots(terms.size());
+    const auto work = [&](const Piece& piece) {
+        try {
+            ofPieces[piece.index] = adamSumsOfPiece(checkpoint, terms[piece.item], piece, progress);
+        } catch (const FormatError&) {
+            ofPieces[piece.index].isUnreadable = true;
+        }
+    };
+    const auto join = [&](std::span<const Piece> pieces) {
+        for (const auto& piece : pieces) {
+            ofSlots[piece.item].direction += ofPieces[piece.index].direction;
+            ofSlots[piece.item].weight += ofPieces[piece.index].weight;
+            ofSlots[piece.item].isUnreadable |= ofPieces[piece.index].isUnreadable;
+        }
+    };
+    workload.run({work, [&] { checkpoint.verifyUnchanged(); }, join});
+    return ofSlots;
+}
+
 std::uint64_t adamUpdateBytes(const Survey& survey)
 {
+    const auto& checkpoint = *survey.checkpoint;
+    IdsOfArrays ids;
     std::uint64_t bytes = 0;
     for (const auto& optimizer : survey.training.optimizers) {
         for (const auto& group : optimizer.groups) {
             for (const auto& slot : group.slots) {
                 const auto terms =
-                    stepsAsAdam(optimizer) ? adamArraysOf(*survey.checkpoint, group, slot) : AdamTerms();
-                for (const auto* array : {terms.first, terms.second, terms.weight}) {
-                    bytes += array != nullptr ? array->sizeBytes : 0;
+                    stepsAsAdam(optimizer) ? adamTensorsOf(checkpoint, ids, group, slot) : ScaledTerms();
+                for (const auto id : {terms.first, terms.second, terms.weight}) {
+                    bytes += id != kNoTensor ? checkpoint.array(id).sizeBytes : 0;
                 }
             }
         }
@@ -135,9 +191,10 @@ std::shared_ptr<const AdamUpdates> adamUpdatesOf(const SurveyPtr& survey, Progre
 {
     const auto result = std::make_shared<AdamUpdates>(AdamUpdates{survey});
     std::vector<SlotUpdate> planned;
-    std::vector<AdamTerms> terms;
+    const auto& checkpoint = *survey->checkpoint;
+    IdsOfArrays ids;
+    std::vector<ScaledTerms> terms;
     std::map<std::string_view, std::uint64_t> leftOut;
-    Workload workload;
     for (const auto& optimizer : survey->training.optimizers) {
         if (!stepsAsAdam(optimizer)) {
             result->notes.push_back(fmt::format("{} is left out, since {} does not step as Adam does.",
@@ -149,38 +206,19 @@ std::shared_ptr<const AdamUpdates> adamUpdatesOf(const SurveyPtr& survey, Progre
         for (std::size_t index = 0; index < optimizer.groups.size(); ++index) {
             const auto& group = optimizer.groups[index];
             for (const auto& slot : group.slots) {
-                auto own = adamArraysOf(*survey->checkpoint, group, slot);
-                if (const auto why = completeTerms(own, group, *step++); !why.empty()) {
+                auto own = adamTensorsOf(checkpoint, ids, group, slot);
+                if (const auto why = completeTerms(checkpoint, own, group, *step++); !why.empty()) {
                     ++leftOut[why];
                     continue;
                 }
-                planned.push_back(
-                    {&optimizer, index, &slot, own.first->elements, std::abs(*group.setting("lr").number())});
+                planned.push_back({&optimizer, index, &slot, checkpoint.array(own.first).elements,
+                    std::abs(*group.setting("lr").number())});
                 terms.push_back(own);
-                workload.add(own.first->elements,
-                    isSplittable(*own.first) && isSplittable(*own.second)
-                        && (own.weight == nullptr || isSplittable(*own.weight)));
-                progress.total += own.first->elements;
             }
         }
     }
-    std::vector<AdamSums> ofPieces(workload.pieceCount());
-    std::vector<AdamSums> ofSlots(terms.size());
-    workload.run({[&](const Piece& piece) {
-                      try {
-                          ofPieces[piece.index] = adamSumsOf(terms[piece.item], piece, progress);
-                      } catch (const FormatError&) {
-                          ofPieces[piece.index].isUnreadable = true;
-                      }
-                  },
-        [&] { survey->checkpoint->verifyUnchanged(); },
-        [&](std::span<const Piece> pieces) {
-            for (const auto& piece : pieces) {
-                ofSlots[piece.item].direction += ofPieces[piece.index].direction;
-                ofSlots[piece.item].weight += ofPieces[piece.index].weight;
-                ofSlots[piece.item].isUnreadable |= ofPieces[piece.index].isUnreadable;
-            }
-        }});
+
+    const auto ofSlots = adamSumsOf(checkpoint, {terms.begin(), terms.end()}, progress);
     for (std::size_t item = 0; item < planned.size(); ++item) {
         if (ofSlots[item].isUnreadable) {
             ++leftOut["values that cannot be read"];
@@ -189,7 +227,7 @@ std::shared_ptr<const AdamUpdates> adamUpdatesOf(const SurveyPtr& survey, Progre
         auto& update = result->updates.emplace_back(planned[item]);
         const auto count = static_cast<double>(update.elements);
         update.directionRms = terms[item].scale * std::sqrt(ofSlots[item].direction / count);
-        update.weightRms = terms[item].weight != nullptr
+        update.weightRms = terms[item].weight != kNoTensor
             ? std::optional(std::sqrt(ofSlots[item].weight / count))
             : std::nullopt;
     }

@@ -1,5 +1,6 @@
 #include "core/analysis/adapter.h"
 
+#include "core/analysis/errands.h"
 #include "core/analysis/pattern.h"
 #include "core/conventions/adapters.h"
 #include "core/formats/json.h"
@@ -390,6 +391,14 @@ std::vector<AdapterUpdate> updatesOf(const Adapter& adapter)
 {
     const auto& file = *adapter.checkpoint;
     std::vector<AdapterUpdate> updates(adapter.obstacle.empty() ? adapter.layers.size() : 0);
+    if (const auto* host = updates.empty() ? nullptr : hostOf(file)) {
+        // They are of other layers where the user has chosen another network, and the factors are then
+        // fetched.
+        auto there = host->ask(kAdapterUpdatesErrand, recipeOf(file));
+        if (std::ranges::equal(there, adapter.layers, {}, &AdapterUpdate::tensor, &AdapterLayer::up)) {
+            return there;
+        }
+    }
     forEach(updates.size(), [&](std::size_t index) {
         const auto& layer = adapter.layers[index];
         auto& update = updates[index] = {layer.weightName(), layer.up, layer.rank,

@@ -374,7 +374,8 @@ private:
         if (!m_adapter.assumption.empty()) {
             warn("In the adapter: " + m_adapter.assumption);
         }
-        view.decoding.others.push_back(m_adapter.checkpoint);
+        view.decoding.adapter = m_adapter.checkpoint;
+        view.decoding.adaptedNetwork = m_base.options.model;
     }
 
     const Survey& m_base;
@@ -425,8 +426,7 @@ SurveyPtr withAdapter(const SurveyPtr& base, const CheckpointPtr& adapter)
 
 CheckpointPtr mergedAdapterOf(const Checkpoint& checkpoint)
 {
-    const auto& others = checkpoint.decoding.others;
-    return !others.empty() && checkpoint.parts.back().key == kAdapterPartKey ? others.back() : nullptr;
+    return checkpoint.decoding.adapter;
 }
 
 bool isAdapted(const Checkpoint& checkpoint, TensorId id)

@@ -39,7 +39,8 @@ bool Pattern::isFoundIn(std::string_view text) const
 }
 
 Renaming::Renaming(const std::string& rule)
-    : m_pattern(patternOfRenaming(rule))
+    : m_rule(rule)
+    , m_pattern(patternOfRenaming(rule))
     , m_replacement(lastPart(rule, '='))
 {
     if (std::string fault; !m_pattern.m_regex->CheckRewriteString(m_replacement, &fault)) {

@@ -30,8 +30,10 @@ class Renaming {
 public:
     explicit Renaming(const std::string& rule);
     std::string applyTo(std::string name) const;
+    const std::string& rule() const { return m_rule; }
 
 private:
+    std::string m_rule;
     Pattern m_pattern;
     std::string m_replacement;
 };

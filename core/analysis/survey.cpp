@@ -267,7 +267,7 @@ void estimateMemory(Survey& survey)
     }
     // Such weights are not trained as they are stored.
     if (!survey.quantization.empty() || survey.decoded->decoding.isPartial
-        || !estimatorClassOf(*survey.checkpoint).empty() || !survey.checkpoint->decoding.others.empty()) {
+        || !estimatorClassOf(*survey.checkpoint).empty() || survey.checkpoint->decoding.adapter) {
         return;
     }
     survey.memory.trainingBytes = totals.sizeBytes + 3 * totals.parameterBytes;

@@ -35,6 +35,7 @@ enum class Remedy : std::uint8_t {
     Rename,
     TakeEverything,
     GiveWeights,
+    SetRemoteCommand,
 };
 
 /// A reason why something cannot be done.

@@ -32,6 +32,10 @@ public:
 
 using FilePtr = std::shared_ptr<const StoredFile>;
 
+class Host;
+class Store;
+using StorePtr = std::shared_ptr<const Store>;
+
 /// Where files lie: a disk, an archive or a server. Every call may be a round trip, from any thread.
 class Store {
 public:
@@ -45,11 +49,15 @@ public:
     virtual std::vector<Entry> list(const std::string& folder) const = 0;
     /// The errors give the cause alone; the caller names the file.
     virtual FilePtr open(const std::string& path) const = 0;
-    /// A hint that these will be opened soon, so that a slow store can fetch their indexes all at once.
+    /// A hint that these will be opened soon, so that a slow store can fetch their indexes all at once. A
+    /// path that ends in a slash is a folder that will be listed.
     virtual void openAhead(const std::vector<std::string>& /*paths*/) const { }
+    /// Where the store can do so in one step: a store with the same paths, which has at hand all that opening
+    /// the checkpoint at this path asks for. Else null.
+    virtual StorePtr readyToOpen(const std::string& /*path*/) const { return nullptr; }
+    /// Null unless a program of ours runs beside the files.
+    virtual const Host* host() const { return nullptr; }
 };
-
-using StorePtr = std::shared_ptr<const Store>;
 
 const StorePtr& localDisk();
 

@@ -2,6 +2,7 @@
 
 #include "core/io/cancel.h"
 #include "core/io/error.h"
+#include "core/layouts/errands.h"
 #include "core/layouts/folder_layout.h"
 #include "core/layouts/run_finder.h"
 #include "core/model/value.h"
@@ -56,6 +57,9 @@ bool makesARun(const std::vector<std::string>& checkpoints)
 
 std::vector<PlaceEntry> browseFolder(const std::string& path)
 {
+    if (const auto* host = hostAt(path)) {
+        return host->ask(kBrowseFolderErrand, path);
+    }
     const Listing folder(locationOf(path));
     if (!folder.fault().empty()) {
         throw Error(folder.fault());
@@ -87,6 +91,9 @@ std::vector<PlaceEntry> browseFolder(const std::string& path)
 
 std::vector<PlaceEntry> everythingUnder(const std::string& path)
 {
+    if (const auto* host = hostAt(path)) {
+        return host->ask(kEverythingUnderErrand, path);
+    }
     std::vector<PlaceEntry> entries;
     const auto start = folderOf(path).size() + (folderOf(path) == "/" ? 0 : 1);
     for (const auto& run : findRuns(path)) {

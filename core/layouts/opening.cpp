@@ -126,8 +126,10 @@ Parsed readFile(const Location& location, Checkpoint& checkpoint)
 
 } // namespace
 
-CheckpointPtr openCheckpoint(const Location& location)
+CheckpointPtr openCheckpoint(const Location& where)
 {
+    const auto ready = where.store->readyToOpen(where.path);
+    const Location location{ready ? ready : where.store, where.path};
     return openWith(location.path, [&](Checkpoint& checkpoint) {
         const auto entry = location.stat();
         return entry && entry->isFolder()

@@ -4,6 +4,7 @@
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/layouts/errands.h"
 #include "core/layouts/folder_layout.h"
 #include "core/layouts/members.h"
 #include "core/layouts/part_names.h"
@@ -220,6 +221,9 @@ std::vector<std::string> checkpointsOfRunAt(const Listing& folder)
 
 std::vector<RunLayout> findRuns(const std::string& path)
 {
+    if (const auto* host = hostAt(path)) {
+        return host->ask(kFindRunsErrand, path);
+    }
     const auto top = listingToSearch(path);
     std::vector<RunLayout> runs;
     for (auto& [own, checkpoints] : RunSearch().under(top, 0)) {
@@ -230,6 +234,9 @@ std::vector<RunLayout> findRuns(const std::string& path)
 
 RunLayout findRun(const std::string& path)
 {
+    if (const auto* host = hostAt(path)) {
+        return host->ask(kFindRunErrand, path);
+    }
     const auto top = listingToSearch(path);
     if (auto checkpoints = checkpointsOfRunAt(top); checkpoints.size() > 1) {
         return completeRun(top, std::move(checkpoints), true);
@@ -247,6 +254,9 @@ RunLayout findRun(const std::string& path)
 
 RunLayout layoutAround(const std::vector<std::string>& files)
 {
+    if (const auto* host = hostAt(files)) {
+        return host->ask(kLayoutAroundErrand, files);
+    }
     const auto folder = folderOf(files.front());
     if (std::ranges::any_of(files, [&](const std::string& file) { return folderOf(file) != folder; })) {
         return {.checkpoints = files};
@@ -258,6 +268,9 @@ RunLayout layoutAround(const std::vector<std::string>& files)
 
 PathKind kindOfPath(const std::string& path)
 {
+    if (const auto* host = hostAt(path)) {
+        return host->ask(kKindOfPathErrand, path);
+    }
     if (!isFolderAt(path)) {
         return PathKind::Checkpoint;
     }
@@ -276,6 +289,9 @@ PathKind kindOfPath(const std::string& path)
 
 bool areOfSeveralRuns(const std::vector<std::string>& files)
 {
+    if (const auto* host = hostAt(files)) {
+        return host->ask(kAreOfSeveralRunsErrand, files);
+    }
     std::set<std::string> folders;
     for (const auto& file : files) {
         auto folder = folderOf(absolutePath(file));

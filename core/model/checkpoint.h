@@ -78,7 +78,6 @@ struct Decoding {
 
     /// What `tensors` and `parts` point into, beside `values`.
     std::vector<ArrayPtr> arrays;
-    std::vector<CheckpointPtr> others;
 
     /// The adapter that is merged in, if any, and the network that the user chose to merge it into.
     CheckpointPtr adapter;

@@ -2,9 +2,9 @@
 
 #include "core/io/cancel.h"
 #include "core/io/checked.h"
-#include "core/io/inflate.h"
 #include "core/model/spread_source.h"
 #include "core/numerics/buffer.h"
+#include "core/numerics/errands.h"
 #include "core/numerics/views.h"
 
 #include <algorithm>
@@ -18,6 +18,7 @@ constexpr std::size_t kNoItem = SIZE_MAX;
 Scan::Scan(CheckpointPtr checkpoint, const Options& options)
     : m_checkpoint(std::move(checkpoint))
     , m_verifyChecksums(options.verifyChecksums)
+    , m_sparesUnwanted(options.sparesUnwanted)
     , m_watchedRows(options.watchedRows)
     , m_itemOf(m_checkpoint->tensors.size(), kNoItem)
 {
@@ -77,10 +78,11 @@ void Scan::work(const Piece& piece)
         if (watchesRows) {
             result.rows = {stored.elements / stored.shape.front(), piece.first};
         }
+        const auto kind = isSummed ? m_checkpoint->checksums[checksum->second].kind : CrcKind::Crc32;
         std::uint32_t crc = 0;
         result.statistics =
             statisticsOf(reader, piece.first, piece.count, [&](std::span<const std::byte> bytes) {
-                crc = isSummed ? crc32Of(bytes, crc) : 0;
+                crc = isSummed ? crcOf(kind, bytes, crc) : 0;
                 if (watchesRows) {
                     result.rows.add(reader.valueType(), bytes);
                 }
@@ -90,7 +92,7 @@ void Scan::work(const Piece& piece)
         }
         result.checksum = checksum->second;
         result.range = {array.strided()->offsetBytes + piece.first * reader.valueBytes(),
-            piece.count * reader.valueBytes(), crc};
+            piece.count * reader.valueBytes(), crc, kind};
     } catch (const FormatError& error) {
         result.failure = error.what();
     }
@@ -163,17 +165,17 @@ bool Scan::checksumHolds(std::size_t index)
             throwIfCancelled();
             const std::span bytes(buffer.reserve(kStepBytes), std::min(kStepBytes, end - done));
             checksum.bytes->read(done, bytes);
-            crc = crc32Of(bytes, crc);
+            crc = crcOf(checksum.kind, bytes, crc);
             done += bytes.size();
         }
     };
     try {
         for (const auto& range : m_checkedRanges[index]) {
-            if (range.offset < done) {
+            if (range.offset < done || range.kind != checksum.kind) {
                 continue;
             }
             readUpTo(range.offset);
-            crc = crc32Joined(crc, range.crc, range.sizeBytes);
+            crc = crcJoined(checksum.kind, crc, range.crc, range.sizeBytes);
             done += range.sizeBytes;
         }
         readUpTo(checksum.bytes->size());
@@ -183,8 +185,48 @@ bool Scan::checksumHolds(std::size_t index)
     return crc == checksum.crc;
 }
 
+void Scan::runOn(const Host& host)
+{
+    ScanRequest request{recipeOf(*m_checkpoint), m_verifyChecksums, m_sparesUnwanted, {},
+        {m_watchedRows.begin(), m_watchedRows.end()}};
+    for (const auto& item : m_items) {
+        request.wanted.insert(request.wanted.end(), item.begin(), item.end());
+    }
+    const auto adoptNews = [&](const ScanNews& news) {
+        const std::scoped_lock lock(m_mutex);
+        for (const auto& [id, statistics, note, faintRows] : news.tensors) {
+            host.require(id < m_itemOf.size() && m_itemOf[id] != kNoItem
+                && (faintRows == 0 || m_watchedRows.contains(id)));
+            m_results.tensorsDone += m_results.isPending(id) ? 1 : 0;
+            if (statistics) {
+                m_results.statistics[id] = statistics;
+            } else {
+                m_results.notes[id] = note;
+            }
+            if (faintRows > 0) {
+                m_results.faintRows[id] = faintRows;
+            }
+        }
+        news.advance.showIn(m_workload.progress());
+        return m_urgent.empty() ? "" : toWire(std::exchange(m_urgent, {}));
+    };
+    const auto last = host.follow(
+        kScanErrand, [&](WireReader news) { return adoptNews(fromWire<ScanNews>(news)); }, request);
+    adoptNews(last);
+    const std::scoped_lock lock(m_mutex);
+    host.require(m_results.tensorsDone == request.wanted.size()
+        && std::ranges::all_of(
+            last.wrongChecksums, [&](std::size_t index) { return index < m_checkedRanges.size(); }));
+    m_results.wrongChecksums = last.wrongChecksums;
+    m_results.isComplete = true;
+}
+
 void Scan::run()
 {
+    if (const auto* host = hostOf(*m_checkpoint)) {
+        runOn(*host);
+        return;
+    }
     m_workload.run({[this](const Piece& piece) { work(piece); }, [this] { m_checkpoint->verifyUnchanged(); },
         [this](auto pieces) { finish(pieces); }});
 
@@ -216,6 +258,8 @@ void Scan::prioritise(const std::vector<TensorId>& tensors)
         }
     }
     m_workload.prioritise(items);
+    const std::scoped_lock lock(m_mutex);
+    m_urgent = tensors;
 }
 
 ScanResultsPtr Scan::results() const

@@ -11,11 +11,12 @@
 
 namespace ckptview {
 
-/// The CRC-32 of some bytes of a source.
+/// The CRC of some bytes of a source.
 struct CheckedRange {
     std::uint64_t offset = 0;
     std::uint64_t sizeBytes = 0;
     std::uint32_t crc = 0;
+    CrcKind kind = CrcKind::Crc32;
 };
 
 struct ScanResults {
@@ -35,7 +36,7 @@ struct ScanResults {
 
 using ScanResultsPtr = std::shared_ptr<const ScanResults>;
 
-/// One pass over a checkpoint's values on all cores, in bounded memory.
+/// One pass over a checkpoint's values on all cores, in bounded memory; on its host, if it has one.
 class Scan {
 public:
     struct Options {
@@ -70,12 +71,14 @@ private:
         CheckedRange range;
     };
 
+    void runOn(const Host& host);
     void work(const Piece& piece);
     void finish(std::span<const Piece> pieces);
     bool checksumHolds(std::size_t index);
 
     CheckpointPtr m_checkpoint;
     bool m_verifyChecksums;
+    bool m_sparesUnwanted;
     std::unordered_set<TensorId> m_watchedRows;
     Workload m_workload;
     /// Each item is a tensor and those that are tied to it.
@@ -87,6 +90,8 @@ private:
     std::unordered_set<const ByteSource*> m_spared;
     mutable std::mutex m_mutex;
     ScanResults m_results;
+    /// Not yet passed on to the host.
+    std::vector<TensorId> m_urgent;
 };
 
 } // namespace ckptview

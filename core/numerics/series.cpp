@@ -1,7 +1,6 @@
 #include "core/numerics/series.h"
 
 #include "core/io/error.h"
-#include "core/io/inflate.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/views.h"
 
@@ -43,7 +42,7 @@ std::vector<LinkPiece> readSeriesPiece(const Series& series, const Piece& piece)
             results[i].isVerbatim = readers[i]->isVerbatim();
             results[i].range = {(results[i].isVerbatim ? array.strided()->offsetBytes : 0)
                     + piece.first * readers[i]->valueBytes(),
-                piece.count * readers[i]->valueBytes()};
+                piece.count * readers[i]->valueBytes(), 0, series[i].crcKind};
         } catch (const FormatError& error) {
             results[i].failure = error.what();
         }
@@ -72,7 +71,8 @@ std::vector<LinkPiece> readSeriesPiece(const Series& series, const Piece& piece)
                 continue;
             }
             result.statistics.add(statisticsOf(reader.valueType(), chunk, length));
-            result.range.crc = crc32Of({chunk, length * reader.valueBytes()}, result.range.crc);
+            result.range.crc =
+                crcOf(result.range.kind, {chunk, length * reader.valueBytes()}, result.range.crc);
             if (before != nullptr) {
                 auto change = result.change.value_or(Difference());
                 change.add(

@@ -15,6 +15,8 @@ struct SeriesLink {
     const Array* array = nullptr;
     /// It is read only for the next link to be compared with.
     bool isContext = false;
+    /// That of its file's checksums, which `ranges` can then stand in for.
+    CrcKind crcKind = CrcKind::Crc32;
 
     Statistics statistics;
     /// From the link before, if there is one and both can be read.

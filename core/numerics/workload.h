@@ -28,6 +28,8 @@ public:
     void add(std::uint64_t elements, bool maySplit = true);
     std::size_t pieceCount() const { return m_pieces.size(); }
     const Progress& progress() const { return m_progress; }
+    /// For when a host does the work.
+    Progress& progress() { return m_progress; }
 
     struct Steps {
         std::function<void(const Piece&)> work;

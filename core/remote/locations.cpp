@@ -1,9 +1,13 @@
 #include "core/remote/locations.h"
 
 #include "core/io/error.h"
+#include "core/io/host.h"
+#include "core/io/system.h"
 #include "core/io/text.h"
 #include "core/remote/address.h"
+#include "core/remote/hosts.h"
 #include "core/remote/http_store.h"
+#include "core/remote/ssh_store.h"
 
 #include <algorithm>
 #include <array>
@@ -24,8 +28,19 @@ Location pageOrFile(const std::string& text, bool isFromUser)
     return page ? std::move(*page) : webLocation(text, isFromUser);
 }
 
+Location sshLocation(const std::string& text, bool isFromUser)
+{
+    const auto& host = sshHost(hostOf(text));
+    const auto path = text.substr(std::min(text.find('/', text.find("://") + 3), text.size()));
+    return {storeFor(host.root(), [&] { return storeOn(host); }),
+        host.root() + (path.empty() && isFromUser ? "/~" : path)};
+}
+
+StorePtr onlyStore;
+
 /// A further kind of location is a Store and a row here.
-constexpr std::array<LocationKind, 4> kLocationKinds{{
+constexpr std::array<LocationKind, 5> kLocationKinds{{
+    {"ssh", sshLocation},
     {"http", pageOrFile},
     {"https", pageOrFile},
     {"hf", pageOrFile},
@@ -44,7 +59,7 @@ std::optional<Entry> entryAt(const std::string& text)
     try {
         return locationOf(text).stat();
     } catch (const Error& error) {
-        throw error.at(locationOf(text).path);
+        throw error.isOutage() && hostAt(text) != nullptr ? error : error.at(locationOf(text).path);
     }
 }
 
@@ -52,14 +67,42 @@ std::optional<Entry> entryAt(const std::string& text)
 
 Location locationOf(std::string text)
 {
+    if (onlyStore) {
+        return {onlyStore, std::move(text)};
+    }
     const auto* kind = kindOfLocation(text);
-    return kind != nullptr ? kind->resolve(text, false) : Location{localDisk(), std::move(text)};
+    return kind != nullptr ? kind->resolve(text, false) : Location{localDisk(), localPath(std::move(text))};
+}
+
+std::string withoutSecrets(const std::string& text)
+{
+    const auto* kind = kindOfLocation(text);
+    return kind != nullptr ? kind->resolve(text, true).path : text;
 }
 
 std::string publicNameOf(const std::string& text)
 {
-    const auto* kind = kindOfLocation(text);
-    return kind != nullptr ? kind->resolve(text, true).path : text;
+    return withoutSecrets(spelledOutAddress(text).value_or(text));
+}
+
+const Host* hostAt(std::string_view text)
+{
+    const auto name = onlyStore ? "" : hostOf(text);
+    return name.empty() ? nullptr : &sshHost(name);
+}
+
+const Host* hostAt(const std::vector<std::string>& texts)
+{
+    const auto* host = texts.empty() ? nullptr : hostAt(texts.front());
+    return host != nullptr
+            && std::ranges::all_of(texts, [&](const std::string& text) { return hostAt(text) == host; })
+        ? host
+        : nullptr;
+}
+
+void confineTo(StorePtr store)
+{
+    onlyStore = std::move(store);
 }
 
 bool isRemote(std::string_view text)

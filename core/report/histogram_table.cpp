@@ -20,18 +20,12 @@ std::vector<Heading> withSideHeadings(
 
 } // namespace
 
-Spread spreadOf(const std::vector<const Array*>& arrays)
+Spread spreadOf(const TensorSides& sides)
 {
-    Spread spread;
-    Statistics together;
-    for (const auto* array : arrays) {
-        together.add(spread.sides.emplace_back(distributionOf(*array)).statistics);
-        spread.dtypes.push_back(isFloat(valueTypeOf(*array)) ? valueTypeOf(*array) : DType::Float64);
-    }
-    const bool areWhole =
-        std::ranges::all_of(arrays, [](const Array* array) { return isInteger(array->dtype); });
-    for (std::size_t side = 0; arrays.size() > 1 && side < arrays.size(); ++side) {
-        spread.sides[side].byValue = histogramOf(*arrays[side], binsFor(together, areWhole));
+    Spread spread{distributionsOf(sides)};
+    for (const auto& side : sides) {
+        const auto dtype = valueTypeOf(side.array());
+        spread.dtypes.push_back(isFloat(dtype) ? dtype : DType::Float64);
     }
     return spread;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/numerics/distribution.h"
+#include "core/report/probes.h"
 #include "core/report/table.h"
 
 namespace ckptview {
@@ -12,7 +13,7 @@ struct Spread {
     std::vector<DType> dtypes;
 };
 
-Spread spreadOf(const std::vector<const Array*>& arrays);
+Spread spreadOf(const TensorSides& sides);
 /// By value, or by binary exponent with a bin for each from the least to the greatest.
 std::vector<Histogram> histogramsOf(const Spread& spread, bool byExponent);
 

@@ -7,6 +7,7 @@
 #include "core/io/text.h"
 #include "core/report/architecture_report.h"
 #include "core/report/info_report.h"
+#include "core/report/probes.h"
 #include "core/report/treemap.h"
 #include "core/weights/decoded_view.h"
 
@@ -183,8 +184,7 @@ double Magnitudes::edge(std::size_t bin) const
 
 Magnitudes magnitudesOf(const Survey& survey, const ScanResults& scan)
 {
-    constexpr std::uint64_t kRunLength = 512;
-    constexpr std::uint64_t kRuns = 2048;
+    static_assert(Magnitudes::kBinsInDecade == MagnitudeSample::kBinsInDecade);
     constexpr int kMostBins = 7 * Magnitudes::kBinsInDecade;
     std::vector<TensorId> tensors;
     Statistics whole;
@@ -198,35 +198,9 @@ Magnitudes magnitudesOf(const Survey& survey, const ScanResults& scan)
     if (largest == 0) {
         return {.caption = "No parameter is finite and other than zero."};
     }
-    const auto binOf = [](double size) {
-        return static_cast<int>(std::floor(std::log10(size) * Magnitudes::kBinsInDecade));
-    };
     const auto total = whole.finite + whole.nan + whole.inf;
-    const auto stride = std::max(kRunLength, total / kRuns);
-    std::map<int, std::uint64_t> counts{{binOf(largest), 0}};
-    std::uint64_t sampled = 0;
-    // The runs lie at every stride of all the parameters end to end, so each value is as likely as any other.
-    for (std::uint64_t start = 0; const auto id : tensors) {
-        const auto& array = survey.checkpoint->array(id);
-        const auto end = start + array.elements;
-        std::optional<TensorReader> reader;
-        for (auto run = start / stride * stride; run < end; run += stride) {
-            throwIfCancelled();
-            const auto [from, to] = std::pair(std::max(run, start), std::min(run + kRunLength, end));
-            if (from >= to) {
-                continue;
-            }
-            sampled += to - from;
-            for (const double value :
-                (reader ? *reader : reader.emplace(array)).readDoubles(from - start, to - from)) {
-                if (std::isfinite(value) && value != 0) {
-                    ++counts[binOf(std::abs(value))];
-                }
-            }
-        }
-        start = end;
-    }
-    survey.checkpoint->verifyUnchanged();
+    auto [counts, sampled] = sampleMagnitudes(*survey.checkpoint, tensors);
+    counts.emplace(MagnitudeSample::binOf(largest), 0);
 
     // A few huge values must not push the bulk into the first bin.
     const int commonest =

@@ -1,11 +1,25 @@
 #include "core/report/slice.h"
 
 #include "core/numerics/tensor_reader.h"
+#include "core/numerics/views.h"
+#include "core/report/errands.h"
 
 #include <algorithm>
 #include <numeric>
 
 namespace ckptview {
+
+Slice::Slice(TensorSides of, Shape layout, PlaneChoice chosen)
+    : sides(std::move(of))
+    , tensorShape(sides.back().array().shape)
+    , layoutShape(std::move(layout))
+    , choice(std::move(chosen))
+    , plane(planeOf(reshaped(sides.back().array(), layoutShape), choice))
+{
+    if (sides.size() == 2) {
+        subtracted = planeOf(reshaped(sides.front().array(), layoutShape), choice);
+    }
+}
 
 Shape Slice::indexAt(std::uint64_t row, std::uint64_t column) const
 {
@@ -19,15 +33,30 @@ Shape Slice::indexAt(std::uint64_t row, std::uint64_t column) const
     return index;
 }
 
-void Slice::verifyUnchanged() const
+ReducedPlane Slice::reduce(PlaneWindow window, std::size_t mostRows, std::size_t mostColumns) const
 {
-    for (const auto& owner : owners) {
-        owner->verifyUnchanged();
+    if (const auto* host = hostOf(sides)) {
+        auto reduced = host->ask(
+            kReduceWindowErrand, {recipeOf(sides), layoutShape, choice, window}, mostRows, mostColumns);
+        host->require(reduced.window == window
+            && reduced.rows == std::min<std::uint64_t>(window.rows, mostRows)
+            && reduced.columns == std::min<std::uint64_t>(window.columns, mostColumns)
+            && reduced.cells.size() == reduced.rows * reduced.columns
+            && reduced.sources.size() == reduced.cells.size());
+        return reduced;
     }
+    auto reduced = reducePlane(plane, subtracted ? &*subtracted : nullptr, window, mostRows, mostColumns);
+    verifyUnchanged(sides);
+    return reduced;
 }
 
 std::vector<Datum> Slice::read(PlaneWindow window) const
 {
+    if (const auto* host = hostOf(sides)) {
+        auto values = host->ask(kReadWindowErrand, {recipeOf(sides), layoutShape, choice, window});
+        host->require(values.size() == window.rows * window.columns);
+        return values;
+    }
     const auto part = windowOf(plane, window);
     auto values = TensorReader(part).readData(0, part.elements);
     if (subtracted) {
@@ -36,7 +65,7 @@ std::vector<Datum> Slice::read(PlaneWindow window) const
         std::ranges::transform(
             after, TensorReader(other).readDoubles(0, other.elements), values.begin(), std::minus());
     }
-    verifyUnchanged();
+    verifyUnchanged(sides);
     return values;
 }
 

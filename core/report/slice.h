@@ -2,13 +2,16 @@
 
 #include "core/model/checkpoint.h"
 #include "core/numerics/plane.h"
+#include "core/report/probes.h"
 #include "core/report/writers.h"
 
 namespace ckptview {
 
 /// A 2-D slice of one tensor, or of a pair's difference. It keeps its files open.
 struct Slice {
-    std::vector<CheckpointPtr> owners;
+    Slice(TensorSides of, Shape layout, PlaneChoice chosen);
+
+    TensorSides sides;
     Shape tensorShape;
     /// The shape that `choice` speaks of: the tensor's own, or one that wraps its kernels into rows.
     Shape layoutShape;
@@ -21,9 +24,10 @@ struct Slice {
     std::uint64_t columns() const { return plane.shape[1]; }
     /// The tensor's index at a place in the plane.
     Shape indexAt(std::uint64_t row, std::uint64_t column) const;
-    void verifyUnchanged() const;
+
     /// The exact values of a window, row by row.
     std::vector<Datum> read(PlaneWindow window) const;
+    ReducedPlane reduce(PlaneWindow window, std::size_t mostRows, std::size_t mostColumns) const;
 };
 
 using SlicePtr = std::shared_ptr<const Slice>;

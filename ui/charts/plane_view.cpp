@@ -100,13 +100,8 @@ void PlaneView::request()
     // At most one cell for two pixels of the plot, so that scaling the image never drops one.
     const auto rows = static_cast<std::size_t>(std::max(8, (height() - 4 * em()) / 2));
     const auto columns = static_cast<std::size_t>(std::max(8, (width() - 11 * em()) / 2));
-    m_job.start(
-        [slice = m_slice, window = m_window, rows, columns] {
-            auto reduced = reducePlane(
-                slice->plane, slice->subtracted ? &*slice->subtracted : nullptr, window, rows, columns);
-            slice->verifyUnchanged();
-            return paintPicture(std::move(reduced));
-        },
+    m_job.start([slice = m_slice, window = m_window, rows,
+                    columns] { return paintPicture(slice->reduce(window, rows, columns)); },
         [this](std::shared_ptr<const Picture> picture) {
             m_picture = std::move(picture);
             setMessage({});

@@ -329,12 +329,11 @@ void ComparePage::inspect()
         : kTopNode;
     if (std::exchange(m_inspected, node) != node) {
         m_map->setCurrent(node);
-        std::vector<Inspector::Side> sides;
+        TensorSides sides;
         QString title;
         if (node != kTopNode) {
             const auto& pair = plan.pairs[node];
-            sides = {{plan.a->checkpoint, pair.a, pair.viewA}, {plan.b->checkpoint, pair.b, pair.viewB}};
-            std::erase_if(sides, [](const auto& side) { return side.tensor == kNoTensor; });
+            sides = sidesOf(m_shown.diff->plan, node);
             title = oneLine(pair.name)
                 + (pair.a == kNoTensor        ? " (only in B)"
                         : pair.b == kNoTensor ? " (only in A)"

@@ -110,7 +110,7 @@ Inspector::Inspector(const QString& prompt, Qt::Orientation orientation)
     inspect({}, {});
 }
 
-void Inspector::inspect(const QString& title, std::vector<Side> sides)
+void Inspector::inspect(const QString& title, TensorSides sides)
 {
     for (auto* job : {&m_spreadJob, &m_kernelJob, &m_normsJob, &m_changesJob}) {
         job->cancel();
@@ -172,19 +172,7 @@ void Inspector::setFigures(const std::vector<Fact>& figures)
 template <class Read, class Done>
 void Inspector::readSides(Job& job, Read read, Done done, Job::OnFailure failed)
 {
-    job.start(
-        [sides = m_sides, read] {
-            std::vector<const Array*> arrays;
-            for (const auto& side : sides) {
-                arrays.push_back(&side.array());
-            }
-            auto result = read(arrays);
-            for (const auto& side : sides) {
-                side.checkpoint->verifyUnchanged();
-            }
-            return result;
-        },
-        std::move(done), std::move(failed));
+    job.start([sides = m_sides, read] { return read(sides); }, std::move(done), std::move(failed));
 }
 
 void Inspector::showView(const QString& name)
@@ -246,10 +234,11 @@ void Inspector::readPicture()
     m_kernels->setMessage("Reading…");
     readSides(
         m_kernelJob,
-        [](const std::vector<const Array*>& arrays) {
-            const auto& array = *arrays.front();
-            return std::make_shared<const KernelView::Kernels>(
-                KernelView::Kernels{array.shape, TensorReader(array).readDoubles(0, array.elements)});
+        [](const TensorSides& sides) {
+            const auto& array = sides.front().array();
+            KernelView::Kernels kernels{array.shape, TensorReader(array).readDoubles(0, array.elements)};
+            verifyUnchanged(sides);
+            return std::make_shared<const KernelView::Kernels>(std::move(kernels));
         },
         [this](std::shared_ptr<const KernelView::Kernels> kernels) {
             m_kernels->setKernels(std::move(kernels));
@@ -268,13 +257,12 @@ void Inspector::readNorms()
     say("Reading…");
     readSides(
         m_normsJob,
-        [](const std::vector<const Array*>& arrays) {
+        [](const TensorSides& sides) {
             Both both;
-            for (std::size_t axis = 0; auto& norms :
-                channelNormsOf(*arrays.back(), arrays.size() == 2 ? arrays.front() : nullptr).byAxis) {
+            for (std::size_t axis = 0; auto& norms : channelNormsOf(sides).byAxis) {
                 const auto summary = summaryOf(norms);
                 both.at(axis++) = std::make_shared<const NormsView::Channels>(
-                    NormsView::Channels{std::move(norms), summary, arrays.size() == 2});
+                    NormsView::Channels{std::move(norms), summary, sides.size() == 2});
             }
             return both;
         },
@@ -287,17 +275,7 @@ void Inspector::readNorms()
 
 SlicePtr Inspector::currentSlice() const
 {
-    const auto& array = m_sides.back().array();
-    const auto choice = m_chooser->choice();
-    const auto& layout = m_chooser->layoutShape();
-    Slice slice{{}, array.shape, layout, choice, planeOf(reshaped(array, layout), choice)};
-    for (const auto& side : m_sides) {
-        slice.owners.push_back(side.checkpoint);
-    }
-    if (m_sides.size() == 2) {
-        slice.subtracted = planeOf(reshaped(m_sides.front().array(), layout), choice);
-    }
-    return std::make_shared<Slice>(std::move(slice));
+    return std::make_shared<Slice>(m_sides, m_chooser->layoutShape(), m_chooser->choice());
 }
 
 void Inspector::readSpread()
@@ -331,9 +309,7 @@ void Inspector::readChanges()
     m_changes->setTable({});
     readSides(
         m_changesJob,
-        [](const std::vector<const Array*>& arrays) {
-            return changeTable(largestChanges(*arrays[0], *arrays[1], kListedChanges));
-        },
+        [](const TensorSides& sides) { return changeTable(largestChanges(sides, kListedChanges)); },
         [this](Table table) { m_changes->setTable(std::move(table)); },
         [this](const Failure& failure) {
             auto table = changeTable({});

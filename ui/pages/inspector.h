@@ -29,21 +29,11 @@ class Inspector final : public QWidget {
     Q_OBJECT
 
 public:
-    struct Side {
-        CheckpointPtr checkpoint;
-        TensorId tensor = kNoTensor;
-
-        /// Where a comparison rearranges the tensor to match the other side.
-        ArrayPtr view;
-
-        const Array& array() const { return view ? *view : checkpoint->array(tensor); }
-    };
-
     /// Its charts stand side by side, or one above the other.
     Inspector(const QString& prompt, Qt::Orientation orientation);
 
     /// One side, two, or none to show the prompt.
-    void inspect(const QString& title, std::vector<Side> sides);
+    void inspect(const QString& title, TensorSides sides);
     /// For a pair. One tensor gets its statistics.
     void setFigures(const std::vector<Fact>& figures);
     /// "histogram", "heatmap", "norms", "values", "quantiles" or "changes".
@@ -69,7 +59,7 @@ private:
     void showEvent(QShowEvent* event) override;
 
     QString m_prompt;
-    std::vector<Side> m_sides;
+    TensorSides m_sides;
     std::optional<Spread> m_spread;
     /// The views that show the current sides.
     std::vector<View> m_fresh;

@@ -4,6 +4,7 @@
 #include "core/analysis/compare/gguf_source.h"
 #include "core/analysis/compare/merge_proof.h"
 #include "core/analysis/compare/pairing.h"
+#include "core/analysis/errands.h"
 #include "core/analysis/framework_names.h"
 #include "core/analysis/trees.h"
 #include "core/io/cancel.h"
@@ -361,6 +362,15 @@ void Comparison::verifyUnchanged() const
 
 void Comparison::run()
 {
+    if (const auto* host = hostOf(*m_diff.plan)) {
+        compareOn(*host, *m_diff.plan, m_workload.progress(), [this](std::size_t row, PairResult result) {
+            const std::scoped_lock lock(m_mutex);
+            m_diff.rows[row] = std::move(result);
+        });
+        const std::scoped_lock lock(m_mutex);
+        m_diff.isComplete = true;
+        return;
+    }
     m_workload.run({[this](const Piece& piece) { work(piece); }, [this] { verifyUnchanged(); },
         [this](auto pieces) { finish(pieces); }});
     addHints();

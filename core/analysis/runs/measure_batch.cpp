@@ -195,7 +195,9 @@ std::vector<RunMeasures> measureBatch(const SurveyPtr& earlier, const std::vecto
                 : series.size();
             series.resize(std::max(series.size(), tensor.series + 1));
             tensor.link = series[tensor.series].size();
-            series[tensor.series].push_back({&array, survey == earlier});
+            const auto& checksums = survey->checkpoint->checksums;
+            series[tensor.series].push_back(
+                {&array, survey == earlier, checksums.empty() ? CrcKind::Crc32 : checksums.front().kind});
             now.emplace(std::move(key), tensor.series);
         }
         before = std::move(now);

@@ -1,10 +1,12 @@
 #include "core/analysis/runs/run_distance.h"
 
 #include "core/analysis/compare/diff.h"
+#include "core/analysis/runs/errands.h"
 #include "core/analysis/runs/measure_batch.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/layouts/opening.h"
+#include "core/remote/locations.h"
 
 #include <algorithm>
 #include <array>
@@ -118,9 +120,25 @@ RunDistance distanceBetween(const Run& a, const Run& b, const RunOptions& option
         }
         break;
     }
-    progress.total = distance.steps.size();
+    distance.steps = compareSteps(std::move(distance.steps), options, progress);
+    return distance;
+}
+
+std::vector<StepDistance> compareSteps(
+    std::vector<StepDistance> steps, const RunOptions& options, Progress& progress)
+{
+    std::vector<std::string> paths;
+    for (const auto& step : steps) {
+        paths.insert(paths.end(), {step.pathA, step.pathB});
+    }
+    if (const auto* host = hostAt(paths)) {
+        auto compared = host->follow(kCompareStepsErrand, followedIn(progress), steps, options);
+        host->require(std::ranges::equal(compared, steps, {}, &StepDistance::step, &StepDistance::step));
+        return compared;
+    }
+    progress.total = steps.size();
     progress.done = 0;
-    for (auto& step : distance.steps) {
+    for (auto& step : steps) {
         try {
             compareAtStep(options, step);
         } catch (const Error& error) {
@@ -131,7 +149,7 @@ RunDistance distanceBetween(const Run& a, const Run& b, const RunOptions& option
         }
         ++progress.done;
     }
-    return distance;
+    return steps;
 }
 
 } // namespace ckptview

@@ -1,3 +1,4 @@
+#include "core/analysis/runs/errands.h"
 #include "core/analysis/runs/run.h"
 #include "core/analysis/runs/run_events.h"
 #include "core/analysis/runs/run_logs.h"
@@ -148,19 +149,17 @@ void placePoint(RunPoint& point)
                                          : fromName({"step", "iter", "iteration", "checkpoint"});
 }
 
-RunPoint indexPoint(
-    const std::string& path, std::string file, const RunOptions& options, const RunPoint* known)
+PointNews lookAtPoint(const PointQuery& query, const RunOptions& options)
 {
+    const auto& path = query.path;
     auto fingerprint = fingerprintOf(path, kLevelsOfCheckpoint);
     const auto age =
         std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(fingerprint.newest);
     const bool isFresh = options.isLive && age < kWritingPatience && age > -kWritingPatience;
-    if (known != nullptr && known->fingerprint == fingerprint.text && (!known->isBeingWritten || isFresh)) {
-        auto point = *known;
-        point.isFresh = isFresh;
-        return point;
+    if (query.fingerprint == fingerprint.text && (!query.isBeingWritten || isFresh)) {
+        return {isFresh};
     }
-    RunPoint point{path, std::move(file), std::move(fingerprint.text), fingerprint.sizeBytes};
+    RunPoint point{path, query.file, std::move(fingerprint.text), fingerprint.sizeBytes};
     const auto name = fileNameOf(point.file);
     point.isNumbered =
         contains(
@@ -184,9 +183,8 @@ RunPoint indexPoint(
             point.error = error.location() == path ? error.cause() : error.what();
         }
     }
-    point.isFresh = isFresh;
     placePoint(point);
-    return point;
+    return {isFresh, std::move(point)};
 }
 
 /// A trainer writes a folder's files one by one, so the newest may lack some for a moment.
@@ -202,6 +200,22 @@ void awaitLastParts(std::vector<RunPoint>& points)
 }
 
 } // namespace
+
+std::vector<PointNews> lookAtPoints(const std::vector<PointQuery>& queries, const RunOptions& options)
+{
+    std::vector<std::string> paths;
+    std::ranges::transform(queries, std::back_inserter(paths), &PointQuery::path);
+    if (const auto* host = hostAt(paths)) {
+        auto news = host->ask(kLookAtPointsErrand, queries, options);
+        host->require(std::ranges::equal(news, queries, [](const PointNews& each, const PointQuery& query) {
+            return each.point ? each.point->path == query.path : query.fingerprint.has_value();
+        }));
+        return news;
+    }
+    std::vector<PointNews> news(queries.size());
+    forEach(news.size(), [&](std::size_t i) { news[i] = lookAtPoint(queries[i], options); });
+    return news;
+}
 
 RunLayout layoutOfRun(const std::vector<std::string>& paths)
 {
@@ -230,14 +244,21 @@ Run indexRun(RunLayout layout, const RunOptions& options, const Run* earlier)
     for (std::size_t i = 0; earlier != nullptr && i < earlier->points.size(); ++i) {
         known[earlier->points[i].path] = &earlier->points[i];
     }
-    run.points.resize(run.layout.checkpoints.size());
-    forEach(run.points.size(), [&](std::size_t i) {
-        const auto& name = run.layout.checkpoints[i];
+    std::vector<PointQuery> queries;
+    for (const auto& name : run.layout.checkpoints) {
         const auto path = name == "." ? run.folder : joinPath(run.folder, name);
-        const auto found = known.find(path);
-        run.points[i] = indexPoint(path, name == "." ? fileNameOf(absolutePath(path)) : name, options,
-            found == known.end() ? nullptr : found->second);
-    });
+        auto& query =
+            queries.emplace_back(PointQuery{path, name == "." ? fileNameOf(absolutePath(path)) : name});
+        if (const auto found = known.find(path); found != known.end()) {
+            query.fingerprint = found->second->fingerprint;
+            query.isBeingWritten = found->second->isBeingWritten;
+        }
+    }
+    for (auto& [isFresh, point] : lookAtPoints(queries, options)) {
+        run.points.push_back(
+            point ? std::move(*point) : RunPoint(*known.at(queries[run.points.size()].path)));
+        run.points.back().isFresh = isFresh;
+    }
     // Beside checkpoints with weights, a file without any (an optimizer, a list of results) is no step
     // of the run, unless it is named like them.
     std::unordered_set<std::string> series;
@@ -270,24 +291,38 @@ Run indexRun(const std::vector<std::string>& paths, const RunOptions& options, c
     return indexRun(layoutOfRun(paths), options, earlier);
 }
 
+std::string pulseAt(const std::vector<std::pair<std::string, int>>& places)
+{
+    std::vector<std::string> paths;
+    std::ranges::transform(places, std::back_inserter(paths), &std::pair<std::string, int>::first);
+    if (const auto* host = hostAt(paths)) {
+        return host->ask(kPulseErrand, places);
+    }
+    std::string pulse;
+    for (const auto& [path, levels] : places) {
+        pulse += fingerprintOf(path, std::min(levels, kLevelsOfCheckpoint)).text;
+    }
+    return pulse;
+}
+
 std::string pulseOf(const Run& run)
 {
     constexpr std::size_t kNewestWatched = 3;
-    std::string pulse;
+    std::vector<std::pair<std::string, int>> places;
     for (const auto& path : run.layout.folders) {
-        pulse += fingerprintOf(path, 0).text;
+        places.emplace_back(path, 0);
     }
     for (const auto& path : run.logs ? run.logs->paths : std::vector<std::string>()) {
-        pulse += fingerprintOf(path, 0).text;
+        places.emplace_back(path, 0);
     }
     for (std::size_t i = 0, unnumbered = 0; i < run.points.size(); ++i) {
         const auto& point = run.points[i];
         if (i + kNewestWatched >= run.points.size() || point.isBeingWritten
             || (!point.isNumbered && ++unnumbered <= 10)) {
-            pulse += fingerprintOf(point.path, kLevelsOfCheckpoint).text;
+            places.emplace_back(point.path, kLevelsOfCheckpoint);
         }
     }
-    return pulse;
+    return pulseAt(places);
 }
 
 bool isSameVersion(const Run& a, const Run& b)

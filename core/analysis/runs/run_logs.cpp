@@ -47,6 +47,9 @@ bool isRecentlyWritten(const FileIdentity& version)
 std::shared_ptr<const RunLogs> readRunLogs(
     const RunLayout& layout, bool isLive, const std::shared_ptr<const RunLogs>& earlier)
 {
+    if (const auto* host = layout.base.empty() ? hostAt(layout.checkpoints) : hostAt(layout.base)) {
+        return readRunLogsOn(*host, layout, isLive, earlier);
+    }
     auto logs = std::make_shared<RunLogs>();
     logs->paths = logPathsOf(layout);
     for (const auto& path : logs->paths) {

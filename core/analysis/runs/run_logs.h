@@ -32,6 +32,10 @@ struct RunLogs {
 std::shared_ptr<const RunLogs> readRunLogs(
     const RunLayout& layout, bool isLive, const std::shared_ptr<const RunLogs>& earlier);
 
+/// The same, with the host sending only the points that are new.
+std::shared_ptr<const RunLogs> readRunLogsOn(
+    const Host& host, const RunLayout& layout, bool isLive, const std::shared_ptr<const RunLogs>& earlier);
+
 /// Where the checkpoint stands on a curve's own axis.
 std::optional<double> positionOn(const Curve& curve, const RunPoint& point);
 /// What the curve has at the checkpoint's own step or epoch.

@@ -1,3 +1,4 @@
+#include "core/analysis/runs/errands.h"
 #include "core/analysis/runs/measure_batch.h"
 #include "core/analysis/runs/measure_cache.h"
 #include "core/analysis/runs/run_events.h"
@@ -23,6 +24,65 @@ constexpr std::size_t kMostInBatch = 8;
 /// Bounds the memory of the indexes that are open together.
 constexpr std::size_t kMostTensorsInBatch = 200'000;
 
+/// A host takes as many of these as it gets through in a second, since each request is a round trip.
+constexpr std::size_t kMostOfferedToHost = 256;
+
+/// Measures batch after batch, and keeps the last checkpoint open for the next.
+class BatchMeasurer {
+public:
+    explicit BatchMeasurer(const RunOptions& options)
+        : m_options(options)
+    {
+    }
+
+    /// Takes as many of `paths` as make one batch.
+    MeasuredPaths measure(const std::string& earlierPath, std::span<const std::string> paths)
+    {
+        std::optional<std::size_t> opening = 0;
+        try {
+            const auto earlier = earlierPath.empty() ? nullptr
+                : earlierPath == m_lastPath          ? m_last
+                                                     : open(earlierPath);
+            std::vector<SurveyPtr> surveys;
+            for (std::size_t tensors = 0;
+                surveys.size() < std::min(paths.size(), m_mostInBatch) && tensors < kMostTensorsInBatch;) {
+                opening = surveys.size() + 1;
+                surveys.push_back(open(paths[surveys.size()]));
+                tensors += surveys.back()->facts.size();
+            }
+            opening = surveys.size() == 1 ? opening : std::nullopt;
+            MeasuredPaths measured{measureBatch(earlier, surveys)};
+            m_lastPath = paths[surveys.size() - 1];
+            m_last = surveys.back();
+            return measured;
+        } catch (const Error& error) {
+            if (error.isOutage()) {
+                throw;
+            }
+            if (!opening) {
+                // One at a time, the fault shows whose it is.
+                m_mostInBatch = 1;
+                return measure(earlierPath, paths);
+            }
+            const auto& path = *opening == 0 ? earlierPath : paths[*opening - 1];
+            return {{},
+                MeasuredPaths::Fault{*opening, error.kind() == ErrorKind::Changed || !versionAt(path),
+                    error.location() == path ? error.cause() : error.what()}};
+        }
+    }
+
+private:
+    SurveyPtr open(const std::string& path) const
+    {
+        return surveyOf(openCheckpoint(path), m_options.forSurvey());
+    }
+
+    const RunOptions& m_options;
+    std::size_t m_mostInBatch = kMostInBatch;
+    std::string m_lastPath;
+    SurveyPtr m_last;
+};
+
 /// One pass over the checkpoints that lack measures, in the order that they have now.
 class MeasuringPass {
 public:
@@ -30,61 +90,41 @@ public:
         : m_points(run.points)
         , m_options(options)
         , m_predecessors(predecessorsIn(run.points))
+        , m_host(run.layout.base.empty() ? hostAt(run.layout.checkpoints) : hostAt(run.layout.base))
+        , m_measurer(options)
     {
     }
 
     bool isPending(std::size_t at) const { return m_points[at].isUsable() && !m_points[at].measures; }
 
-    /// Measures the checkpoint at `first`, and those that follow it if they are pending too. Returns
+    /// Measures the checkpoint at `first`, and some that follow it if they are pending too. Returns
     /// false if one proved unusable, which changes what the others are measured from.
     bool measureFrom(std::size_t first)
     {
         if (takeFromCache(first)) {
             return true;
         }
-        std::size_t opening = first;
-        std::vector<std::size_t> batch;
-        try {
-            SurveyPtr earlier;
-            if (const auto before = m_predecessors[first]) {
-                opening = *before;
-                earlier = m_lastAt == before ? m_last : open(*before);
-            }
-            std::vector<SurveyPtr> surveys;
-            for (std::size_t at = first, tensors = 0;
-                at < m_points.size() && batch.size() < m_mostInBatch && tensors < kMostTensorsInBatch; ++at) {
-                if (at != first && !(m_points[at].isStep() && m_points[at].isUsable())) {
-                    continue;
-                }
-                if (at != first
-                    && (m_predecessors[at] != batch.back() || !isPending(at) || takeFromCache(at))) {
-                    break;
-                }
-                surveys.push_back(open(opening = at));
-                tensors += surveys.back()->facts.size();
-                batch.push_back(at);
-            }
-            opening = batch.size() == 1 ? first : m_points.size();
-            auto measures = measureBatch(earlier, surveys);
-            for (std::size_t i = 0; i < batch.size(); ++i) {
-                saveMeasures(measures[i], m_points[batch[i]], predecessorOf(batch[i]), m_options);
-                keep(batch[i], std::move(measures[i]));
-            }
-            m_lastAt = batch.back();
-            m_last = surveys.back();
-            return true;
-        } catch (const Error& error) {
-            if (error.isOutage()) {
-                throw;
-            }
-            if (opening == m_points.size()) {
-                // One at a time, the fault shows whose it is.
-                m_mostInBatch = 1;
-                return measureFrom(first);
-            }
-            blame(m_points[opening], error);
-            return false;
+        const auto batch = pendingFrom(first, m_host != nullptr ? kMostOfferedToHost : kMostInBatch);
+        std::vector<std::string> paths;
+        std::ranges::transform(
+            batch, std::back_inserter(paths), [&](std::size_t at) { return m_points[at].path; });
+        const auto* before = predecessorOf(first);
+        const auto earlier = before != nullptr ? before->path : "";
+        auto [measures, fault] = m_host != nullptr ? m_host->ask(kMeasureErrand, earlier, paths, m_options)
+                                                   : m_measurer.measure(earlier, paths);
+        if (m_host != nullptr) {
+            m_host->require(measures.size() <= batch.size()
+                && (fault ? fault->at <= batch.size() && (fault->at > 0 || before != nullptr)
+                          : !measures.empty()));
         }
+        for (std::size_t i = 0; i < measures.size(); ++i) {
+            saveMeasures(measures[i], m_points[batch[i]], predecessorOf(batch[i]), m_options);
+            keep(batch[i], std::move(measures[i]));
+        }
+        if (fault) {
+            blame(m_points[fault->at == 0 ? *m_predecessors[first] : batch[fault->at - 1]], *fault);
+        }
+        return !fault;
     }
 
 private:
@@ -94,9 +134,20 @@ private:
         return before ? &m_points[*before] : nullptr;
     }
 
-    SurveyPtr open(std::size_t at) const
+    /// As long as each is measured from the one before.
+    std::vector<std::size_t> pendingFrom(std::size_t first, std::size_t most)
     {
-        return surveyOf(openCheckpoint(m_points[at].path), m_options.forSurvey());
+        std::vector<std::size_t> batch{first};
+        for (auto at = first + 1; at < m_points.size() && batch.size() < most; ++at) {
+            if (!m_points[at].isStep() || !m_points[at].isUsable()) {
+                continue;
+            }
+            if (m_predecessors[at] != batch.back() || !isPending(at) || takeFromCache(at)) {
+                break;
+            }
+            batch.push_back(at);
+        }
+        return batch;
     }
 
     void keep(std::size_t at, RunMeasures measures)
@@ -116,27 +167,44 @@ private:
     }
 
     /// In a live run, a file that changes or goes under us is looked at afresh next time.
-    void blame(RunPoint& point, const Error& error) const
+    void blame(RunPoint& point, const MeasuredPaths::Fault& fault) const
     {
         point.measures.reset();
-        point.isBeingWritten =
-            m_options.isLive && (error.kind() == ErrorKind::Changed || !versionAt(point.path));
+        point.isBeingWritten = m_options.isLive && fault.isInFlux;
         if (point.isBeingWritten) {
             point.fingerprint.clear();
         } else {
-            point.error = error.location() == point.path ? error.cause() : error.what();
+            point.error = fault.cause.empty() ? "it cannot be read" : fault.cause;
         }
     }
 
     std::vector<RunPoint>& m_points;
     const RunOptions& m_options;
     std::vector<std::optional<std::size_t>> m_predecessors;
-    std::size_t m_mostInBatch = kMostInBatch;
-    std::optional<std::size_t> m_lastAt;
-    SurveyPtr m_last;
+    const Host* m_host;
+    BatchMeasurer m_measurer;
 };
 
 } // namespace
+
+MeasuredPaths measureSome(
+    const std::string& earlier, const std::vector<std::string>& paths, const RunOptions& options)
+{
+    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    BatchMeasurer measurer(options);
+    MeasuredPaths all;
+    for (std::size_t done = 0;
+        done < paths.size() && !all.fault && (done == 0 || std::chrono::steady_clock::now() < end);
+        done = all.measures.size()) {
+        auto batch = measurer.measure(done == 0 ? earlier : paths[done - 1], std::span(paths).subspan(done));
+        std::ranges::move(batch.measures, std::back_inserter(all.measures));
+        all.fault = batch.fault;
+        if (all.fault) {
+            all.fault->at += done;
+        }
+    }
+    return all;
+}
 
 void measureRun(
     Run& run, const RunOptions& options, Progress& progress, const std::function<void()>& meanwhile)

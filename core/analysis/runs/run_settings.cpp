@@ -1,6 +1,7 @@
 #include "core/analysis/runs/run_settings.h"
 
 #include "core/analysis/compare/settings_diff.h"
+#include "core/analysis/runs/errands.h"
 #include "core/conventions/terms.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -21,9 +22,9 @@ namespace ckptview {
 
 namespace {
 
-Datum::Map chosenSettingsOf(const RunPoint& point, const RunOptions& options)
+Datum::Map chosenSettingsOf(const std::string& path, const RunOptions& options)
 {
-    const auto survey = surveyOf(openCheckpoint(point.path), options.forSurvey());
+    const auto survey = surveyOf(openCheckpoint(path), options.forSurvey());
     auto settings = settingsOf(*survey->checkpoint);
     const bool isScheduled = !survey->training.schedulers.empty()
         || std::ranges::any_of(
@@ -39,24 +40,27 @@ Datum::Map chosenSettingsOf(const RunPoint& point, const RunOptions& options)
     return settings;
 }
 
-void addSettingsFiles(Run& run)
+SettingsFound settingsInFiles(const std::vector<std::string>& paths)
 {
-    for (const auto& path : run.layout.settings) {
+    Datum::Map settings;
+    std::vector<LogProblem> problems;
+    for (const auto& path : paths) {
         try {
             auto file = readSettingsFile(path, *locationOf(path).open());
             for (auto& [key, value] : file.values) {
                 if (!isTerm(Term::NotASetting, lastPart(key, '/'))) {
-                    run.settings.emplace_back(childPath(stemOf(path), key), std::move(value));
+                    settings.emplace_back(childPath(stemOf(path), key), std::move(value));
                 }
             }
-            std::ranges::move(file.problems, std::back_inserter(run.settingsProblems));
+            std::ranges::move(file.problems, std::back_inserter(problems));
         } catch (const Error& error) {
             if (error.kind() == ErrorKind::Unreachable) {
                 throw Error(error.kind(), path, error.cause());
             }
-            run.settingsProblems.push_back({LogProblem::Level::Fault, path, 0, error.what()});
+            problems.push_back({LogProblem::Level::Fault, path, 0, error.what()});
         }
     }
+    return {std::move(settings), std::move(problems)};
 }
 
 /// Those that can be resumed from, if there are any; a final file of weights alone has no settings.
@@ -89,27 +93,41 @@ void readRunSettings(Run& run, const RunOptions& options, const Run* earlier)
         run.settingsProblems = earlier->settingsProblems;
         return;
     }
-    addSettingsFiles(run);
-    if (first == nullptr) {
-        return;
+    std::tie(run.settings, run.settingsProblems) = settingsAt(run.layout.settings,
+        first == nullptr ? std::vector<std::string>() : std::vector{first->path, last->path}, options);
+}
+
+SettingsFound settingsAt(
+    const std::vector<std::string>& files, const std::vector<std::string>& ends, const RunOptions& options)
+{
+    auto paths = files;
+    paths.insert(paths.end(), ends.begin(), ends.end());
+    if (const auto* host = hostAt(paths)) {
+        return host->ask(kSettingsErrand, files, ends, options);
+    }
+    auto found = settingsInFiles(files);
+    if (ends.empty()) {
+        return found;
     }
     try {
-        const auto atEnd = first == last ? Datum::Map() : chosenSettingsOf(*last, options);
+        const auto atEnd =
+            ends.front() == ends.back() ? Datum::Map() : chosenSettingsOf(ends.back(), options);
         const std::map<std::string, Datum> reached(atEnd.begin(), atEnd.end());
-        for (auto& [key, value] : chosenSettingsOf(*first, options)) {
+        for (auto& [key, value] : chosenSettingsOf(ends.front(), options)) {
             // A config that was changed on a resume still says how the run began.
             if (const auto later = reached.find(key); later == reached.end() || later->second == value
                 || settingKindOf(key) == SettingKind::Chosen) {
-                run.settings.emplace_back(key, std::move(value));
+                found.first.emplace_back(key, std::move(value));
             }
         }
     } catch (const Error& error) {
         if (error.kind() == ErrorKind::Unreachable) {
             throw;
         }
-        run.settingsProblems.push_back({LogProblem::Level::Fault, first->path, 0,
+        found.second.push_back({LogProblem::Level::Fault, ends.front(), 0,
             fmt::format("its settings cannot be read: {}", error.what())});
     }
+    return found;
 }
 
 } // namespace ckptview
