@@ -25,6 +25,7 @@
 #include "tests/fuzz/bundle_targets.h"
 #include "tests/fuzz/listing_targets.h"
 #include "tests/fuzz/log_targets.h"
+#include "tests/fuzz/protocol_targets.h"
 #include "tests/support/exercise.h"
 
 #include <fmt/format.h>
@@ -148,6 +149,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"tensorflow", isAnything, fuzz::openFolderOfFiles, fuzz::tensorFlowSeeds},
     {"orbax", isAnything, fuzz::openFolderOfFiles, fuzz::orbaxSeeds},
     {"listings", isAnything, fuzz::openListing, fuzz::listingSeeds},
+    {"ssh", isAnything, fuzz::openStream, fuzz::streamSeeds},
     {"json", isJsonObject, openJson},
     {"events", isAnything, fuzz::openEvents, fuzz::eventSeeds},
     {"csv", isAnything, fuzz::openCsv, fuzz::csvSeeds},
