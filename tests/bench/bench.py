@@ -233,6 +233,42 @@ def bench_zero() -> None:
         row("joining ZeRO ranks", "not run: deepspeed is not installed")
 
 
+def bench_frameworks() -> None:
+    if all(importlib.util.find_spec(name) for name in ("h5py", "tensorflow", "orbax")):
+        verdicts.append(subprocess.run([sys.executable, HERE / "frameworks.py", DATA, BIN]).returncode == 0)
+    else:
+        row("Keras, TensorFlow and Orbax", "not run: h5py, tensorflow or orbax-checkpoint is not installed")
+
+
+def bench_ssh() -> None:
+    sys.path.append(str(HERE.parent / "remote"))
+    with tempfile.TemporaryDirectory() as folder:
+        sshd = importlib.import_module("sshd").Sshd(Path(folder) / "ssh", latency=0.05)
+        ENVIRONMENT.update(sshd.environment(BIN / "ckptview-cli"))
+        login = ["ssh", "-F", sshd.folder / "config", "-T", "-oRemoteCommand=none", "node", "true"]
+        for work, words, names, status in (
+            ("`tensors --stats`, 2 GB .pth", ("tensors", "--stats"), ("float32.pth",), 0),
+            ("`diff`, two 2 GB .pth", ("diff",), ("float32.pth", "float32-later.pth"), 1),
+            ("`run`, 100 checkpoints of 9 MB", ("run",), ("run-100",), 0),
+        ):
+            far, near, logging_in = side_by_side(
+                cli(*words, *(f"node:{data(name)}" for name in names), status=status),
+                cli(*words, *map(data, names), status=status),
+                Job([login]),
+            )
+            sshd.reset()
+            far.run()
+            ratio, sent_mb = far.seconds / (near.seconds + logging_in.seconds), sshd.sent_bytes / 1e6
+            row(
+                f"{work}, over ssh at 50 ms",
+                far,
+                f"logging in: {seconds_text(logging_in.seconds)}; on the host: {seconds_text(near.seconds)}",
+                f"{ratio:.2f} × their sum; {sent_mb:.2f} MB sent",
+                "≤ 2 ×, ≤ 4 MB",
+                ratio <= 2 and sent_mb <= 4,
+            )
+
+
 def bench_diff():
     paths = data("float32.pth"), data("float32-later.pth")
     row_against_dd(
@@ -398,6 +434,8 @@ BENCHMARKS = {
     "curves": bench_curves,
     "runs-page": bench_runs_page,
     "watching": bench_watching,
+    "ssh": bench_ssh,
+    "frameworks": bench_frameworks,
 }
 NEEDS = {"start": "ckptview", "stalls": "stall-bench", "runs-page": "stall-bench", "watching": "stall-bench"}
 

@@ -35,16 +35,28 @@ class Ssh(unittest.TestCase):
         self.sshd.reset()
 
     def cli(self, *arguments, **changes):
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.root), **self.sshd.environment(CLI), **changes}
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.root),
+            **self.sshd.environment(CLI),
+            **changes,
+        }
         return subprocess.run(
-            [CLI, *map(str, arguments)], env=environment, cwd=self.root, capture_output=True, text=True, timeout=90
+            [CLI, *map(str, arguments)],
+            env=environment,
+            cwd=self.root,
+            capture_output=True,
+            text=True,
+            timeout=90,
         )
 
     def assert_as_local(self, *arguments, **changes):
         """Each Path among the arguments is read over ssh."""
         local = self.cli(*arguments)
         self.sshd.reset()
-        remote = self.cli(*(f"node:{each}" if isinstance(each, Path) else each for each in arguments), **changes)
+        remote = self.cli(
+            *(f"node:{each}" if isinstance(each, Path) else each for each in arguments), **changes
+        )
         self.assertEqual(remote.returncode, local.returncode, remote.stderr)
         self.assertEqual(remote.stdout.replace("ssh://node", ""), local.stdout)
         self.assertEqual(self.sshd.connections, 1)
@@ -68,7 +80,14 @@ class Ssh(unittest.TestCase):
         for arguments in (
             ("check", FIXTURES / "layouts/trainer_bert", "--json"),
             ("tensors", FIXTURES / "quantized/nf4", "--decoded", "--stats", "--json"),
-            ("diff", adapters / "llama", adapters / "lora.merged.safetensors", "--adapter-a", adapters / "lora", "--json"),
+            (
+                "diff",
+                adapters / "llama",
+                adapters / "lora.merged.safetensors",
+                "--adapter-a",
+                adapters / "lora",
+                "--json",
+            ),
             ("info", sample / "healthy/epoch_3.pth", "--table", "adam_updates", "--csv"),
             ("run", sample / "diverged", "--no-cache", "--json"),
             ("runs", FIXTURES / "runs/sweep", "--no-cache", "--json"),
@@ -77,7 +96,9 @@ class Ssh(unittest.TestCase):
                 self.assertLess(self.assert_as_local(*arguments).returncode, 2)
 
     def test_only_results_travel(self):
-        done = self.assert_as_local("diff", self.root / "a.safetensors", self.root / "b.safetensors", "--json")
+        done = self.assert_as_local(
+            "diff", self.root / "a.safetensors", self.root / "b.safetensors", "--json"
+        )
         self.assertEqual((done.returncode, done.stderr), (1, ""))
         self.assertLess(self.sshd.sent_bytes, 50_000)
 
@@ -114,7 +135,9 @@ class Ssh(unittest.TestCase):
             ("echo ckptview-serve 999 7.0; cat >/dev/null; :", "7.0 speaks version 999"),
             ("echo A subcommand is required >&2; exit 2; :", "too old"),
         ):
-            self.assert_refused(self.large, "ssh://node", cause, "CKPTVIEW_REMOTE_COMMAND", CKPTVIEW_REMOTE_COMMAND=command)
+            self.assert_refused(
+                self.large, "ssh://node", cause, "CKPTVIEW_REMOTE_COMMAND", CKPTVIEW_REMOTE_COMMAND=command
+            )
         self.assert_refused(f"no-such-user@{self.large}", "Permission denied")
         self.assert_refused(self.large, "cannot start no-such-ssh", CKPTVIEW_SSH="no-such-ssh -v")
         self.assert_refused(f"node:{self.root}/none.pt", "ssh://node", "none.pt", "No such file")
