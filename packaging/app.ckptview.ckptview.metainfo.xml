@@ -7,8 +7,8 @@
   <project_license>MIT</project_license>
   <description>
     <p>
-      Opens PyTorch, safetensors, MindSpore, ONNX, GGUF and NumPy files without Python, and without
-      running any code from them.
+      Opens PyTorch, safetensors, Keras, TensorFlow, JAX, MindSpore, ONNX, GGUF and NumPy files without
+      Python, and without running any code from them.
     </p>
     <ul>
       <li>Parameters by module, data types and memory needs</li>

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Many of these files are zip archives, and one is named like a tar. None is declared a sub-class of
+<!-- Many of these files are zip archives, and some are tars or named like one. None is declared a sub-class of
      either, and the weights and priorities are above theirs, so that an archive manager does not win. -->
 <mime-info xmlns="http://www.freedesktop.org/standards/shared-mime-info">
   <mime-type type="application/x-pytorch">
@@ -55,6 +55,43 @@
       <match type="string" offset="0" value="GGUF\002\000\000\000"/>
       <match type="string" offset="0" value="GGUF\003\000\000\000"/>
     </magic>
+  </mime-type>
+  <mime-type type="application/x-keras-model">
+    <comment>Keras model</comment>
+    <icon name="ckptview"/>
+    <glob pattern="*.keras" weight="60"/>
+  </mime-type>
+  <!-- HDF5, msgpack and tar files in general belong to other programs. -->
+  <mime-type type="application/x-keras-weights">
+    <comment>Keras weights</comment>
+    <icon name="ckptview"/>
+    <glob pattern="*.weights.h5" weight="60"/>
+    <glob pattern="tf_model.h5" weight="60"/>
+  </mime-type>
+  <mime-type type="application/x-tensorflow-checkpoint">
+    <comment>TensorFlow checkpoint</comment>
+    <icon name="ckptview"/>
+    <glob pattern="*.ckpt.index" weight="60"/>
+    <glob pattern="*.ckpt-*.index" weight="60"/>
+    <glob pattern="ckpt-*.index" weight="60"/>
+    <glob pattern="variables.index" weight="60"/>
+    <glob pattern="*.data-?????-of-?????" weight="60"/>
+  </mime-type>
+  <mime-type type="application/x-flax-checkpoint">
+    <comment>Flax checkpoint</comment>
+    <icon name="ckptview"/>
+    <glob pattern="flax_model*.msgpack" weight="60"/>
+    <glob pattern="*.flax" weight="60"/>
+  </mime-type>
+  <mime-type type="application/x-nemo-model">
+    <comment>NeMo model</comment>
+    <icon name="ckptview"/>
+    <glob pattern="*.nemo" weight="60"/>
+  </mime-type>
+  <mime-type type="application/x-joblib">
+    <comment>joblib file</comment>
+    <icon name="ckptview"/>
+    <glob pattern="*.joblib" weight="60"/>
   </mime-type>
   <mime-type type="application/x-numpy-array">
     <comment>NumPy array</comment>

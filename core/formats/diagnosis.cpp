@@ -1,5 +1,6 @@
 #include "core/formats/diagnosis.h"
 
+#include "core/formats/foreign_models.h"
 #include "core/formats/format_table.h"
 #include "core/formats/mindspore_reader.h"
 #include "core/io/text.h"
@@ -19,8 +20,28 @@ struct Signature {
     std::string_view verdict;
 };
 
+constexpr std::string_view kClassicNetCdf =
+    "this is a classic netCDF file, which ckptview does not read; `nccopy -k nc4` makes HDF5 of it";
+constexpr std::string_view kEarlyGgml = "this is a GGML model from before GGUF, which ckptview does not read";
+
 constexpr auto kForeignSignatures = std::to_array<Signature>({
     {0, "\x89HDF", "this is an HDF5 file whose signature is cut or damaged, as by a transfer in text mode"},
+    {0, "\x0e\x03\x13\x01", "this is an HDF4 file, which ckptview does not read; convert it with h4toh5"},
+    {0, "CDF\x01", kClassicNetCdf},
+    {0, "CDF\x02", kClassicNetCdf},
+    {64, "\xef\xbe\xad\xde", "these are the weights of a Core ML package, which ckptview does not read"},
+    {4, "ET12",
+        "this is an ExecuTorch program, which ckptview does not read; open the .pt2 that it was made from"},
+    {4, "ORTM", "this is a model in ONNX Runtime's own format, which ckptview does not read; open its .onnx"},
+    {0, "ftrt",
+        "this is a TensorRT engine, which ckptview does not read; open the ONNX model that it was built "
+        "from"},
+    {0, "lmgg", kEarlyGgml},
+    {0, "fmgg", kEarlyGgml},
+    {0, "tjgg", kEarlyGgml},
+    {0, "\x12\x01\0\0\0\0\0\0"sv,
+        "these are MXNet's parameters, which ckptview does not read; save them with numpy.savez"},
+    {0, "PAR1", "this is a Parquet table, not a checkpoint"},
     {4, "TFL3", "this is a TensorFlow Lite model, which ckptview does not read; convert it to ONNX"},
     {0, "\x02\x21\x4c\x18", "this file is in lz4's legacy format; unpack it with unlz4 first"},
     {0, "7z\xbc\xaf", "this is a 7-Zip archive; unpack it first"},
@@ -81,6 +102,9 @@ std::string diagnose(const ByteSource& bytes)
         }
     }
     if (auto refusal = mindSporeRefusal(bytes)) {
+        return std::move(*refusal);
+    }
+    if (auto refusal = foreignModelRefusal(bytes)) {
         return std::move(*refusal);
     }
     const auto text = decodeTextFile(head);

@@ -1,6 +1,7 @@
 #include "core/python/loader_code.h"
 
 #include "core/analysis/adapter_merge.h"
+#include "core/analysis/trees.h"
 #include "core/formats/compressed_file.h"
 #include "core/formats/safetensors_reader.h"
 #include "core/io/text.h"
@@ -34,14 +35,30 @@ void addNumPyArrays(PythonScript& script, const Survey& survey)
     addConversion(script, survey, "weights.npz", options, "arrays = dict(np.load(converted))");
 }
 
+void addKernelAdvice(PythonScript& script, const Survey& survey, std::string_view library)
+{
+    if (!isTree(*survey.checkpoint)) {
+        script.line("# Layouts are as saved. From PyTorch's, {} wants a Dense kernel as weight.T,", library);
+        script.line("# and a Conv2D kernel as weight.transpose(2, 3, 1, 0).");
+    }
+}
+
 void writeForTensorFlow(PythonScript& script, const Survey& survey)
 {
     script.require("import tensorflow as tf");
     addNumPyArrays(script, survey);
     script.paragraph();
-    script.line("# Layouts are as saved. From PyTorch's, Keras wants a Dense kernel as weight.T,");
-    script.line("# and a Conv2D kernel as weight.transpose(2, 3, 1, 0).");
+    addKernelAdvice(script, survey, "Keras");
     script.line("variables = {{name: tf.Variable(array) for name, array in arrays.items()}}");
+}
+
+void writeForJax(PythonScript& script, const Survey& survey)
+{
+    script.require("import jax.numpy as jnp");
+    addNumPyArrays(script, survey);
+    script.paragraph();
+    addKernelAdvice(script, survey, "Flax");
+    script.line("params = {{name: jnp.asarray(array) for name, array in arrays.items()}}");
 }
 
 void writeForCaffe2(PythonScript& script, const Survey& survey)
@@ -82,6 +99,10 @@ void writeForMindSpore(PythonScript& script, const Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
     script.require("import mindspore as ms");
+    if (isTree(checkpoint)) {
+        script.line("# Names and layouts are as saved: rename them, and reorder the kernels' axes, to suit "
+                    "the network.");
+    }
     const bool isNative = checkpoint.format->loader == PythonLoader::MindSpore;
     // MindSpore goes by the extension.
     const bool isDirect = isNative && !needsDecoding(survey) && isLoadableAsItIs(checkpoint)
@@ -169,8 +190,8 @@ namespace ckptview {
 
 std::string_view titleOf(LoaderTarget target)
 {
-    constexpr auto kTitles =
-        std::to_array<std::string_view>({"PyTorch", "TensorFlow", "ONNX Runtime", "MindSpore", "Caffe2"});
+    constexpr auto kTitles = std::to_array<std::string_view>(
+        {"PyTorch", "TensorFlow", "ONNX Runtime", "MindSpore", "Caffe2", "JAX", "NumPy"});
     return kTitles[static_cast<std::size_t>(target)];
 }
 
@@ -191,6 +212,10 @@ std::vector<LoaderTarget> loaderTargetsFor(const Survey& survey)
     if (format->loader == PythonLoader::MindSpore) {
         return {MindSpore, PyTorch, TensorFlow};
     }
+    if (const auto own = loader::ownTargetOf(*format)) {
+        return *own == NumPy ? std::vector{NumPy, PyTorch, TensorFlow, Jax}
+                             : std::vector{*own, PyTorch, *own == Jax ? TensorFlow : Jax, NumPy};
+    }
     return survey.hasModel() ? std::vector{PyTorch, MindSpore, TensorFlow} : std::vector{PyTorch};
 }
 
@@ -209,11 +234,17 @@ std::string loadingCode(const Survey& survey, LoaderTarget target)
     if (target == LoaderTarget::Caffe2) {
         script.line("# Untested with current PyTorch, which Caffe2 has left: 1.10.2 is the last to ship it.");
     }
-    if (checkpoint.format->loader == PythonLoader::Onnx && loader::isLoadableAsItIs(checkpoint)) {
+    if (checkpoint.format->loader == PythonLoader::Onnx && loader::isLoadableAsItIs(checkpoint)
+        && target != LoaderTarget::Jax && target != LoaderTarget::NumPy) {
         loader::writeForOnnxModel(script, checkpoint, target);
         return script.text();
     }
+    if (target == loader::ownTargetOf(*checkpoint.format) && loader::writeForOwnLibrary(script, viewed)) {
+        return script.text();
+    }
     switch (target) {
+    case LoaderTarget::Jax: loader::writeForJax(script, viewed); break;
+    case LoaderTarget::NumPy: loader::addNumPyArrays(script, viewed); break;
     case LoaderTarget::PyTorch: loader::writeForPyTorch(script, viewed); break;
     case LoaderTarget::TensorFlow: loader::writeForTensorFlow(script, viewed); break;
     case LoaderTarget::OnnxRuntime: loader::writeForOnnxRuntime(script, viewed); break;

@@ -6,10 +6,11 @@
 
 namespace ckptview {
 
-enum class LoaderTarget : std::uint8_t { PyTorch, TensorFlow, OnnxRuntime, MindSpore, Caffe2 };
+enum class LoaderTarget : std::uint8_t { PyTorch, TensorFlow, OnnxRuntime, MindSpore, Caffe2, Jax, NumPy };
 
-inline constexpr std::array<LoaderTarget, 5> kLoaderTargets{LoaderTarget::PyTorch, LoaderTarget::TensorFlow,
-    LoaderTarget::OnnxRuntime, LoaderTarget::MindSpore, LoaderTarget::Caffe2};
+inline constexpr std::array<LoaderTarget, 7> kLoaderTargets{LoaderTarget::PyTorch, LoaderTarget::TensorFlow,
+    LoaderTarget::OnnxRuntime, LoaderTarget::MindSpore, LoaderTarget::Caffe2, LoaderTarget::Jax,
+    LoaderTarget::NumPy};
 
 /// For a menu: "ONNX Runtime".
 std::string_view titleOf(LoaderTarget target);

@@ -47,6 +47,8 @@ void writeForOnnxModel(PythonScript& script, const Checkpoint& model, LoaderTarg
     addStandInInputs(script, model.values[model.graphId]);
     script.paragraph();
     switch (target) {
+    case LoaderTarget::Jax:
+    case LoaderTarget::NumPy: // These take only its weights, and never come here.
     case LoaderTarget::OnnxRuntime:
         script.require("import onnxruntime");
         script.line(R"(session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]))");

@@ -19,6 +19,10 @@ bool isPlainNpz(const Survey& survey);
 void addConversion(PythonScript& script, const Survey& survey, std::string_view fileName,
     std::vector<std::string> options, std::string_view statement);
 
+/// The target under which Keras, TensorFlow, Flax, Orbax, h5py or joblib loads its own file.
+std::optional<LoaderTarget> ownTargetOf(const Format& format);
+/// False if that library cannot load the checkpoint as it lies.
+bool writeForOwnLibrary(PythonScript& script, const Survey& survey);
 void writeForOnnxModel(PythonScript& script, const Checkpoint& model, LoaderTarget target);
 void writeForPyTorch(PythonScript& script, const Survey& survey);
 

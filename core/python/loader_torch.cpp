@@ -1,3 +1,4 @@
+#include "core/analysis/trees.h"
 #include "core/convert/selection.h"
 #include "core/io/text.h"
 #include "core/python/loader_pretrained.h"
@@ -316,6 +317,13 @@ void writeForPyTorch(PythonScript& script, const Survey& survey)
         return;
     }
     script.require("import torch");
+    if (isTree(checkpoint)) {
+        addTorchConversion(script, survey);
+        script.paragraph();
+        script.line("# Names and layouts are as saved. PyTorch wants a Dense kernel as kernel.T,");
+        script.line("# and a Conv2D kernel as kernel.permute(3, 2, 0, 1).");
+        return;
+    }
     const bool isScript = checkpoint.format->loader == PythonLoader::TorchJit;
     if ((isScript || checkpoint.format->loader == PythonLoader::TorchExport) && isLoadableAsItIs(checkpoint)
         && !runsCodeOnLoading(checkpoint)) {

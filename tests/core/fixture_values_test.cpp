@@ -108,8 +108,8 @@ class TestFixtureValues : public QObject {
 private slots:
     void initTestCase()
     {
-        for (const std::string family :
-            {"pytorch", "old_torch", "programs", "arrays", "gguf", "folders", "mindspore", "packed"}) {
+        for (const std::string family : {"pytorch", "old_torch", "programs", "arrays", "gguf", "folders",
+                 "mindspore", "hdf5", "keras", "tensorflow", "jax", "old_jax", "packed"}) {
             m_families.try_emplace(family, contentsOf(fixture(family + "/expected.json")));
         }
     }

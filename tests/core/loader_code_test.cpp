@@ -49,6 +49,15 @@ private slots:
             QTest::addRow("%s for %s", file, nameOf(target).c_str()) << target << steps;
         };
         row("pytorch/layers.pt", PyTorch, {"weights_only=True", "model.load_state_dict(checkpoint)"});
+        row("keras/three.keras", TensorFlow, {"import keras", "keras.models.load_model("});
+        row("keras/two.h5", TensorFlow, {"import tf_keras", "keras.models.load_model("});
+        row("keras/half.weights.h5", TensorFlow, {"build_model()", "model.load_weights("});
+        row("keras/three.keras", PyTorch, {"\"convert\"", "kernel.T"});
+        row("tensorflow/saved_model", TensorFlow, {"tf.saved_model.load("});
+        row("tensorflow/by_name", TensorFlow, {"model.ckpt-1\"", "tf.train.load_checkpoint(", "Saver()"});
+        row("jax/assorted.msgpack", Jax, {"msgpack_restore("});
+        row("jax/assorted", Jax, {"PyTreeCheckpointer()", "tree = restore("});
+        row("hdf5/summed.h5", NumPy, {"h5py.File("});
         row("pytorch/protocol_4.pt", PyTorch, {"a file that you trust", "weights_only=False"});
         row("pytorch/training.pt", PyTorch,
             {"model.load_state_dict(", "model.to(device)", "torch.optim.AdamW(",

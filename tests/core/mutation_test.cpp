@@ -23,6 +23,12 @@ class TestMutation : public QObject {
     /// Most files of these families differ from the others in meaning alone, and would only take time.
     static bool repeatsAnEarlierKind(const std::string& file)
     {
+        if (std::ranges::any_of(
+                std::array{"jax/run/", "jax/items/", "jax/nnx/", "jax/processes/", "jax/zarr3/", "jax/raw/",
+                    "tensorflow/run/ckpt-1", "tensorflow/run/ckpt-2", "/_sharding", "/array_metadatas/"},
+                [&](const char* piece) { return contains(file, piece); })) {
+            return true;
+        }
         if (file.starts_with("ranks/")) {
             return std::ranges::none_of(
                 std::array{"zero2/global_step2/mp_", "zero2/global_step2/zero_pp_rank_0",
@@ -154,9 +160,9 @@ private slots:
     void underAChecksumNoFlipChangesAValueUnnoticed_data()
     {
         QTest::addColumn<std::string>("file");
-        for (const std::string file :
-            {"pytorch/big_endian.pt", "pytorch/deflated.pt", "pytorch/layers.pt.gz", "arrays/deflated.npz",
-                "old_torch/frozen.pt", "programs/exported_tied.pt2", "mindspore/crc.ckpt"}) {
+        for (const std::string file : {"pytorch/big_endian.pt", "pytorch/deflated.pt", "pytorch/layers.pt.gz",
+                 "arrays/deflated.npz", "old_torch/frozen.pt", "programs/exported_tied.pt2",
+                 "mindspore/crc.ckpt", "hdf5/summed.h5", "keras/three.keras"}) {
             QTest::newRow(file.c_str()) << file;
         }
     }

@@ -79,7 +79,12 @@ private slots:
         row("web page", "\xef\xbb\xbf\n<!DOCTYPE html><html>", "web page");
         row("server's answer", "Entry not found", "\"Entry not found\"");
         row("JSON", json("{'hidden_size': 8}"), "not a shard index");
-        row("HDF5", "\x89HDF\r\n\x1a\n", "HDF5");
+        row("HDF5 sent as text", "\x89HDF\n\x1a\n", "HDF5");
+        row("HDF5 of the future", "\x89HDF\r\n\x1a\n\4" + std::string(99, '\0'),
+            "version 4 of HDF5's superblock");
+        row("TensorFlow Lite", contentsOf(fixture("keras/refused.tflite")), "TensorFlow Lite");
+        row("frozen graph", contentsOf(fixture("keras/refused.pb")), "GraphDef");
+        row("Core ML", std::string("\x08\x04\x12\0\xa2\x1f\0", 7), "Core ML");
         row("zstd", "\x28\xb5\x2f\xfd\1\2", "truncated zstd stream");
         row("tar", "weights.pt" + std::string(247, '\0') + "ustar", "tar archive");
         row("noise", "\x01\x02\x03\xfe", "01 02 03 fe");

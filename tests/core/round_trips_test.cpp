@@ -78,6 +78,17 @@ private slots:
         VERIFY_AT_MOST(calls.reads, 50U);
     }
 
+    void anHdf5IndexIsReadByThePage()
+    {
+        StoreCalls calls;
+
+        const auto checkpoint = openCheckpoint(countedLocation(fixture("keras/two.h5"), calls));
+
+        // Some hundred structures lie in its 13 pages; the rest is the other formats' look at it.
+        QCOMPARE(calls.opens.load(), 1U);
+        VERIFY_AT_MOST(calls.reads, 50U);
+    }
+
     void savingOneTensorReadsLittleElse()
     {
         StoreCalls calls;

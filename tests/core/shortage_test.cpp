@@ -116,7 +116,8 @@ private slots:
         QTest::addColumn<bool>("isOfMemory");
         for (const auto* name : {"layouts/llama_shards", "layouts/llama_shards.zip",
                  "layouts/llama/model.safetensors", "layouts/pipeline", "layouts/trainer_lora",
-                 "programs/two_ranks", "gguf/split", "onnx/external.onnx", "pytorch/layers.pt.gz"}) {
+                 "programs/two_ranks", "gguf/split", "onnx/external.onnx", "keras/shards/model.weights.json",
+                 "hdf5/summed.h5", "tensorflow/split", "jax/assorted", "pytorch/layers.pt.gz"}) {
             QTest::addRow("descriptors, %s", name) << fixture(name) << false;
             QTest::addRow("memory, %s", name) << fixture(name) << true;
         }

@@ -48,6 +48,12 @@ public:
     void setConfig(Value config)
     {
         m_config = config;
+        if (const auto count = lambdasIn(config); count > 0) {
+            setMetadata(m_checkpoint, "lambda_layers", count);
+            m_checkpoint.omissions.push_back({Omission::Type::UnreadFile,
+                "Loading the model would run the Python functions of its Lambda layers, which were not "
+                "read."});
+        }
         if (config["class_name"]) {
             setMetadata(m_checkpoint, "model_class", config["class_name"].toDatum());
         }
@@ -67,6 +73,15 @@ public:
     }
 
 private:
+    static std::size_t lambdasIn(Value value)
+    {
+        std::size_t count = value.is(Kind::Dict) && value["class_name"].text() == "Lambda" ? 1 : 0;
+        for (std::size_t i = 0; i < value.items().size(); ++i) {
+            count += lambdasIn(value.at(i));
+        }
+        return count;
+    }
+
     Checkpoint& m_checkpoint;
     Values m_values;
     Value m_config;
