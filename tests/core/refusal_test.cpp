@@ -80,6 +80,7 @@ private slots:
         row("server's answer", "Entry not found", "\"Entry not found\"");
         row("JSON", json("{'hidden_size': 8}"), "not a shard index");
         row("HDF5 sent as text", "\x89HDF\n\x1a\n", "HDF5");
+        row("HDF5 cut short", "\x89HDF\r\n\x1a\n", "inside its superblock");
         row("HDF5 of the future", "\x89HDF\r\n\x1a\n\4" + std::string(99, '\0'),
             "version 4 of HDF5's superblock");
         row("TensorFlow Lite", contentsOf(fixture("keras/refused.tflite")), "TensorFlow Lite");

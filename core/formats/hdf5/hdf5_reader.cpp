@@ -137,7 +137,7 @@ void describeNumbered(const hdf5::Tree& tree, const KerasDescription& descriptio
         setMetadata(checkpoint, "model_name", name);
     }
     addAttributes(tree, {"name", "dtype"}, checkpoint);
-    hdf5::declareNumberedVariables(tree, description.config(), description.isKeras2(), checkpoint.values);
+    hdf5::declareNumberedVariables(tree, description.config(), description.isKeras2(), checkpoint);
 }
 
 void describeNamed(const hdf5::Tree& tree, Checkpoint& checkpoint)
@@ -160,7 +160,7 @@ void describeNamed(const hdf5::Tree& tree, Checkpoint& checkpoint)
         {"keras_version", "backend", "model_config", "training_config", "layer_names", "weight_names",
             "dtype"},
         checkpoint);
-    hdf5::declareNamedVariables(tree, description.config(), description.isKeras2(), checkpoint.values);
+    hdf5::declareNamedVariables(tree, description.config(), description.isKeras2(), checkpoint);
 }
 
 /// An unzipped .keras, as the hub holds it, has its config beside the weights.

@@ -21,10 +21,19 @@ namespace {
 /// A group's header, B-tree and heap are made one after the other.
 constexpr std::uint64_t kObjectAheadBytes = 4096;
 
+std::shared_ptr<const File> openHdf5File(const SourcePtr& bytes)
+{
+    try {
+        return std::make_shared<const File>(bytes);
+    } catch (const TruncatedError&) {
+        throw TruncatedError("the HDF5 file is truncated: it ends inside its superblock");
+    }
+}
+
 class TreeReader {
 public:
     TreeReader(const SourcePtr& bytes, Checkpoint& checkpoint)
-        : m_file(std::make_shared<const File>(bytes))
+        : m_file(openHdf5File(bytes))
         , m_checkpoint(checkpoint)
         , m_values(checkpoint.values)
     {
@@ -66,15 +75,15 @@ private:
     void noteLoss(std::string_view what, const std::string& path, const FormatError& error)
     {
         constexpr std::size_t kMostLosses = 20;
-        if (++m_losses > kMostLosses) {
+        const bool isUnread = dynamic_cast<const UnreadFeature*>(&error) != nullptr;
+        if (++m_losses[{what, isUnread}] > kMostLosses) {
             return;
         }
         auto message = fmt::format("Not all {} of /{} can be read: {}.", what, printable(path), error.what());
-        if (dynamic_cast<const UnreadFeature*>(&error) != nullptr) {
+        if (isUnread) {
             m_checkpoint.omissions.push_back(
                 {what == "members" ? Omission::Type::Unjoined : Omission::Type::UnreadFile,
                     std::move(message)});
-            --m_losses;
         } else {
             m_checkpoint.damage.push_back(
                 {error.kind() == ErrorKind::Truncated ? Damage::Type::Truncated : Damage::Type::Unreadable,
@@ -169,7 +178,7 @@ private:
     /// By address, since a hard link is a second way to one object.
     std::unordered_map<std::uint64_t, ValueId> m_known;
     std::vector<std::string> m_unfollowed;
-    std::size_t m_losses = 0;
+    std::map<std::pair<std::string_view, bool>, std::size_t> m_losses;
 };
 
 } // namespace

@@ -1,11 +1,11 @@
 #include "core/formats/hdf5/keras_layers.h"
 
+#include "core/formats/reader.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -96,10 +96,11 @@ struct KerasLayer {
 
 class Declarer {
 public:
-    Declarer(const Tree& tree, bool isKeras2, Values& values)
+    Declarer(const Tree& tree, bool isKeras2, Checkpoint& checkpoint)
         : m_tree(tree)
         , m_isKeras2(isKeras2)
-        , m_values(values)
+        , m_checkpoint(checkpoint)
+        , m_values(checkpoint.values)
     {
     }
 
@@ -222,6 +223,15 @@ private:
         return value.array() != nullptr && value.array()->shape.empty() && isOfType(value.array()->dtype);
     }
 
+    static bool isLikeBatchNormalization(Value variables)
+    {
+        const auto* first = variables["0"].array();
+        return first != nullptr && first->shape.size() == 1 && variables.size() == 4
+            && std::ranges::all_of(variables.members(), [&](const Member& each) {
+                   return each.value.array() != nullptr && each.value.array()->shape == first->shape;
+               });
+    }
+
     /// A layer that is an attribute of its parent goes by that, so its class has to be told otherwise.
     static std::string classOfAttribute(std::string_view key, std::string_view savedName, Value variables)
     {
@@ -233,14 +243,8 @@ private:
         if (key.ends_with("_dense")) {
             return "einsum_dense";
         }
-        const auto* first = variables["0"].array();
-        const auto isLikeFirst = [&](const Member& each) {
-            return each.value.array() != nullptr && each.value.array()->shape == first->shape;
-        };
         const auto words = lowered(fmt::format("{} {}", key, savedName));
-        if (first != nullptr && first->shape.size() == 1 && variables.size() == 4
-            && std::ranges::all_of(variables.members(), isLikeFirst)
-            && (contains(words, "bn") || contains(words, "norm"))) {
+        if (isLikeBatchNormalization(variables) && (contains(words, "bn") || contains(words, "norm"))) {
             return "batch_normalization";
         }
         return stem == "normalization" && variables.size() == 3 && isScalar(variables["2"], isInteger)
@@ -287,12 +291,16 @@ private:
         const auto* saved = m_tree.attribute(variables, "name").get<std::string>();
         const auto savedName = saved != nullptr ? *saved : std::string();
         auto layer = parent;
-        if (isListed || contains(member.key, "layers\\")) {
+        if (isListed || contains(member.key, "\\")) {
+            layer.role = member.key.starts_with("metrics\\") ? Declared::Other : layer.role;
             layer.className = withoutNumber(key);
             layer = described(
                 layer, entryOf(parent.settings, saved != nullptr ? savedName : key, saved == nullptr));
             const auto& name = saved != nullptr ? savedName : layer.settings["name"].text();
             layer.name = childPath(parent.name, name.empty() ? key : name);
+            if (m_attributeNames.contains(layer.name)) {
+                layer.name = childPath(parent.name, "layers/" + key);
+            }
             return layer;
         }
         const auto bare = key.substr(std::min(key.find_first_not_of('_'), key.size()));
@@ -304,7 +312,16 @@ private:
         }
         layer.name =
             childPath(parent.name, layer.role == Declared::Optimizer && saved != nullptr ? savedName : bare);
+        m_values.chargeText(m_attributeNames.insert(layer.name).first->size());
         layer.className = classOfAttribute(bare, savedName, variables);
+        if (layer.className.empty() && layer.role == Declared::Nothing
+            && isLikeBatchNormalization(variables)) {
+            addWarning(m_checkpoint,
+                fmt::format(
+                    "The file does not give the class of {}, so its four vectors all count as parameters; "
+                    "if it is a batch normalization, the last two are not.",
+                    printable(layer.name)));
+        }
         return described(layer, parent.settings[bare == "forward_layer" ? "layer" : bare]);
     }
 
@@ -391,6 +408,8 @@ private:
         layer.name = layerName;
         layer.className = layer.settings ? layer.className : "";
         findInnerLayer(layer, "/" + own, 0);
+        const auto backward = layer.settings["backward_layer"];
+        layer = described(layer, backward && contains(own, "backward_") ? backward : layer.settings["layer"]);
         if (layer.className.empty() && isOneOf(own, {"mean", "variance", "count"})
             && contains(layerName, "normalization")) {
             layer.className = "normalization";
@@ -435,7 +454,9 @@ private:
 
     const Tree& m_tree;
     bool m_isKeras2;
+    Checkpoint& m_checkpoint;
     Values& m_values;
+    std::set<std::string> m_attributeNames;
     std::uint32_t m_weights = 0;
     std::map<ValueId, std::size_t> m_places;
     std::map<ValueId, bool> m_holdsTensors;
@@ -447,14 +468,14 @@ private:
 
 } // namespace
 
-void declareNumberedVariables(const Tree& tree, Value config, bool isKeras2, Values& values)
+void declareNumberedVariables(const Tree& tree, Value config, bool isKeras2, Checkpoint& checkpoint)
 {
-    Declarer(tree, isKeras2, values).declareNumbered(config);
+    Declarer(tree, isKeras2, checkpoint).declareNumbered(config);
 }
 
-void declareNamedVariables(const Tree& tree, Value config, bool isKeras2, Values& values)
+void declareNamedVariables(const Tree& tree, Value config, bool isKeras2, Checkpoint& checkpoint)
 {
-    Declarer(tree, isKeras2, values).declareNamed(config);
+    Declarer(tree, isKeras2, checkpoint).declareNamed(config);
 }
 
 } // namespace ckptview::hdf5

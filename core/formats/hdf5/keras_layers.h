@@ -8,8 +8,8 @@ namespace ckptview::hdf5 {
 // model's, and may be absent.
 
 /// For Keras 3's layout, in which a layer's variables are numbered in a group "vars".
-void declareNumberedVariables(const Tree& tree, Value config, bool isKeras2, Values& values);
+void declareNumberedVariables(const Tree& tree, Value config, bool isKeras2, Checkpoint& checkpoint);
 /// For Keras 2's, in which attributes list the layers and the names of their weights.
-void declareNamedVariables(const Tree& tree, Value config, bool isKeras2, Values& values);
+void declareNamedVariables(const Tree& tree, Value config, bool isKeras2, Checkpoint& checkpoint);
 
 } // namespace ckptview::hdf5
