@@ -11,21 +11,36 @@
 #include <algorithm>
 #include <set>
 #include <string_view>
+#include "core/formats/tensorflow/bundle_reader.h"
+#include "core/io/text.h"
+#include "core/layouts/part_names.h"
 
 namespace ckptview {
 
 namespace {
 
-std::uint64_t bytesAt(const Listing& folder, std::string_view name, int levels = 3)
+constexpr int kUsualLevels = 3;
+
+std::uint64_t bytesAt(const Listing& folder, std::string_view name, int levels = kUsualLevels)
 {
     const auto* inner = folder.folder(name == "." ? "" : name);
     if (inner == nullptr) {
         const auto* entry = folder.find(name);
-        return entry != nullptr && entry->isFile() ? entry->version.sizeBytes : 0;
-    }
+        if (entry == nullptr || !entry->isFile()) {
+    return 0;
+}
+auto total = entry->version.sizeBytes;
+// TensorFlow's data files stand before their index.
+const auto* first = folder.folder(beforeLast(name, '/'))->entries().data();
+for (const auto* data = entry; levels == kUsualLevels && name.ends_with(".index") && data != first && prefixOfDataFile((--data)->name) == beforeLast(entry->name, '.');) {
+    total += data->version.sizeBytes;
+}
+return total;
+}
+const bool goesDeeper = levels == kUsualLevels && std::ranges::any_of(inner->entries(), isOrbaxMark, &Entry::name);
     std::uint64_t total = 0;
     for (std::size_t i = 0; levels > 0 && i < inner->entries().size(); ++i) {
-        total += bytesAt(*inner, inner->entries()[i].name, levels - 1);
+        total += bytesAt(*inner, inner->entries()[i].name, goesDeeper ? kLevelsOfOrbax : levels - 1);
     }
     return total;
 }

@@ -42,6 +42,7 @@ bool isPortedWeightsName(std::string_view name);
 bool isGuestName(std::string_view name);
 /// Whether the file marks a folder of Orbax's, whose files lie deeper than those of other checkpoints.
 bool isOrbaxMark(std::string_view name);
+constexpr int kLevelsOfOrbax = 10;
 /// Whether a number stands in it, outside its extension.
 bool hasSerial(std::string_view name);
 

@@ -1,3 +1,4 @@
+#include "core/analysis/runs/numbered_names.h"
 #include "core/layouts/browsing.h"
 #include "core/layouts/opening.h"
 #include "tests/support/command_line.h"
@@ -156,7 +157,7 @@ private slots:
         const ScratchFolder scratch;
         scratch.arrange(commands);
         const auto checkpoints =
-            runCli({"run", scratch.path("run"), "--no-cache", "--json"}).json()["checkpoints"];
+            runCli({"run", scratch.path("run"), "--no-cache", "--json"}).json().value("checkpoints");
         QCOMPARE(fieldOf(checkpoints, "step").join(' '), steps);
         QCOMPARE(fieldOf(checkpoints, "error").filter("incomplete").size()
                 + fieldOf(checkpoints, "error").filter("missing").size(),
@@ -173,6 +174,20 @@ private slots:
             runCli({"run", fixture("jax/run"), "--no-cache", "--json"}).json()["best"].toObject();
         QCOMPARE(best["file"].toString(), "4");
         QCOMPARE(best["value"].toDouble(), 0.5);
+    }
+
+    void kerasNamesCountEpochsFromOneAndItsLogFromZero()
+    {
+        std::vector<RunPoint> points;
+        for (const auto* name : {"01-0.53.keras", "resnet50_02.weights.h5", "epoch3.h5", "best.h5", "step_4.h5", "4_5.h5"}) {
+            points.push_back({.file = name});
+        }
+        placeKerasEpochs(points);
+        QStringList epochs;
+        for (const auto& point : points) {
+            epochs << QString::number(point.atEpoch.value_or(-1));
+        }
+        QCOMPARE(epochs.join(' '), "0 1 2 -1 -1 -1");
     }
 
     void aCheckpointsSizeCountsItsDataFiles()

@@ -25,6 +25,8 @@
 #include <unordered_set>
 #include <utility>
 #include <vector>
+#include "core/analysis/runs/numbered_names.h"
+#include "core/layouts/tensorflow.h"
 
 namespace ckptview {
 
@@ -32,6 +34,8 @@ namespace {
 
 /// A large save can pause for a while, on a busy network disk.
 constexpr std::chrono::seconds kWritingPatience{120};
+
+constexpr int kLevelsOfCheckpoint = 3;
 
 struct Fingerprint {
     std::string text;
@@ -45,10 +49,11 @@ struct Fingerprint {
         newest = std::max(newest, version.modifiedNanoseconds);
         sizeBytes += entry && entry->isFile() ? version.sizeBytes : 0;
         try {
-            for (const auto& inner :
-                levels > 0 && entry && entry->isFolder() ? location.list() : std::vector<Entry>()) {
-                add(location.child(inner.name), inner, levels - 1);
-            }
+            const auto entries = levels > 0 && entry && entry->isFolder() ? location.list() : std::vector<Entry>();
+const bool goesDeeper = levels == kLevelsOfCheckpoint && std::ranges::any_of(entries, isOrbaxMark, &Entry::name);
+for (const auto& inner : entries) {
+    add(location.child(inner.name), inner, goesDeeper ? kLevelsOfOrbax : levels - 1);
+}
         } catch (const Error& error) {
             if (error.kind() == ErrorKind::Unreachable) {
                 throw;
@@ -61,11 +66,15 @@ struct Fingerprint {
 Fingerprint fingerprintOf(const std::string& path, int levels)
 {
     Fingerprint fingerprint;
-    fingerprint.add(locationOf(path), locationOf(path).stat(), levels);
+    const auto location = locationOf(path);
+fingerprint.add(location, location.stat(), levels);
+for (const auto& data : dataFilesOf(location)) {
+    fingerprint.add(location.parent().child(data.name), data, 0);
+}
     return fingerprint;
 }
 
-constexpr int kLevelsOfCheckpoint = 3;
+
 
 /// Lightning names a callback's state by its arguments: "ModelCheckpoint{'monitor': 'val_loss', ...".
 void addMonitored(Value root, RunPoint& point)
@@ -100,7 +109,12 @@ void describePoint(const Survey& survey, RunPoint& point)
     const auto root = survey.checkpoint->root();
     point.epoch = training.epoch.value;
     point.step = training.step.value;
-    point.learningRate = training.learningRate();
+    if (point.step.isBlank() && survey.checkpoint->format->framework == Framework::Jax) {
+    if (const auto step = stepInJaxName(fileNameOf(point.file))) {
+        point.step = *step;
+    }
+}
+point.learningRate = training.learningRate();
     point.lossScale = training.scaler ? std::optional(training.scaler->scale) : std::nullopt;
     point.metrics = training.metrics;
     point.hasModel = survey.hasModel();
@@ -162,8 +176,7 @@ PointNews lookAtPoint(const PointQuery& query, const RunOptions& options)
     RunPoint point{path, query.file, std::move(fingerprint.text), fingerprint.sizeBytes};
     const auto name = fileNameOf(point.file);
     point.isNumbered =
-        contains(
-            withoutNumbers(name.substr(0, hasCheckpointExtension(name) ? name.rfind('.') : name.size())), "#")
+        hasSerial(name)
         && !hasWord(name, {"best", "last", "latest"});
     try {
         const auto survey = surveyOf(openCheckpoint(path), options.forSurvey());
@@ -272,8 +285,9 @@ Run indexRun(RunLayout layout, const RunOptions& options, const Run* earlier)
             && !series.contains(withoutNumbers(point.file));
     });
 
-    orderPoints(run.points);
-    awaitLastParts(run.points);
+    placeKerasEpochs(run.points);
+orderPoints(run.points);
+awaitLastParts(run.points);
     dropStaleMeasures(run.points);
     run.isIndexed = true;
     readRunSettings(run, options, earlier);
@@ -284,7 +298,7 @@ Run indexRun(RunLayout layout, const RunOptions& options, const Run* earlier)
 Run indexRun(const std::vector<std::string>& paths, const RunOptions& options, const Run* earlier)
 {
     for (const auto& path : paths) {
-        if (earlier == nullptr && !versionAt(path)) {
+        if (earlier == nullptr && !versionAt(path) && !versionAt(path + ".index")) {
             throw Error(ErrorKind::Missing, path, "no such file or folder");
         }
     }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <unordered_set>
 #include <utility>
+#include "core/analysis/runs/numbered_names.h"
 
 namespace ckptview {
 
@@ -90,7 +91,11 @@ std::optional<double> positionOn(const Curve& curve, const RunPoint& point)
     if (curve.axis != StepAxis::Step) {
         return std::nullopt;
     }
-    if (point.atStep) {
+    // Keras gives TensorBoard the epoch as the step.
+if (curve.name.starts_with("epoch_") && isKerasName(point.file)) {
+    return point.atEpoch;
+}
+if (point.atStep) {
         const double logged = *point.atStep + point.loggedStepOffset;
         return std::ranges::binary_search(curve.steps, logged) ? logged : *point.atStep;
     }
