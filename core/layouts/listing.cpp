@@ -1,5 +1,6 @@
 #include "core/layouts/listing.h"
 
+#include "core/formats/compressed_file.h"
 #include "core/formats/format_table.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -94,7 +95,7 @@ const Format* Listing::formatOf(const std::string& name) const
         const auto rows = formatTable();
         const auto row = std::ranges::find_if(rows,
             [&](const FormatRow& each) { return each.recognizes != nullptr && each.recognizes(bytes); });
-        format = row == rows.end() ? nullptr : &row->format;
+        format = row == rows.end() || !mayHoldCheckpoint(bytes) ? nullptr : &row->format;
     });
     return m_formats[name] = format;
 }

@@ -59,7 +59,12 @@ bool guestLooksLikeCheckpoint(const Listing& folder, const Entry& entry)
     if (const auto prefix = prefixOfDataFile(name)) {
         return hasItsPlace && prefix != prefixBefore && !folder.hasFile(std::string(*prefix) + ".index");
     }
-    if (shardNumber(name)) {
+    // Keras 3 lists "model_00000.weights.h5" and the rest in "model.weights.json".
+    const auto kerasStem = std::string_view(name).substr(0, name.rfind(".weights."));
+    if (shardNumber(name)
+        || (name.ends_with(".weights.h5") && parseUnsigned(lastPart(kerasStem, '_'))
+            && lastPart(kerasStem, '_').size() == 5
+            && folder.hasFile(std::string(beforeLast(kerasStem, '_')) + ".weights.json"))) {
         return false;
     }
     if (hasCheckpointExtension(name) || name.ends_with(".index.json")
@@ -74,7 +79,14 @@ bool guestLooksLikeCheckpoint(const Listing& folder, const Entry& entry)
     if (format->framework == Framework::PyTorch || isOneOf(format->name, {"zip", "pickle"})) {
         return true;
     }
-    return hasItsPlace && (format->framework != Framework::Any || speaksOfWeights);
+    // Keras writes these names first, so they tell its HDF5 from a dataset without walking the tree.
+    const auto namesKeras = [&](std::string_view mark) {
+        return contains(folder.headOf(name, 16 << 10), mark);
+    };
+    constexpr std::array<std::string_view, 3> kKerasMarks{"keras_version", "layer_names", {"\0vars\0", 6}};
+    return hasItsPlace
+        && (format->framework != Framework::Any || speaksOfWeights
+            || std::ranges::any_of(kKerasMarks, namesKeras));
 }
 
 } // namespace
@@ -155,7 +167,7 @@ bool isGuestName(std::string_view name)
     return (isOneOf(extensionOf(name),
                 {"h5", "hdf5", "keras", "msgpack", "index", "nemo", "tar", "tgz", "zst", "xz", "bz2", "lz4"})
                && !name.ends_with(".pth.tar"))
-        || prefixOfDataFile(name) || isPortedWeightsName(name);
+        || name.ends_with(".weights.json") || prefixOfDataFile(name) || isPortedWeightsName(name);
 }
 
 bool isOrbaxMark(std::string_view name)

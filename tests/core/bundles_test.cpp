@@ -143,6 +143,8 @@ private slots:
         };
         row("TensorFlow", "cp $F/tensorflow/run/* .", "4 8 12", 0);
         row("TensorFlow, half saved", "cp $F/tensorflow/run/* .; rm ckpt-3.index", "4 8 ", 1);
+        row("TensorFlow, started afresh",
+            "cp $F/tensorflow/run/* .; for f in ckpt-1.*; do cp $f ckpt-4${f#ckpt-1}; done", "4 8 12 4", 0);
         row("Flax", "cp $F/jax/flax_run/* .", "2 4 6", 0);
         row("Orbax", "cp -r $F/jax/run/* .", "2 4 6", 0);
         row("Orbax, half saved", "cp -r $F/jax/run/* .; mkdir 8.orbax-checkpoint-tmp", "2 4 6 ", 1);
@@ -170,8 +172,9 @@ private slots:
 
     void orbaxsMetricsChooseTheBest()
     {
-        const auto best =
-            runCli({"run", fixture("jax/run"), "--no-cache", "--json"}).json()["best"].toObject();
+        const auto best = runCli({"run", fixture("jax/run"), "--best", "loss", "--no-cache", "--json"})
+                              .json()["best"]
+                              .toObject();
         QCOMPARE(best["file"].toString(), "4");
         QCOMPARE(best["value"].toDouble(), 0.5);
     }
@@ -179,7 +182,8 @@ private slots:
     void kerasNamesCountEpochsFromOneAndItsLogFromZero()
     {
         std::vector<RunPoint> points;
-        for (const auto* name : {"01-0.53.keras", "resnet50_02.weights.h5", "epoch3.h5", "best.h5", "step_4.h5", "4_5.h5"}) {
+        for (const auto* name :
+            {"01-0.53.keras", "resnet50_02.weights.h5", "epoch3.h5", "best.h5", "step_4.h5", "4_5.h5"}) {
             points.push_back({.file = name});
         }
         placeKerasEpochs(points);
@@ -188,6 +192,21 @@ private slots:
             epochs << QString::number(point.atEpoch.value_or(-1));
         }
         QCOMPARE(epochs.join(' '), "0 1 2 -1 -1 -1");
+    }
+
+    void kerasFilesAreToldFromData()
+    {
+        const ScratchFolder scratch;
+        scratch.arrange("cp $F/keras/two.h5 a_1.h5; cp $F/keras/two_weights.h5 a_2.h5; cp "
+                        "$F/keras/half.weights.h5 a_3.h5; cp $(ls $F/hdf5/*.h5 | head -n 1) images.h5");
+        QCOMPARE(browseFolder(scratch.path("")).size(), 3U);
+    }
+
+    void kerasShardsAreOneCheckpoint()
+    {
+        const auto whole = openCheckpoint(fixture("keras/shards/model.weights.json"));
+        QCOMPARE(openCheckpoint(fixture("keras/shards"))->tensors.size(), whole->tensors.size());
+        QCOMPARE(browseFolder(fixture("keras/shards")).size(), 1U);
     }
 
     void aCheckpointsSizeCountsItsDataFiles()

@@ -1,4 +1,6 @@
 #include "core/analysis/runs/errands.h"
+#include "core/analysis/optimizers.h"
+#include "core/analysis/runs/numbered_names.h"
 #include "core/analysis/runs/run.h"
 #include "core/analysis/runs/run_events.h"
 #include "core/analysis/runs/run_logs.h"
@@ -10,6 +12,7 @@
 #include "core/io/text.h"
 #include "core/layouts/opening.h"
 #include "core/layouts/part_names.h"
+#include "core/layouts/tensorflow.h"
 #include "core/numerics/tensor_reader.h"
 #include "core/remote/locations.h"
 
@@ -25,8 +28,6 @@
 #include <unordered_set>
 #include <utility>
 #include <vector>
-#include "core/analysis/runs/numbered_names.h"
-#include "core/layouts/tensorflow.h"
 
 namespace ckptview {
 
@@ -49,11 +50,13 @@ struct Fingerprint {
         newest = std::max(newest, version.modifiedNanoseconds);
         sizeBytes += entry && entry->isFile() ? version.sizeBytes : 0;
         try {
-            const auto entries = levels > 0 && entry && entry->isFolder() ? location.list() : std::vector<Entry>();
-const bool goesDeeper = levels == kLevelsOfCheckpoint && std::ranges::any_of(entries, isOrbaxMark, &Entry::name);
-for (const auto& inner : entries) {
-    add(location.child(inner.name), inner, goesDeeper ? kLevelsOfOrbax : levels - 1);
-}
+            const auto entries =
+                levels > 0 && entry && entry->isFolder() ? location.list() : std::vector<Entry>();
+            const bool goesDeeper =
+                levels == kLevelsOfCheckpoint && std::ranges::any_of(entries, isOrbaxMark, &Entry::name);
+            for (const auto& inner : entries) {
+                add(location.child(inner.name), inner, goesDeeper ? kLevelsOfOrbax : levels - 1);
+            }
         } catch (const Error& error) {
             if (error.kind() == ErrorKind::Unreachable) {
                 throw;
@@ -67,14 +70,12 @@ Fingerprint fingerprintOf(const std::string& path, int levels)
 {
     Fingerprint fingerprint;
     const auto location = locationOf(path);
-fingerprint.add(location, location.stat(), levels);
-for (const auto& data : dataFilesOf(location)) {
-    fingerprint.add(location.parent().child(data.name), data, 0);
-}
+    fingerprint.add(location, location.stat(), levels);
+    for (const auto& data : dataFilesOf(location)) {
+        fingerprint.add(location.parent().child(data.name), data, 0);
+    }
     return fingerprint;
 }
-
-
 
 /// Lightning names a callback's state by its arguments: "ModelCheckpoint{'monitor': 'val_loss', ...".
 void addMonitored(Value root, RunPoint& point)
@@ -109,12 +110,17 @@ void describePoint(const Survey& survey, RunPoint& point)
     const auto root = survey.checkpoint->root();
     point.epoch = training.epoch.value;
     point.step = training.step.value;
-    if (point.step.isBlank() && survey.checkpoint->format->framework == Framework::Jax) {
-    if (const auto step = stepInJaxName(fileNameOf(point.file))) {
-        point.step = *step;
+    // An optimizer's own count starts afresh with a new one.
+    const bool isOptimizersCount = std::ranges::any_of(training.optimizers, [&](const Optimizer& optimizer) {
+        return !optimizer.path.empty() && isWithin(training.step.path, optimizer.path);
+    });
+    if ((point.step.isBlank() || isOptimizersCount)
+        && survey.checkpoint->format->framework == Framework::Jax) {
+        if (const auto step = stepInJaxName(fileNameOf(point.file))) {
+            point.step = *step;
+        }
     }
-}
-point.learningRate = training.learningRate();
+    point.learningRate = training.learningRate();
     point.lossScale = training.scaler ? std::optional(training.scaler->scale) : std::nullopt;
     point.metrics = training.metrics;
     point.hasModel = survey.hasModel();
@@ -175,9 +181,7 @@ PointNews lookAtPoint(const PointQuery& query, const RunOptions& options)
     }
     RunPoint point{path, query.file, std::move(fingerprint.text), fingerprint.sizeBytes};
     const auto name = fileNameOf(point.file);
-    point.isNumbered =
-        hasSerial(name)
-        && !hasWord(name, {"best", "last", "latest"});
+    point.isNumbered = hasSerial(name) && !hasWord(name, {"best", "last", "latest"});
     try {
         const auto survey = surveyOf(openCheckpoint(path), options.forSurvey());
         const auto& damage = survey->checkpoint->damage;
@@ -286,8 +290,8 @@ Run indexRun(RunLayout layout, const RunOptions& options, const Run* earlier)
     });
 
     placeKerasEpochs(run.points);
-orderPoints(run.points);
-awaitLastParts(run.points);
+    orderPoints(run.points);
+    awaitLastParts(run.points);
     dropStaleMeasures(run.points);
     run.isIndexed = true;
     readRunSettings(run, options, earlier);

@@ -1,5 +1,6 @@
 #include "core/analysis/runs/run_order.h"
 
+#include "core/analysis/runs/numbered_names.h"
 #include "core/io/text.h"
 
 #include <algorithm>
@@ -16,6 +17,9 @@ namespace {
 void sortPoints(std::vector<RunPoint>& points)
 {
     std::ranges::sort(points, naturalLess, &RunPoint::file);
+    if (orderByRisingNames(points)) {
+        return;
+    }
     const auto numberOf = [](const Datum& counter) {
         return std::isnan(counter.number().value_or(0)) ? std::nullopt : counter.number();
     };

@@ -336,7 +336,7 @@ private:
     std::vector<std::string> checkedStrings(const BundleEntry& entry) const
     {
         const BundleStrings strings(bytesOf(entry), entry);
-        if (!strings.holdsItsChecksums()) {
+        if (limits::kVerifiesChecksums && !strings.holdsItsChecksums()) {
             throw FormatError("its text does not match its checksum");
         }
         return strings.strings();
