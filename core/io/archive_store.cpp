@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <set>

@@ -2,6 +2,8 @@
 
 #include "core/io/archive_store.h"
 
+#include <optional>
+
 namespace ckptview {
 
 struct TarIndex {

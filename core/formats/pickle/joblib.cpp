@@ -8,6 +8,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 
+#include <algorithm>
 #include <cctype>
 
 namespace ckptview {
