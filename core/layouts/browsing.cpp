@@ -1,9 +1,12 @@
 #include "core/layouts/browsing.h"
 
+#include "core/formats/tensorflow/bundle_reader.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
+#include "core/io/text.h"
 #include "core/layouts/errands.h"
 #include "core/layouts/folder_layout.h"
+#include "core/layouts/part_names.h"
 #include "core/layouts/run_finder.h"
 #include "core/model/value.h"
 #include "core/remote/locations.h"
@@ -11,9 +14,6 @@
 #include <algorithm>
 #include <set>
 #include <string_view>
-#include "core/formats/tensorflow/bundle_reader.h"
-#include "core/io/text.h"
-#include "core/layouts/part_names.h"
 
 namespace ckptview {
 
@@ -27,17 +27,20 @@ std::uint64_t bytesAt(const Listing& folder, std::string_view name, int levels =
     if (inner == nullptr) {
         const auto* entry = folder.find(name);
         if (entry == nullptr || !entry->isFile()) {
-    return 0;
-}
-auto total = entry->version.sizeBytes;
-// TensorFlow's data files stand before their index.
-const auto* first = folder.folder(beforeLast(name, '/'))->entries().data();
-for (const auto* data = entry; levels == kUsualLevels && name.ends_with(".index") && data != first && prefixOfDataFile((--data)->name) == beforeLast(entry->name, '.');) {
-    total += data->version.sizeBytes;
-}
-return total;
-}
-const bool goesDeeper = levels == kUsualLevels && std::ranges::any_of(inner->entries(), isOrbaxMark, &Entry::name);
+            return 0;
+        }
+        auto total = entry->version.sizeBytes;
+        // TensorFlow's data files stand before their index.
+        const auto* first = folder.folder(beforeLast(name, '/'))->entries().data();
+        const auto prefix =
+            levels == kUsualLevels && name.ends_with(".index") ? beforeLast(entry->name, '.') : "";
+        for (; !prefix.empty() && entry != first && prefixOfDataFile(entry[-1].name) == prefix; --entry) {
+            total += entry[-1].version.sizeBytes;
+        }
+        return total;
+    }
+    const bool goesDeeper =
+        levels == kUsualLevels && std::ranges::any_of(inner->entries(), isOrbaxMark, &Entry::name);
     std::uint64_t total = 0;
     for (std::size_t i = 0; levels > 0 && i < inner->entries().size(); ++i) {
         total += bytesAt(*inner, inner->entries()[i].name, goesDeeper ? kLevelsOfOrbax : levels - 1);

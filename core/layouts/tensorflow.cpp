@@ -108,7 +108,7 @@ std::optional<Location> indexMeantBy(const Location& location, bool exists)
     if (exists != prefix.has_value()) {
         return std::nullopt;
     }
-    const auto index = location.parent().child(std::string(prefix.value_or(name)) + ".index");
+    auto index = location.parent().child(std::string(prefix.value_or(name)) + ".index");
     if (index.stat()) {
         return index;
     }

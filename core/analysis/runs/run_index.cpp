@@ -1,5 +1,5 @@
-#include "core/analysis/runs/errands.h"
 #include "core/analysis/optimizers.h"
+#include "core/analysis/runs/errands.h"
 #include "core/analysis/runs/numbered_names.h"
 #include "core/analysis/runs/run.h"
 #include "core/analysis/runs/run_events.h"

@@ -1,5 +1,6 @@
 #include "core/analysis/runs/run_logs.h"
 
+#include "core/analysis/runs/numbered_names.h"
 #include "core/conventions/terms.h"
 #include "core/io/error.h"
 #include "core/remote/locations.h"
@@ -10,7 +11,6 @@
 #include <string_view>
 #include <unordered_set>
 #include <utility>
-#include "core/analysis/runs/numbered_names.h"
 
 namespace ckptview {
 
@@ -92,10 +92,10 @@ std::optional<double> positionOn(const Curve& curve, const RunPoint& point)
         return std::nullopt;
     }
     // Keras gives TensorBoard the epoch as the step.
-if (curve.name.starts_with("epoch_") && isKerasName(point.file)) {
-    return point.atEpoch;
-}
-if (point.atStep) {
+    if (curve.name.starts_with("epoch_") && isKerasName(point.file)) {
+        return point.atEpoch;
+    }
+    if (point.atStep) {
         const double logged = *point.atStep + point.loggedStepOffset;
         return std::ranges::binary_search(curve.steps, logged) ? logged : *point.atStep;
     }
