@@ -82,6 +82,10 @@ class TestMutation : public QObject {
     {
         for (const auto& tensor : spoilt.tensors) {
             const auto id = whole.find(tensor.path);
+            // Orbax's index does not give the size of a chunk's own file, so a cut one fails when it is read.
+            if (spoilt.format->name == "orbax" && !errorOf([&] { valueBytesOf(*tensor.array); }).isEmpty()) {
+                continue;
+            }
             if (id && tensor.array->absence() == nullptr
                 && (tensor.array->shape != whole.array(*id).shape
                     || valueBytesOf(*tensor.array) != valueBytesOf(whole.array(*id)))) {

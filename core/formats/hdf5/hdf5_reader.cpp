@@ -170,9 +170,9 @@ void readConfigBeside(const Input& input, KerasDescription& description)
         return;
     }
     try {
-        const auto text = input.location.parent().child("config.json").open()->whole();
+        auto text = input.location.parent().child("config.json").open()->whole();
         if (contains(text, "\"class_name\"")) {
-            description.setConfig(description.parse("config.json", [&] { return text; }));
+            description.setConfig(description.parse("config.json", [&] { return std::move(text); }));
         }
     } catch (const Error& error) {
         if (error.isOutage()) {
