@@ -4,8 +4,11 @@
 #include "core/io/output_file.h"
 #include "core/io/text.h"
 #include "core/python/loader_code.h"
+#include "core/remote/hosts.h"
 #include "core/report/html_report.h"
+#include "ui/addresses.h"
 #include "ui/charts/chart.h"
+#include "ui/dialogs/address_dialog.h"
 #include "ui/dialogs/convert_dialog.h"
 #include "ui/documents/file_document.h"
 #include "ui/pages/welcome_page.h"
@@ -34,17 +37,6 @@ QString openFilters()
     return qs("Checkpoints (*." + joined(formatExtensions(), " *.") + ");;All files (*)");
 }
 
-QStringList localPathsOf(const QMimeData* data)
-{
-    QStringList paths;
-    for (const auto& url : data->urls()) {
-        if (url.isLocalFile()) {
-            paths << url.toLocalFile();
-        }
-    }
-    return paths;
-}
-
 } // namespace
 
 MainWindow::MainWindow(bool keepsPreferences)
@@ -53,13 +45,13 @@ MainWindow::MainWindow(bool keepsPreferences)
     , m_workspace(new Workspace)
     , m_menus(new QMenuBar)
 {
-    QApplication::setWindowIcon(QIcon(":/icons/ckptview.svg"));
+    QApplication::setWindowIcon(QIcon(":/icons/ckptview.png"));
     applyTheme(m_preferences.theme());
     hiddenColumns() = m_preferences.hiddenColumns();
     m_welcome = new WelcomePage;
     m_stack->addWidget(m_welcome);
     m_stack->addWidget(m_workspace);
-    addSidebar();
+    addSidebar(keepsPreferences);
     setAcceptDrops(true);
     // Whatever the pages would like, the window can be made to fit a small screen.
     setMinimumSize(640, 400);
@@ -94,6 +86,7 @@ MainWindow::~MainWindow()
 {
     // Both signal while the children go, when our members are gone already.
     m_workspace->disconnect(this);
+    onSshMessage([](const std::string&, const std::string&) { });
     qApp->disconnect(this);
     m_sidebar->removeEventFilter(this);
     centralWidget()->removeEventFilter(this);
@@ -116,6 +109,9 @@ void MainWindow::addFileMenu()
     addCommand(menu, "&Open…", QKeySequence::Open, Needs::Nothing,
         [this] { m_workspace->open(askForFiles("Open checkpoints")); });
     addCommand(menu, "Open &folder…", {"Ctrl+Shift+O"}, Needs::Nothing, [this] { askToOpenFolder(false); });
+    addCommand(menu, "Open an a&ddress…", {"Ctrl+L"}, Needs::Nothing, [this] { askForAddress({}, false); });
+    addCommand(menu, "Open the copied addre&ss", QKeySequence::Paste, Needs::Nothing,
+        [this] { openCopiedAddress(); });
     addCommand(menu, "Add a &place…", {"Ctrl+Shift+P"}, Needs::Nothing, [this] { m_sidebar->askForPlace(); });
     m_recentMenu = menu->addMenu("Open &recent");
     addCommand(
@@ -131,7 +127,12 @@ void MainWindow::addFileMenu()
     addCommand(menu, "Export &all tables as CSV…", {"Ctrl+Shift+E"}, Needs::Results,
         [this] { exportReportAsCsv(); });
     addCommand(menu, "Save &HTML report…", {"Ctrl+H"}, Needs::Results, [this] { saveHtmlReport(); });
-    for (const QString suffix : {"png", "svg"}) {
+#ifdef QT_SVG_LIB
+    const QStringList suffixes{"png", "svg"};
+#else
+    const QStringList suffixes{"png"};
+#endif
+    for (const auto& suffix : suffixes) {
         addCommand(menu, "Save chart as &" + suffix.toUpper() + "…", {}, Needs::Chart, [this, suffix] {
             if (auto* chart = chartInView()) {
                 chart->savePicture(suffix);
@@ -209,6 +210,8 @@ void MainWindow::addCompareMenu()
 {
     auto* menu = m_menus->addMenu("&Compare");
     addCommand(menu, "Compare &with…", {"Ctrl+D"}, Needs::File, [this] { askToCompare(); });
+    addCommand(menu, "Compare with an &address…", {"Ctrl+Shift+D"}, Needs::File,
+        [this] { askToCompareWithAddress(); });
     auto* withOpen = menu->addMenu("Compare with an &open file");
     connect(menu, &QMenu::aboutToShow, this, [this, withOpen] {
         withOpen->clear();
@@ -328,16 +331,22 @@ Chart* MainWindow::chartInView() const
     return charts.value(std::max<qsizetype>(charts.indexOf(qobject_cast<Chart*>(m_lastExportable)), 0));
 }
 
+QString MainWindow::recentFolder() const
+{
+    auto paths = m_preferences.recentFiles();
+    paths.removeIf(isAddress);
+    return fromPath(folderOf(toPath(paths.value(0))));
+}
+
 QStringList MainWindow::askForFiles(const QString& title)
 {
-    return QFileDialog::getOpenFileNames(
-        this, title, fromPath(folderOf(toPath(m_preferences.recentFiles().value(0)))), openFilters());
+    return QFileDialog::getOpenFileNames(this, title, recentFolder(), openFilters());
 }
 
 void MainWindow::askToOpenFolder(bool asRun)
 {
-    const auto folder = QFileDialog::getExistingDirectory(this, asRun ? "Follow a run" : "Open a folder",
-        fromPath(folderOf(toPath(m_preferences.recentFiles().value(0)))));
+    const auto folder =
+        QFileDialog::getExistingDirectory(this, asRun ? "Follow a run" : "Open a folder", recentFolder());
     if (folder.isEmpty()) {
         return;
     }
@@ -360,23 +369,33 @@ void MainWindow::askToReplace()
 {
     const QPointer failed(m_workspace->current());
     const auto record = m_workspace->recordAt(m_workspace->currentIndex());
-    auto near = QFileInfo(record.paths.value(0)).path();
+    // Of a pair, the side that opened stays.
+    const auto side =
+        record.kind == TabRecord::Kind::Compare ? record.paths.indexOf(failed->failedPath()) : -1;
+    const auto replace = [this, failed, record, side](QStringList paths) {
+        if (paths.value(0).isEmpty() || !failed) {
+            return;
+        }
+        if (side >= 0 && paths.size() == 1) {
+            paths.insert(1 - side, record.paths[1 - side]);
+        }
+        m_workspace->closeTab(m_workspace->indexOf(failed));
+        m_workspace->open(paths);
+    };
+    const auto lost = record.paths.value(std::max<qsizetype>(side, 0));
+    if (isAddress(lost)) {
+        (new AddressDialog(this, "Open an address", lost, {"Open"}, [replace](int, const QString& path) {
+            replace({path});
+        }))->open();
+        return;
+    }
+    auto near = QFileInfo(lost).path();
     while (!QFileInfo(near).isDir() && near.size() > 1) {
         near = QFileInfo(near).path();
     }
     const bool isRun = record.kind == TabRecord::Kind::Run || record.kind == TabRecord::Kind::Runs;
-    auto paths = isRun ? QStringList{QFileDialog::getExistingDirectory(this, "Open a folder", near)}
-                       : QFileDialog::getOpenFileNames(this, "Open checkpoints", near, openFilters());
-    if (paths.value(0).isEmpty() || !failed) {
-        return;
-    }
-    // Of a pair, the side that opened stays.
-    if (const auto side = record.paths.indexOf(failed->failedPath());
-        record.kind == TabRecord::Kind::Compare && side >= 0 && paths.size() == 1) {
-        paths.insert(1 - side, record.paths[1 - side]);
-    }
-    m_workspace->closeTab(m_workspace->indexOf(failed));
-    m_workspace->open(paths);
+    replace(isRun ? QStringList{QFileDialog::getExistingDirectory(this, "Open a folder", near)}
+                  : QFileDialog::getOpenFileNames(this, "Open checkpoints", near, openFilters()));
 }
 
 void MainWindow::exportReportAsCsv()
@@ -409,7 +428,13 @@ void MainWindow::listLoaders(QMenu* menu)
     for (const auto target : survey ? loaderTargetsFor(*survey) : std::vector<LoaderTarget>()) {
         menu->addAction("For " + qs(titleOf(target)), this, [this, target] {
             m_loaderJob.start(
-                [survey = currentFile()->survey(), target] { return loadingCode(*survey, target); },
+                [survey = currentFile()->survey(), target] {
+                    return (hasScheme(survey->checkpoint->path)
+                                   ? "# This loads a local file: download it, and put its path in place of "
+                                     "the address.\n"
+                                   : "")
+                        + loadingCode(*survey, target);
+                },
                 [](const std::string& code) { QApplication::clipboard()->setText(qs(code)); },
                 [this](const Failure& failure) { showError(this, failure.message); });
         });
@@ -427,7 +452,7 @@ void MainWindow::openSample()
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event)
 {
-    if (localPathsOf(event->mimeData()).isEmpty()) {
+    if (typedIn(*event->mimeData()).isEmpty()) {
         return;
     }
     // Never a move: the file manager would then delete its file.
@@ -439,7 +464,7 @@ void MainWindow::dropEvent(QDropEvent* event)
 {
     event->setDropAction(Qt::CopyAction);
     event->accept();
-    m_workspace->open(localPathsOf(event->mimeData()));
+    openTyped(typedIn(*event->mimeData()));
 }
 
 void MainWindow::closeEvent(QCloseEvent* /*event*/)

@@ -33,6 +33,9 @@ public:
     /// ones count as closed, and can be reopened.
     void beginSession(bool restoresTabs);
 
+    /// Opens what the user typed, dropped or gave as arguments.
+    void openTyped(const QStringList& typed);
+
 private:
     /// What must hold for an action to be enabled.
     enum class Needs : std::uint8_t { Nothing, Tab, ClosedTab, Results, File, Graph, Tensor, Chart };
@@ -43,7 +46,7 @@ private:
     void addViewMenu();
     void addCompareMenu();
     void addHelpMenu();
-    void addSidebar();
+    void addSidebar(bool readsSshConfig);
     void addTopRow();
     /// The menus stand above the sidebar, or else before the tabs.
     void arrangeTopRow();
@@ -66,6 +69,17 @@ private:
     void saveHtmlReport();
     void listLoaders(QMenu* menu);
     void openSample();
+    /// Where a dialog for local files starts.
+    QString recentFolder() const;
+
+    void offerHosts(bool readsSshConfig);
+    /// "disconnect" or "remote-command".
+    void serveHost(const QString& command, const QString& host);
+    /// None, after a message, if one is refused.
+    QStringList pathsOfTyped(const QStringList& typed);
+    void askForAddress(const QString& start, bool isForPlace);
+    void askToCompareWithAddress();
+    void openCopiedAddress();
 
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dropEvent(QDropEvent* event) override;

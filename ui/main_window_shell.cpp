@@ -1,4 +1,5 @@
 #include "core/io/file_system.h"
+#include "ui/addresses.h"
 #include "ui/documents/run_document.h"
 #include "ui/main_window.h"
 #include "ui/palette.h"
@@ -62,9 +63,10 @@ std::shared_ptr<const std::vector<PlaceEntry>> entriesOfRuns(const std::vector<R
 
 } // namespace
 
-void MainWindow::addSidebar()
+void MainWindow::addSidebar(bool readsSshConfig)
 {
     m_sidebar = new Sidebar(m_preferences.places());
+    offerHosts(readsSshConfig);
     auto* splitter = new QSplitter;
     splitter->addWidget(m_sidebar);
     splitter->addWidget(m_stack);
@@ -125,7 +127,7 @@ void MainWindow::addTopRow()
     connect(goTo, &QPushButton::clicked, this, &MainWindow::showPalette);
     connect(m_workspace, &Workspace::additionRequested, this, [this](QPoint position) {
         QMenu menu(this);
-        for (const auto* name : {"Open", "Open folder", "Go to", "Reopen a closed tab"}) {
+        for (const auto* name : {"Open", "Open folder", "Open an address", "Go to", "Reopen a closed tab"}) {
             menu.addAction(findChild<QAction*>(name));
         }
         menu.addMenu(m_recentMenu);
@@ -157,7 +159,9 @@ bool MainWindow::eventFilter(QObject* watched, QEvent* event)
 void MainWindow::showPalette()
 {
     updateCommands();
-    Destinations all{.open = [this](const QString& path) { m_workspace->open({path}); }};
+    Destinations all{.entries = {m_sidebar->listedOnServers()},
+        .open = [this](const QString& path) { m_workspace->open({path}); },
+        .openTyped = [this](const QString& typed) { openTyped({typed}); }};
     const auto tabs = m_workspace->records();
     const auto places = placesOfTabs(tabs);
     QStringList shown;
@@ -199,7 +203,7 @@ void MainWindow::showPalette()
     if (m_palette == nullptr) {
         m_palette = new Palette(centralWidget());
     }
-    m_palette->open(std::move(all), m_sidebar->places());
+    m_palette->open(std::move(all), m_sidebar->localPlaces());
 }
 
 void MainWindow::beginSession(bool restoresTabs)

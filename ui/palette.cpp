@@ -80,7 +80,7 @@ Palette::Palette(QWidget* parent)
 {
     m_words->setObjectName("paletteWords");
     m_words->setAccessibleName("Go to");
-    m_words->setPlaceholderText("Go to a run, checkpoint, tab, tensor or command, or type a path");
+    m_words->setPlaceholderText("Go to a run, checkpoint, tab, tensor or command, or type a path or address");
     m_words->addAction(glyphIcon(Glyph::Search), QLineEdit::LeadingPosition);
     m_words->setFixedHeight(px(32));
     m_words->installEventFilter(this);

@@ -2,6 +2,7 @@
 
 #include "core/io/cancel.h"
 #include "core/io/text.h"
+#include "ui/addresses.h"
 #include "ui/look.h"
 #include "ui/session.h"
 
@@ -144,11 +145,16 @@ std::vector<Destination> searchDestinations(const Destinations& all, const QStri
         found.push_back(std::move(hit.second));
     }
     // ONNX names start with a slash too, so a path comes after them.
-    if (typed.startsWith('/') || typed.startsWith("~/")) {
-        const auto path = typed.startsWith('/') ? typed : QDir::homePath() + typed.mid(1);
+    if ((QDir::isAbsolutePath(typed) && !typed.startsWith(':')) || typed.startsWith("~/")) {
+        const auto path =
+            typed.startsWith('~') ? QDir::homePath() + typed.mid(1) : QDir::fromNativeSeparators(typed);
         const bool hasTensors = std::ranges::find(found, Glyph::Tensor, &Destination::glyph) != found.end();
         found.insert(hasTensors ? found.end() : found.begin(),
             {Glyph::Folder, typed, {}, "Open this path", [open = all.open, path] { open(path); }});
+    }
+    if (looksLikeAddress(typed)) {
+        found.insert(found.begin(),
+            {Glyph::Globe, typed, {}, "Open this address", [open = all.openTyped, typed] { open(typed); }});
     }
     if (dropped > 0) {
         found.push_back({.text = qs(withCommas(dropped)) + " more; type more words."});

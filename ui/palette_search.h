@@ -31,6 +31,7 @@ struct Destinations {
     /// Runs and checkpoints.
     std::vector<std::shared_ptr<const std::vector<PlaceEntry>>> entries;
     std::function<void(const QString& path)> open;
+    std::function<void(const QString& typed)> openTyped;
 
     struct Tensors {
         SurveyPtr survey;

@@ -63,6 +63,21 @@ void Preferences::setHiddenColumns(const QVariantMap& columns)
     }
 }
 
+QVariantMap Preferences::remoteCommands() const
+{
+    return QJsonDocument::fromJson(m_values.value("remote_commands").toString().toUtf8()).toVariant().toMap();
+}
+
+void Preferences::setRemoteCommand(const QString& host, const QString& command)
+{
+    auto commands = remoteCommands();
+    commands[host] = command;
+    if (command.isEmpty()) {
+        commands.remove(host);
+    }
+    set("remote_commands", QString(QJsonDocument::fromVariant(commands).toJson(QJsonDocument::Compact)));
+}
+
 void Preferences::setSession(const Session& shown)
 {
     if (const auto json = shown.toJson(); json != m_values.value("session").toString() && session()) {

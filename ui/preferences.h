@@ -26,6 +26,11 @@ public:
     /// By the name of the table, the titles of the columns.
     QVariantMap hiddenColumns() const;
     void setHiddenColumns(const QVariantMap& columns);
+    /// By ssh host, what starts ckptview-cli there.
+    QVariantMap remoteCommands() const;
+    /// "" for the usual.
+    void setRemoteCommand(const QString& host, const QString& command);
+
     /// Nothing if a later release wrote it, which setSession then leaves alone.
     std::optional<Session> session() const { return Session::fromJson(m_values.value("session").toString()); }
     void setSession(const Session& shown);

@@ -1,6 +1,7 @@
 #include "ui/session.h"
 
 #include "core/layouts/run_finder.h"
+#include "ui/addresses.h"
 
 #include <QDir>
 #include <QJsonArray>
@@ -56,7 +57,9 @@ QString usualPlaceOf(const TabRecord& tab)
         const auto names = namesUpward(path);
         const bool isHolder =
             tab.kind == TabRecord::Kind::Run && isCheckpointHolder(names.value(0).toStdString());
-        places << tellingName(names, isFolderOfRuns ? 0 : isHolder ? 2 : 1);
+        const auto name = tellingName(names, isFolderOfRuns ? 0 : isHolder ? 2 : 1);
+        const auto host = sshHostOf(path);
+        places << (host.isEmpty() || name == host ? name : host + ":" + name);
     }
     places.removeDuplicates();
     if (tab.kind == TabRecord::Kind::Compare && tab.title == places.join(" → ")) {
@@ -79,6 +82,13 @@ QString firstDifference(const TabRecord& tab, const TabRecord& other)
 }
 
 } // namespace
+
+bool TabRecord::needsServer() const
+{
+    const QStringList bases{
+        choices["base"].toString(), choices["a"]["base"].toString(), choices["b"]["base"].toString()};
+    return std::ranges::any_of(paths + bases, isAddress);
+}
 
 QString Session::toJson() const
 {

@@ -19,6 +19,9 @@ struct TabRecord {
     QString page;
     /// Networks, tolerances and the like, as the tab's document words them.
     QJsonObject choices;
+
+    /// Whether opening it contacts a server.
+    bool needsServer() const;
 };
 
 /// What a window showed, for the next start.

@@ -1,10 +1,31 @@
 #include "ui/single_instance.h"
 
+#include "ui/addresses.h"
+
+#include <QCryptographicHash>
 #include <QDataStream>
 #include <QLocalSocket>
+#include <QProcessEnvironment>
+#include <QRegularExpression>
 #include <QStandardPaths>
 
 namespace ckptview::ui {
+
+namespace {
+
+/// A digest of the variables that say what an address means, and who we are to its server.
+QString remoteSettingsFor(const QStringList& paths)
+{
+    auto settings = QProcessEnvironment::systemEnvironment().toStringList().filter(
+        QRegularExpression("^(HF_|HUGGING_FACE_|AWS_|CKPTVIEW_|SSH_AUTH_SOCK=|SSL_CERT_FILE=|CURL_CA_BUNDLE=|"
+                           "\\w+_(proxy|PROXY)=)"));
+    settings.sort();
+    return std::ranges::none_of(paths, isAddress)
+        ? QString()
+        : QCryptographicHash::hash(settings.join('\n').toUtf8(), QCryptographicHash::Sha256).toHex();
+}
+
+} // namespace
 
 QString SingleInstance::usualSocketPath()
 {
@@ -13,7 +34,7 @@ QString SingleInstance::usualSocketPath()
     return folder.isEmpty() ? folder : QString("%1/ckptview-%2").arg(folder).arg(qHash(display, 0), 0, 16);
 }
 
-bool SingleInstance::handOver(const QStringList& paths) const
+bool SingleInstance::handOver(const QStringList& paths)
 {
     constexpr int kPatienceMilliseconds = 3000;
     QLocalSocket socket;
@@ -22,8 +43,16 @@ bool SingleInstance::handOver(const QStringList& paths) const
         return false;
     }
     QDataStream stream(&socket);
-    stream << paths;
-    return socket.waitForReadyRead(kPatienceMilliseconds);
+    stream << paths << remoteSettingsFor(paths);
+    if (!socket.waitForReadyRead(kPatienceMilliseconds)) {
+        return false;
+    }
+    const bool isTaken = socket.read(1) == "\n";
+    if (!isTaken) {
+        // That window keeps its socket.
+        m_socketPath.clear();
+    }
+    return isTaken;
 }
 
 void SingleInstance::listen()
@@ -40,13 +69,17 @@ void SingleInstance::listen()
         connect(socket, &QLocalSocket::readyRead, this, [this, socket] {
             QDataStream stream(socket);
             QStringList paths;
+            QString settings;
             stream.startTransaction();
-            stream >> paths;
+            stream >> paths >> settings;
             if (!stream.commitTransaction()) {
                 return;
             }
-            socket->putChar('\n');
-            Q_EMIT pathsArrived(paths);
+            const bool isTaken = settings == remoteSettingsFor(paths);
+            socket->putChar(isTaken ? '\n' : '-');
+            if (isTaken) {
+                Q_EMIT pathsArrived(paths);
+            }
         });
     });
 }

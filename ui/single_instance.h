@@ -17,8 +17,10 @@ public:
     /// One for each user and display; "" if the system gives this user no private folder.
     static QString usualSocketPath();
 
-    /// Whether a running window took the paths, which must be absolute.
-    bool handOver(const QStringList& paths) const;
+    /// Whether a running window took the paths, which must be absolute, or addresses as they were typed. It
+    /// takes
+    /// addresses only if its environment has the same endpoints and keys.
+    bool handOver(const QStringList& paths);
     void listen();
 
 Q_SIGNALS:

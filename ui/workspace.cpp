@@ -2,20 +2,21 @@
 
 #include "core/layouts/run_finder.h"
 #include "core/report/runs_report.h"
+#include "ui/addresses.h"
 #include "ui/documents/compare_document.h"
 #include "ui/documents/file_document.h"
+#include "ui/documents/probe_document.h"
 #include "ui/documents/run_document.h"
 #include "ui/documents/sizes_document.h"
 #include "ui/look.h"
+#include "ui/saving.h"
 
 #include <QDir>
 
 namespace ckptview::ui {
 
-namespace {
-
 /// Only reading a folder tells whether it is one checkpoint, a run or several.
-struct SortedPaths {
+struct Workspace::SortedPaths {
     QStringList runs;
     QStringList files;
     bool isSweep = false;
@@ -27,7 +28,8 @@ struct SortedPaths {
         for (const auto& each : paths) {
             const auto path = absolutePath(toPath(each));
             const auto kind = kindOfPath(path);
-            (kind == PathKind::Checkpoint ? files : runs) << QDir::cleanPath(fromPath(path));
+            (kind == PathKind::Checkpoint ? files : runs)
+                << (hasScheme(path) ? fromPath(path) : QDir::cleanPath(fromPath(path)));
             isSweep = isSweep || kind == PathKind::Runs;
             if (kind == PathKind::Checkpoint) {
                 plain.push_back(path);
@@ -37,12 +39,13 @@ struct SortedPaths {
     }
 };
 
-} // namespace
-
 Workspace::Workspace()
 {
     connect(this, &QTabWidget::tabCloseRequested, this, &Workspace::closeTab);
-    connect(this, &QTabWidget::currentChanged, this, &Workspace::refresh);
+    connect(this, &QTabWidget::currentChanged, this, [this] {
+        m_isFrontUnchosen = m_isRearranging;
+        refresh();
+    });
     connect(this, &DocumentTabs::menuRequested, this, &Workspace::showMenu);
 }
 
@@ -57,29 +60,63 @@ void Workspace::open(const QStringList& paths)
     if (paths.isEmpty()) {
         return;
     }
+    if (std::ranges::any_of(paths, isAddress)) {
+        probe(paths);
+        return;
+    }
     m_folderJobs.remove_if([](const Job& job) { return !job.isRunning(); });
     m_folderJobs.emplace_back().start([paths] { return SortedPaths(paths); },
-        [this](const SortedPaths& sorted) {
-            const auto& files = sorted.files;
-            if (!sorted.runs.isEmpty()) {
-                openRun(sorted.runs, sorted.isSweep || sorted.runs.size() > 1);
-            }
-            if (sorted.isSweep) {
-                std::ranges::for_each(sorted.runs, [this](const QString& path) { Q_EMIT placeFound(path); });
-            }
-            if (files.size() > 2) {
-                openRun(files, sorted.filesAreOfSeveralRuns);
-            } else {
-                for (const auto& path : files) {
-                    openFile(path);
-                }
-            }
-            if (files.size() == 2) {
-                compare(files[0], files[1]);
-            }
-        },
+        [this](const SortedPaths& sorted) { openSorted(sorted); },
         // The tab then says what is wrong.
         [this, paths](const Failure&) { openFile(paths.front()); });
+}
+
+void Workspace::probe(const QStringList& paths)
+{
+    for (const auto& tab : records()) {
+        if (paths.size() == 1 && tab.paths == paths) {
+            bringUp(tab);
+            return;
+        }
+    }
+    auto* document = new ProbeDocument(paths, [this, paths](ProbeDocument* asker, Job& job) {
+        job.start([paths] { return SortedPaths(paths); },
+            [this, asker](const SortedPaths& sorted) {
+                dropTab(indexOf(asker));
+                openSorted(sorted);
+            },
+            [asker](const Failure& failure) { asker->showFailure(failure); });
+    });
+    // What a restart makes of the tab, if the answer never comes.
+    using Kind = TabRecord::Kind;
+    insert(count(), document,
+        {paths.size() == 1          ? Kind::File
+                : paths.size() == 2 ? Kind::Compare
+                                    : Kind::Run,
+            paths});
+    setCurrentWidget(document);
+    refresh();
+}
+
+void Workspace::openSorted(const SortedPaths& sorted)
+{
+    const auto& files = sorted.files;
+    if (!sorted.runs.isEmpty()) {
+        openRun(sorted.runs, sorted.isSweep || sorted.runs.size() > 1);
+    }
+    if (sorted.isSweep) {
+        std::ranges::for_each(sorted.runs, [this](const QString& path) { Q_EMIT placeFound(path); });
+    }
+    if (files.size() > 2) {
+        openRun(files, sorted.filesAreOfSeveralRuns);
+    } else {
+        for (const auto& path : files) {
+            openFile(path);
+        }
+    }
+    if (files.size() == 2) {
+        compare(files[0], files[1]);
+    }
 }
 
 Document* Workspace::documentFor(const TabRecord& record)
@@ -133,6 +170,8 @@ Document* Workspace::bringUp(const TabRecord& record)
         insert(index, documentFor(record), record);
     }
     setCurrentIndex(index);
+    m_isFrontUnchosen = false;
+    wake(index);
     if (!current()->failure().isEmpty()) {
         current()->reload();
     }
@@ -175,7 +214,8 @@ void Workspace::showTicked(const QStringList& paths)
                 compare(all[0], all[1]);
             }
             m_ticked = current();
-        });
+        },
+        [this](const Failure& failure) { showError(this, failure.message); });
 }
 
 std::map<QString, Mark> Workspace::statuses() const

@@ -76,8 +76,16 @@ Q_SIGNALS:
     /// A folder of runs was opened, which is worth browsing too.
     void placeFound(const QString& path);
     void browsingRequested(const QString& folder);
+    /// "disconnect" or "remote-command".
+    void hostCommandRequested(const QString& command, const QString& host);
 
 private:
+    struct SortedPaths;
+
+    void openSorted(const SortedPaths& sorted);
+    void probe(const QStringList& paths);
+    /// Without keeping it to be reopened.
+    void dropTab(int index);
     Document* documentFor(const TabRecord& record);
     void insert(int index, Document* document, const TabRecord& record);
     /// Goes to the tab that shows this, or else adds one.
@@ -100,6 +108,8 @@ private:
     QPointer<Document> m_ticked;
     /// Tabs are coming and going, and the one in front is not yet the user's choice.
     bool m_isRearranging = false;
+    /// The tab in front is there by a restart, or because another was closed, so it contacts no server.
+    bool m_isFrontUnchosen = false;
 };
 
 } // namespace ckptview::ui

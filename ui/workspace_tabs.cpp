@@ -1,8 +1,10 @@
 #include "core/io/file_system.h"
+#include "ui/addresses.h"
 #include "ui/documents/compare_document.h"
 #include "ui/documents/dormant_document.h"
 #include "ui/documents/file_document.h"
 #include "ui/documents/run_document.h"
+#include "ui/documents/sizes_document.h"
 #include "ui/look.h"
 #include "ui/workspace.h"
 
@@ -75,6 +77,7 @@ void Workspace::restore(const QList<TabRecord>& tabs, int current)
 void Workspace::replace(int index, const TabRecord& record)
 {
     const QScopedValueRollback rearranging(m_isRearranging, true);
+    const QScopedValueRollback unchosen(m_isFrontUnchosen);
     const int front = currentIndex();
     auto* old = static_cast<Document*>(widget(index));
     insert(index + 1, documentFor(record), record);
@@ -94,17 +97,22 @@ void Workspace::wake(int index)
 
 void Workspace::closeTab(int index)
 {
+    if (widget(index) != nullptr) {
+        m_closed << recordAt(index);
+        dropTab(index);
+        refresh();
+    }
+}
+
+void Workspace::dropTab(int index)
+{
     // Not deleted at once: the request may come from inside one of its own handlers.
     if (auto* document = static_cast<Document*>(widget(index))) {
-        m_closed << recordAt(index);
-        {
-            const QScopedValueRollback rearranging(m_isRearranging, true);
-            removeTab(index);
-        }
+        const QScopedValueRollback rearranging(m_isRearranging, true);
+        removeTab(index);
         m_records.erase(document);
         m_asked.erase(document);
         document->deleteLater();
-        refresh();
     }
 }
 
@@ -140,6 +148,11 @@ void Workspace::serve(Document* document, const QString& command)
         : record.paths;
     if (command == "close") {
         closeTab(index);
+    } else if (command == "wake") {
+        m_isFrontUnchosen = false;
+        refresh();
+    } else if (command == "remote-command") {
+        Q_EMIT hostCommandRequested(command, sshHostOf(document->failedOrigin()));
     } else if (command == "make-room") {
         closeAllBut(document);
         QTimer::singleShot(0, document, &Document::reload);
@@ -175,6 +188,12 @@ void Workspace::showMenu(int index, QPoint globalPosition)
     add("Re&load", qobject_cast<DormantDocument*>(document) == nullptr, [document] { document->reload(); });
     add("Copy the &path", !record.paths.isEmpty(), [this, document] { serve(document, "copy-path"); });
     add("&Browse its folder", !record.paths.isEmpty(), [this, document] { serve(document, "browse"); });
+    for (const auto& host : sshHostsOf(record.paths)) {
+        add("Remote command for " + withoutMnemonics(host) + "…", true,
+            [this, host] { Q_EMIT hostCommandRequested("remote-command", host); });
+        add("Disconnect from " + withoutMnemonics(host), true,
+            [this, host] { Q_EMIT hostCommandRequested("disconnect", host); });
+    }
     menu->addSeparator();
     add("&Close", true, [this, document] { closeTab(indexOf(document)); });
     add("Close the &others", count() > 1, [this, document] { closeAllBut(document); });
@@ -189,8 +208,19 @@ void Workspace::refresh()
     if (m_isRearranging) {
         return;
     }
-    wake(currentIndex());
-    const bool showsSizes = count() > 0 && recordAt(currentIndex()).kind == TabRecord::Kind::Sizes;
+    const auto mayWake = [this](int index) { return !m_isFrontUnchosen || !recordAt(index).needsServer(); };
+    bool showsSizes = count() > 0 && recordAt(currentIndex()).kind == TabRecord::Kind::Sizes;
+    // Sizes is of all the files, so it waits with them.
+    bool wakesFront = count() > 0 && mayWake(currentIndex());
+    for (int index = 0; showsSizes && index < count(); ++index) {
+        if (recordAt(index).kind == TabRecord::Kind::File
+            && qobject_cast<DormantDocument*>(widget(index)) != nullptr && !mayWake(index)) {
+            wakesFront = showsSizes = false;
+        }
+    }
+    if (wakesFront) {
+        wake(currentIndex());
+    }
     // One at a time, or laying out all their pages at once would freeze the window.
     const auto isOpening = [](const FileDocument* file) {
         return !file->survey() && file->failure().isEmpty();
@@ -205,11 +235,13 @@ void Workspace::refresh()
     for (int index = 0; index < count(); ++index) {
         auto* document = static_cast<Document*>(widget(index));
         const auto& tab = tabs[index];
-        const auto status = document->failure().isEmpty() ? document->status() : Mark::Error;
+        // An outage is no verdict on the files.
+        const auto status =
+            document->failure().isEmpty() || document->isCutOff() ? document->status() : Mark::Error;
         tabBar()->setTabData(index, status ? QVariant(static_cast<int>(*status)) : QVariant());
         setTabText(index, withoutMnemonics(tab.title + "\t" + oneLine(places[index].toStdString())));
         setTabToolTip(index, asTooltip(tab.paths.mid(0, 10).join('\n')));
-        if (tab.kind == TabRecord::Kind::Sizes) {
+        if (qobject_cast<SizesDocument*>(document) != nullptr) {
             document->reload();
         } else if (document->reporter() && m_asked.erase(document) > 0 && tab.paths.size() == 1) {
             Q_EMIT opened(tab.paths.front());

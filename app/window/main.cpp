@@ -1,6 +1,8 @@
 #include "core/io/error.h"
 #include "core/io/process.h"
 #include "core/io/text.h"
+#include "ui/addresses.h"
+#include "ui/dialogs/ssh_question.h"
 #include "ui/documents/document.h"
 #include "ui/main_window.h"
 #include "ui/screenshot.h"
@@ -9,7 +11,7 @@
 
 #include <QApplication>
 #include <QCommandLineParser>
-#include <QFileInfo>
+#include <QFileOpenEvent>
 #include <QLoggingCategory>
 #include <QTimer>
 #include <fmt/format.h>
@@ -23,13 +25,42 @@ using namespace ckptview::ui;
 
 constexpr int kFailed = 2;
 
+/// Finder hands files over as events, one for each, where other desktops pass arguments.
+class OpenEvents final : public QObject {
+public:
+    explicit OpenEvents(Workspace& workspace)
+        : m_workspace(workspace)
+    {
+        QApplication::instance()->installEventFilter(this);
+    }
+
+private:
+    bool eventFilter(QObject* /*watched*/, QEvent* event) override
+    {
+        if (event->type() != QEvent::FileOpen) {
+            return false;
+        }
+        if (m_paths.isEmpty()) {
+            QTimer::singleShot(50, this, [this] { m_workspace.open(std::exchange(m_paths, {})); });
+        }
+        m_paths << static_cast<QFileOpenEvent*>(event)->file();
+        return true;
+    }
+
+    Workspace& m_workspace;
+    QStringList m_paths;
+};
+
 void describeArguments(QCommandLineParser& parser)
 {
     parser.setApplicationDescription("Browse machine-learning checkpoints. Two files are compared; more, or "
                                      "a folder of them, are shown as a run, and several runs side by side.");
     parser.addHelpOption();
     parser.addVersionOption();
-    parser.addPositionalArgument("FILE", "Checkpoints, shard indexes or folders.", "[FILE...]");
+    parser.addPositionalArgument("FILE",
+        "Checkpoints, shard indexes or folders, here or at an address: host:path, ssh://, https://, hf:// or "
+        "s3://.",
+        "[FILE...]");
     parser.addOptions({
         {"page",
             "Show this page: overview, tensors, training, contents, files, graph, compare, settings, run, "
@@ -95,16 +126,22 @@ int takeScreenshot(const QCommandLineParser& parser, MainWindow& window, const u
 int run(const QCommandLineParser& parser)
 {
     QStringList paths;
+    // A running window needs the signatures too.
+    QStringList whole;
     for (const auto& argument : parser.positionalArguments()) {
-        paths << QFileInfo(argument).absoluteFilePath();
+        paths << pathOfTyped(argument);
+        whole << (isAddress(argument) && isAddress(paths.back()) ? argument : paths.back());
     }
     const bool isScreenshot = parser.isSet("screenshot");
     // Options are for this start alone, so with any of them it gets its own window.
     SingleInstance instance(parser.optionNames().isEmpty() ? SingleInstance::usualSocketPath() : "");
-    if (instance.handOver(paths)) {
+    if (instance.handOver(whole)) {
         return 0;
     }
 
+    if (!isScreenshot) {
+        passSshQuestionsTo(QApplication::applicationFilePath());
+    }
     MainWindow window(!isScreenshot);
     applyOptions(parser, window);
     if (!isScreenshot && !parser.isSet("new-window")) {
@@ -119,7 +156,7 @@ int run(const QCommandLineParser& parser)
 
     instance.listen();
     QObject::connect(&instance, &SingleInstance::pathsArrived, &window, [&window](const QStringList& more) {
-        window.workspace().open(more);
+        window.openTyped(more);
         window.setWindowState(window.windowState() & ~Qt::WindowMinimized);
         window.raise();
         window.activateWindow();
@@ -127,14 +164,31 @@ int run(const QCommandLineParser& parser)
     if (!view.page.isEmpty() || !view.tensor.isEmpty()) {
         QTimer::singleShot(0, &window, [&] { showView(window, view); });
     }
+    OpenEvents openEvents(window.workspace());
     return QApplication::exec();
+}
+
+/// A server words some questions, so the question is kept from Qt, which takes options from the arguments.
+int askForSsh(char** argv)
+{
+    int count = 1;
+    const auto question = QString::fromLocal8Bit(argv[1]);
+    const QApplication application(count, argv);
+    QApplication::setDesktopFileName("ckptview");
+    QApplication::setWindowIcon(QIcon(":/icons/ckptview.png"));
+    applyTheme(Preferences(true).theme());
+    return answerSshQuestion(question);
 }
 
 } // namespace
 
 int main(int argc, char** argv)
 {
-    surviveFileSizeLimit();
+    prepareProcess();
+    if (argc == 2 && isStartedForSshQuestion()) {
+        return askForSsh(argv);
+    }
+
     const auto isGiven = [&](std::string_view flag) {
         return std::any_of(
             argv, argv + argc, [&](std::string_view argument) { return argument.starts_with(flag); });

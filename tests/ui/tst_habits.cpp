@@ -139,7 +139,7 @@ private Q_SLOTS:
         second.beginSession(true);
         auto& workspace = second.workspace();
         QVERIFY(titles(workspace).endsWith("2 runs sample | such.pt no | epoch_2.pth healthy"));
-        QCOMPARE(second.findChild<Sidebar*>()->places(), QStringList{QDir::cleanPath(Driver::sample())});
+        QCOMPARE(second.findChild<Sidebar*>()->localPlaces(), QStringList{QDir::cleanPath(Driver::sample())});
         waitUntilIdle();
         QCOMPARE(workspace.files().size(), 1U);
         QCOMPARE(workspace.current()->pageName(), "training");

@@ -7,10 +7,12 @@
 #include <QContextMenuEvent>
 #include <QMenu>
 #include <QPainter>
-#include <QSvgGenerator>
 #include <QToolTip>
 
 #include <cmath>
+#ifdef QT_SVG_LIB
+#include <QSvgGenerator>
+#endif
 
 namespace ckptview::ui {
 
@@ -74,6 +76,7 @@ QByteArray Chart::toPng()
 QByteArray Chart::toSvg()
 {
     QBuffer buffer;
+#ifdef QT_SVG_LIB
     QSvgGenerator generator;
     generator.setOutputDevice(&buffer);
     generator.setResolution(logicalDpiY());
@@ -83,6 +86,7 @@ QByteArray Chart::toSvg()
     QPainter painter(&generator);
     paintAll(painter);
     painter.end();
+#endif
     return buffer.data();
 }
 
@@ -104,7 +108,9 @@ void Chart::contextMenuEvent(QContextMenuEvent* event)
     }
     QMenu menu(this);
     menu.addAction("Save as &PNG…", this, [this] { savePicture("png"); });
+#ifdef QT_SVG_LIB
     menu.addAction("Save as &SVG…", this, [this] { savePicture("svg"); });
+#endif
     menu.addAction("&Export CSV…", this, [this] { exportCsv(this, *this); });
     menu.exec(event->globalPos());
 }

@@ -3,6 +3,7 @@
 #include "core/io/text.h"
 #include "core/numerics/tensor_reader.h"
 #include "core/report/layer_map.h"
+#include "ui/documents/outage.h"
 #include "ui/look.h"
 
 #include <QKeyEvent>
@@ -106,7 +107,10 @@ void PlaneView::request()
             m_picture = std::move(picture);
             setMessage({});
         },
-        [this](const Failure& failure) { setMessage(failure.message); });
+        [this](const Failure& failure) {
+            setMessage(failure.message);
+            retryAfterOutage(this, failure, [this] { request(); });
+        });
 }
 
 void PlaneView::drawTileGaps(QPainter& painter) const

@@ -1,6 +1,7 @@
 #include "ui/dialogs/convert_dialog.h"
 
 #include "core/analysis/adapter_merge.h"
+#include "core/analysis/traffic.h"
 #include "core/formats/format_table.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
@@ -20,14 +21,30 @@
 #include <QPlainTextEdit>
 #include <QProgressBar>
 #include <QPushButton>
+#include <QStandardPaths>
 
 namespace ckptview::ui {
 namespace {
 
+/// Beside the input; for one on a server, among the downloads.
+QDir outputFolderFor(const Checkpoint& checkpoint)
+{
+    if (!hasScheme(checkpoint.path)) {
+        return {fromPath(folderOf(absolutePath(checkpoint.path)))};
+    }
+    const QDir downloads(QStandardPaths::writableLocation(QStandardPaths::DownloadLocation));
+    return downloads.exists() ? downloads : QDir::home();
+}
+
 QString suggestedOutputFor(const Checkpoint& checkpoint, Target target)
 {
-    const QFileInfo input(QDir::cleanPath(fromPath(absolutePath(checkpoint.path))));
-    const auto stem = input.dir().filePath(input.isDir() ? input.fileName() : input.completeBaseName());
+    const auto path = absolutePath(checkpoint.path);
+    const QFileInfo input(fromPath(fileNameOf(path)));
+    const bool isOfFolder = hasScheme(path)
+        ? std::ranges::none_of(checkpoint.parts, [&](const Part& part) { return part.location.path == path; })
+        : isFolder(path);
+    const auto stem =
+        outputFolderFor(checkpoint).filePath(isOfFolder ? input.fileName() : input.completeBaseName());
     const auto extension = qs(infoOf(target).extensions.front());
     return stem + (QFileInfo::exists(stem + extension) ? "-converted" : "") + extension;
 }
@@ -251,8 +268,7 @@ void ConvertDialog::followFolder(bool isFolder)
 
 std::string ConvertDialog::outputPath() const
 {
-    const QDir beside(fromPath(folderOf(absolutePath(m_survey->checkpoint->path))));
-    return toPath(beside.absoluteFilePath(m_output->text()));
+    return toPath(outputFolderFor(*m_survey->checkpoint).absoluteFilePath(m_output->text()));
 }
 
 ConvertOptions ConvertDialog::options() const
@@ -318,6 +334,17 @@ void ConvertDialog::showPlan(std::shared_ptr<const Plan> plan)
     if (!companions.empty()) {
         notes.insert(notes.begin(), "Goes along: " + listed(companions, 6) + ".");
     }
+    const auto& checkpoint = *m_plan->survey->checkpoint;
+    std::vector<bool> isTaken(checkpoint.tensors.size());
+    for (const auto& tensor : m_plan->tensors) {
+        isTaken.at(tensor.source) = true;
+    }
+    const auto fetched = 2 * remoteBytesOf(checkpoint, [&](TensorId id) -> bool { return isTaken[id]; });
+    if (fetched > 0) {
+        notes.insert(notes.begin(),
+            "Fetches up to " + humanBytes(fetched) + ": the values, and again to prove the result.");
+    }
+    m_convert->setText(fetched > 0 ? "Fetch " + qs(humanBytes(fetched)) + " and &convert" : "&Convert");
     setOrHide(m_notes, m_plan->tensors.empty() ? "" : sentenceLines(notes));
     say(problemLines(*m_plan), true);
     m_convert->setEnabled(isWritable);

@@ -2,6 +2,7 @@
 
 #include "core/analysis/adapter_merge.h"
 #include "core/analysis/runs/run_set.h"
+#include "core/analysis/traffic.h"
 #include "core/formats/registry.h"
 #include "core/io/text.h"
 #include "core/report/diff_report.h"
@@ -58,6 +59,8 @@ QString CompareDocument::title() const
 void CompareDocument::reload()
 {
     m_surveys = {};
+    m_readJob.cancel();
+    setOrigins({m_sides[0].path, m_sides[1].path, m_sides[0].base, m_sides[1].base});
     showLoading("Opening " + title() + "…", m_loadJob);
     compare();
 }
@@ -67,6 +70,7 @@ void CompareDocument::compare()
     m_readJob.cancel();
     m_resultsJob.cancel();
     showIdle("Pairing names");
+    m_options.trustsHashes = !m_fetchesAll;
     m_loadJob.start(
         [sides = m_sides, surveys = m_surveys, options = m_options, mapping = m_mapping]() mutable {
             options.renamings = renamingsIn(mapping);
@@ -94,9 +98,19 @@ void CompareDocument::compare()
             m_page->present(std::move(loaded.second));
             showBody(m_pages, m_optionsButton->summary());
             watch({m_surveys[0]->checkpoint, m_surveys[1]->checkpoint});
-            startReading();
+            offerFetch(bytesToCompare(*plan),
+                "Only names, shapes and settings are compared. To compare the values, they must come from "
+                "the server.",
+                [this] { startReading(); });
         },
-        [this](const Failure& failure) { showFailure(failure); });
+        [this](const Failure& failure) {
+            if (m_page && failure.kind == ErrorKind::Unreachable) {
+                showIdle("This is the comparison before your change");
+                showOutage(failure, this, [this] { compare(); });
+            } else {
+                showFailure(failure);
+            }
+        });
 }
 
 void CompareDocument::makePages()
@@ -163,7 +177,14 @@ void CompareDocument::startReading()
         },
         [this](PreparedDiff prepared) {
             m_resultsJob.cancel();
-            showIdle("All values compared");
+            if (std::ranges::any_of(prepared.diff->plan->pairs, &DiffPlan::Pair::isKnownSame)) {
+                offerWork("Compared; files with equal hashes were not fetched", "Read those too", [this] {
+                    m_fetchesAll = true;
+                    compare();
+                });
+            } else {
+                showIdle("All values compared");
+            }
             m_page->present(std::move(prepared));
             Q_EMIT stateChanged();
             if (!m_wanted.isEmpty()) {

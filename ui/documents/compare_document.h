@@ -49,6 +49,8 @@ private:
     std::array<SurveyPtr, 2> m_surveys;
     DiffOptions m_options;
     QString m_mapping;
+    /// Also what the hub's hashes show to be the same.
+    bool m_fetchesAll = false;
     /// The tensor to select once there is a page.
     QString m_wanted;
     std::shared_ptr<Comparison> m_comparison;

@@ -1,9 +1,15 @@
 #include "ui/documents/document.h"
 
+#include "core/remote/hosts.h"
+#include "core/remote/locations.h"
+#include "core/remote/look_again.h"
+#include "ui/addresses.h"
 #include "ui/documents/notice.h"
+#include "ui/documents/outage.h"
 #include "ui/look.h"
 #include "ui/strip.h"
 #include "ui/widgets/banner.h"
+#include "ui/widgets/fetch_button.h"
 
 #include <QDir>
 #include <QProgressBar>
@@ -15,14 +21,19 @@ namespace ckptview::ui {
 Document::Document()
     : m_stack(new QStackedWidget)
     , m_notice(new Notice)
+    , m_reload(new QPushButton("&Reload"))
+    , m_reconnect(new QPushButton("&Reconnect"))
+    , m_fetch(new FetchButton)
     , m_status(new ElidedLabel)
     , m_activity(new ElidedLabel)
     , m_progress(new QProgressBar)
     , m_stripButton(new QPushButton)
 {
     m_stack->addWidget(m_notice);
-    auto* reloadButton = new QPushButton("&Reload");
-    m_banner = new Banner(rowOf({reloadButton}));
+    m_reconnect->setObjectName("reconnect");
+    m_offer = new Banner(rowOf({m_fetch}));
+    m_offer->setObjectName("offer");
+    m_banner = new Banner(rowOf({m_reload, m_reconnect}));
     m_banner->setObjectName("banner");
     m_activity->setObjectName("activity");
     m_progress->setAccessibleName("Progress");
@@ -30,14 +41,22 @@ Document::Document()
     m_stripButton->setObjectName("workButton");
     m_stripButton->setFont(fontOf(Type::Caption));
     m_stripButton->setFixedHeight(px(kStripHeight - 6));
-    setLayout(columnOf({m_banner, {m_stack, 1},
+    setLayout(columnOf({m_banner, m_offer, {m_stack, 1},
         new Strip(Qt::BottomEdge, rowOf({{m_status, 1}, {m_activity, 0}, m_progress, m_stripButton}))}));
     layout()->setContentsMargins(0, 0, 0, 0);
     layout()->setSpacing(0);
     showIdle({});
     m_banner->hide();
 
-    connect(reloadButton, &QPushButton::clicked, this, &Document::reload);
+    connect(m_reload, &QPushButton::clicked, this, &Document::reload);
+    connect(m_reconnect, &QPushButton::clicked, this, [this] {
+        if (m_connectJob.isRunning()) {
+            m_connectJob.cancel();
+            sayOutage("Not connected.", "Connecting was cancelled.", "&Reconnect");
+        } else {
+            reconnect();
+        }
+    });
     // Copied first, because an action replaces itself.
     connect(
         m_stripButton, &QPushButton::clicked, this, [this] { std::invoke(std::function(m_stripAction)); });
@@ -48,18 +67,175 @@ Document::Document()
     });
     m_watcher.setInterval(2000);
     connect(&m_watcher, &QTimer::timeout, this, [this] {
-        if (!isVisible() || m_watchJob.isRunning()) {
+        // A server is asked twice a minute, and for no more than one file a tick on average.
+        std::size_t files = 0;
+        for (const auto& checkpoint : m_watched) {
+            files += checkpoint->parts.size();
+        }
+        if (isVisible() && !m_watchJob.isRunning() && mayPoll()
+            && (!needsServer() || ++m_quietTicks >= std::max<std::size_t>(15, files))) {
+            lookForChanges();
+        }
+    });
+}
+
+void Document::lookForChanges()
+{
+    m_quietTicks = 0;
+    m_watchJob.start(
+        [watched = m_watched] {
+            for (const auto& checkpoint : watched) {
+                checkpoint->verifyAllUnchanged();
+            }
+            return true;
+        },
+        [](bool) {}, [this](const Failure& failure) { showWorkFailure(failure); });
+}
+
+bool Document::needsServer() const
+{
+    return std::ranges::any_of(m_origins, isAddress);
+}
+
+QString Document::failedOrigin() const
+{
+    const auto named = std::ranges::find_if(
+        m_origins, [this](const QString& path) { return !path.isEmpty() && failedPath().startsWith(path); });
+    const auto found = named != m_origins.end() ? named : std::ranges::find_if(m_origins, isAddress);
+    return found != m_origins.end() ? *found : m_origins.value(0);
+}
+
+bool Document::lacksConnection() const
+{
+    return std::ranges::any_of(
+        sshHostsOf(m_origins), [](const QString& host) { return !isConnected(toPath(host)); });
+}
+
+bool Document::mayPoll()
+{
+    const bool isLost = lacksConnection();
+    // Work in progress finds that out by itself, and may be logging in.
+    if (isLost && m_retries.empty() && m_body != nullptr && !m_fraction) {
+        showOutage({.message = "The connection to " + sshHostsOf(m_origins).join(" or ") + " has ended",
+                       .kind = ErrorKind::Unreachable},
+            this, [] { });
+    } else if (!isLost && std::exchange(m_awaitsLogin, false) && !m_retries.empty()
+        && !m_connectJob.isRunning()) {
+        reconnect();
+    }
+    return !isLost && m_retries.empty();
+}
+
+void Document::noteFromHost(const QString& host, const QString& line)
+{
+    if (!sshHostsOf(m_origins).contains(host)) {
+        return;
+    }
+    if (m_connectJob.isRunning()) {
+        sayOutage("Connecting…", line, "Cancel");
+    } else if (m_body == nullptr && failure().isEmpty()) {
+        m_notice->addRemark(line);
+    }
+}
+
+void Document::leaveHost(const QString& host)
+{
+    const Failure closed{
+        .message = "The connection to " + host + " is closed", .kind = ErrorKind::Unreachable};
+    if (!sshHostsOf(m_origins).contains(host) || !failure().isEmpty()) {
+        return;
+    }
+    stopPolling();
+    for (auto* job : {m_loading, m_work, &m_watchJob, &m_connectJob}) {
+        if (job != nullptr) {
+            job->cancel();
+        }
+    }
+    if (m_body == nullptr) {
+        showFailure(closed);
+    } else {
+        showOutage(closed, this, [] { });
+        m_awaitsLogin = true;
+    }
+}
+
+void Document::showOutage(const Failure& failure, QObject* part, std::function<void()> retry)
+{
+    m_retries.emplace_back(part, std::move(retry));
+    if (m_fraction && !m_work->isRunning()) {
+        m_retries.emplace_back(this, m_resume);
+        tick();
+        showIdle("Stopped; the rest is not checked");
+    }
+    m_awaitsLogin = lacksConnection();
+    if (!m_connectJob.isRunning()) {
+        sayOutage("Not connected.", oneLine(failure.message.toStdString()), "&Reconnect");
+    }
+    Q_EMIT stateChanged();
+}
+
+void Document::sayOutage(const QString& headline, const QString& text, const QString& buttonText)
+{
+    m_banner->say(Mark::Warning, text, headline);
+    m_reconnect->setText(buttonText);
+    m_reconnect->show();
+    m_reload->hide();
+    m_banner->show();
+}
+
+void Document::forgetFaults() const
+{
+    for (const auto& path : m_origins) {
+        lookAgainAt(toPath(path));
+        // For a moment after a failure, a host's calls all fail alike.
+        if (const auto host = toPath(sshHostOf(path)); !host.empty() && isCutOff() && !isConnected(host)) {
+            disconnectHost(host);
+        }
+    }
+}
+
+void Document::reconnect()
+{
+    forgetFaults();
+    sayOutage("Connecting…", {}, "Cancel");
+    m_connectJob.start(
+        [paths = m_origins] {
+            for (const auto& path : paths) {
+                versionAt(toPath(path));
+            }
+            return true;
+        },
+        [this](bool) { retryAll(); }, [this](const Failure& failure) { showOutage(failure, this, [] { }); });
+}
+
+void Document::retryAll()
+{
+    m_banner->hide();
+    const auto retries = std::exchange(m_retries, {});
+    lookForChanges();
+    goOn();
+    for (const auto& [part, retry] : retries) {
+        if (part) {
+            retry();
+        }
+    }
+    Q_EMIT stateChanged();
+}
+
+void retryAfterOutage(QWidget* part, const Failure& failure, std::function<void()> retry)
+{
+    for (auto* holder = part; holder != nullptr && failure.kind == ErrorKind::Unreachable;
+        holder = holder->parentWidget()) {
+        if (auto* document = qobject_cast<Document*>(holder)) {
+            document->showOutage(failure, part, std::move(retry));
             return;
         }
-        m_watchJob.start(
-            [watched = m_watched] {
-                for (const auto& checkpoint : watched) {
-                    checkpoint->verifyAllUnchanged();
-                }
-                return true;
-            },
-            [](bool) {}, [this](const Failure& failure) { showWorkFailure(failure); });
-    });
+    }
+}
+
+void Document::showStep(const QString& text, const QString& buttonText, const QString& command)
+{
+    m_notice->say({}, {}, text, {{buttonText, [this, command] { Q_EMIT commandRequested(command); }}});
 }
 
 void Document::dropBody()
@@ -67,6 +243,8 @@ void Document::dropBody()
     watch({});
     showIdle({});
     delete std::exchange(m_body, nullptr);
+    m_retries.clear();
+    m_connectJob.cancel();
     m_banner->hide();
     m_status->clear();
     Q_EMIT stateChanged();
@@ -74,7 +252,9 @@ void Document::dropBody()
 
 void Document::showLoading(const QString& text, Job& job)
 {
+    forgetFaults();
     m_failure = {};
+    m_loading = &job;
     m_notice->say({}, {}, text, {{"Cancel", [this, &job] {
                                       job.cancel();
                                       m_notice->say({}, {}, "Opening was cancelled.",
@@ -88,7 +268,7 @@ void Document::showLoading(const QString& text, Job& job)
 void Document::showFailure(const Failure& failure)
 {
     m_failure = failure;
-    m_notice->explain(failure, [this](const QString& command) {
+    m_notice->explain(failure, failedOrigin(), [this](const QString& command) {
         if (command == "reload") {
             reload();
         } else {
@@ -113,6 +293,7 @@ void Document::showBody(QWidget* body, const QString& status)
 void Document::setStrip(const QString& text, const QString& buttonText, std::function<void()> action,
     std::function<double()> fraction)
 {
+    m_offer->hide();
     m_activity->setText(text);
     m_stripButton->setText(buttonText);
     m_stripButton->setHidden(buttonText.isEmpty());
@@ -130,6 +311,8 @@ void Document::setStrip(const QString& text, const QString& buttonText, std::fun
 void Document::showWork(
     const QString& text, Job& job, std::function<double()> fraction, const std::function<void()>& resume)
 {
+    m_work = &job;
+    m_resume = resume;
     setStrip(
         text, "Cancel",
         [this, &job, resume] {
@@ -145,6 +328,15 @@ void Document::offerWork(const QString& text, const QString& buttonText, std::fu
     setStrip(text, buttonText, std::move(start), {});
 }
 
+void Document::offerFetch(std::uint64_t sizeBytes, const QString& lack, std::function<void()> start)
+{
+    if (m_fetch->offer(sizeBytes, std::move(start))) {
+        showIdle("Only the index was fetched");
+        m_offer->say(Mark::Note, lack);
+        m_offer->show();
+    }
+}
+
 void Document::showIdle(const QString& text)
 {
     setStrip(text, {}, {}, {});
@@ -152,7 +344,13 @@ void Document::showIdle(const QString& text)
 
 void Document::showWorkFailure(const Failure& failure)
 {
+    if (failure.kind == ErrorKind::Unreachable) {
+        showOutage(failure, this, [] { });
+        return;
+    }
     m_watcher.stop();
+    m_reload->show();
+    m_reconnect->hide();
     if (m_fraction) {
         showIdle("Stopped; the rest is not checked");
     }

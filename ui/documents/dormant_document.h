@@ -16,11 +16,14 @@ public:
     explicit DormantDocument(TabRecord record)
         : m_record(std::move(record))
     {
+        showStep(m_record.paths.mid(0, 3).join('\n') + (m_record.paths.isEmpty() ? "" : "\n")
+                + "No server is contacted until you ask.",
+            "Connect", "wake");
     }
 
     QString title() const override { return m_record.title; }
     QString pageName() const override { return m_record.page; }
-    void reload() override { }
+    void reload() override { Q_EMIT commandRequested("wake"); }
     std::function<Report()> reporter() const override { return {}; }
     bool showPage(const QString& /*name*/) override { return false; }
 

@@ -1,8 +1,11 @@
 #include "ui/documents/file_document.h"
 
+#include "core/analysis/traffic.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/report/adapter_report.h"
+#include "ui/addresses.h"
+#include "ui/documents/outage.h"
 #include "ui/documents/page_tabs.h"
 #include "ui/look.h"
 #include "ui/pages/contents_page.h"
@@ -60,6 +63,7 @@ void FileDocument::reload()
 {
     m_pageName = pageName();
     release();
+    setOrigins({m_source.path, m_source.base});
     showLoading("Opening " + title() + "…", m_loadJob);
     m_loadJob.start(
         [source = m_source] {
@@ -74,14 +78,23 @@ void FileDocument::reload()
             std::tie(m_survey, m_scan, m_results, m_namedBase) = loaded;
             makePages();
             watch({m_survey->checkpoint});
-            if (const auto size = m_survey->checkpoint->sizeOnDiskBytes(); size <= m_automaticScanBytes) {
-                startScan();
+            const auto size = m_survey->checkpoint->sizeOnDiskBytes();
+            if (const auto fetched = bytesToScan(*m_survey->checkpoint);
+                size <= m_automaticScanBytes || fetched > kMostBytesFetchedUnasked) {
+                offerFetch(fetched,
+                    "To check the values, they must come from the server. Selecting a tensor fetches that "
+                    "one alone.",
+                    [this] { startScan(); });
             } else {
                 offerWork("The values are not checked yet", "Check all " + qs(humanBytes(size)),
                     [this] { startScan(); });
             }
         },
         [this](const Failure& failure) {
+            if (failure.kind == ErrorKind::Unreachable && !isAddress(m_source.base)) {
+                showFailure(failure);
+                return;
+            }
             m_source.options.model.reset();
             if (std::exchange(m_source.base, {}).isEmpty()) {
                 showFailure(failure);
@@ -240,7 +253,10 @@ void FileDocument::check()
                 check();
             }
         },
-        [this](const Failure& failure) { showWorkFailure(failure); });
+        [this](const Failure& failure) {
+            showWorkFailure(failure);
+            retryAfterOutage(this, failure, [this] { check(); });
+        });
 }
 
 std::function<Report()> FileDocument::reporter() const

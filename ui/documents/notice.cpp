@@ -1,5 +1,6 @@
 #include "ui/documents/notice.h"
 
+#include "ui/addresses.h"
 #include "ui/look.h"
 #include "ui/theme/flat_style.h"
 
@@ -19,7 +20,7 @@ struct Advice {
     std::vector<std::pair<const char*, const char*>> steps;
 };
 
-Advice adviceFor(const Failure& failure)
+Advice adviceFor(const Failure& failure, const QString& origin)
 {
     const std::pair again("Try again", "reload");
     const std::pair browse("Browse its folder", "browse");
@@ -30,8 +31,26 @@ Advice adviceFor(const Failure& failure)
         return {
             Mark::Note, "This is more than one run", "", {{"Set the runs side by side", "as-runs"}, browse}};
     }
+    if (failure.remedy == Remedy::SetRemoteCommand) {
+        return {Mark::Warning, "The host needs ckptview-cli", "",
+            {{"Remote command…", "remote-command"}, {"Reconnect", "reload"}}};
+    }
     switch (failure.kind) {
+    case ErrorKind::Unreachable:
+        if (!sshHostOf(origin).isEmpty()) {
+            return {Mark::Warning, "It cannot be reached", "That says nothing of the files.",
+                {{"Reconnect", "reload"}, {"Remote command…", "remote-command"},
+                    {"Change the address…", "replace"}}};
+        }
+        return {Mark::Warning, "It cannot be reached",
+            origin.startsWith("http")
+                ? "That says nothing of the file. A password or signature is not kept between starts."
+                : "That says nothing of the files.",
+            {{"Reconnect", "reload"}, {"Change the address…", "replace"}}};
     case ErrorKind::Missing:
+        if (isAddress(origin)) {
+            return {Mark::Warning, "It is not there", "", {{"Change the address…", "replace"}, again}};
+        }
         return {Mark::Warning, "It is not there", "It may have been moved, or its disk may not be mounted.",
             {{"Find it…", "replace"}, again}};
     case ErrorKind::Denied:
@@ -55,13 +74,14 @@ Notice::Notice()
     : m_icon(new QLabel)
     , m_headline(plainLabel())
     , m_text(plainLabel())
+    , m_remark(dimLabel())
     , m_buttons(new QHBoxLayout)
 {
     m_headline->setFont(fontOf(Type::Verdict));
-    for (auto* label : {m_icon, m_headline, m_text}) {
+    for (auto* label : {m_icon, m_headline, m_text, m_remark}) {
         label->setAlignment(Qt::AlignCenter);
     }
-    auto* column = columnOf({{}, m_icon, m_headline, m_text, rowOf({{}, m_buttons, {}}), {}});
+    auto* column = columnOf({{}, m_icon, m_headline, m_text, m_remark, rowOf({{}, m_buttons, {}}), {}});
     column->setSpacing(px(12));
     auto* centre = panelOf(column);
     centre->setMaximumWidth(px(640));
@@ -75,6 +95,7 @@ void Notice::say(
     m_icon->setVisible(mark.has_value());
     setOrHide(m_headline, headline);
     setOrHide(m_text, text);
+    addRemark({});
     // The button that was just pressed may still be running.
     for (auto* button : findChildren<QPushButton*>()) {
         button->hide();
@@ -88,9 +109,15 @@ void Notice::say(
     }
 }
 
-void Notice::explain(const Failure& failure, const std::function<void(const QString&)>& ask)
+void Notice::addRemark(const QString& remark)
 {
-    const auto advice = adviceFor(failure);
+    setOrHide(m_remark, remark);
+}
+
+void Notice::explain(
+    const Failure& failure, const QString& origin, const std::function<void(const QString&)>& ask)
+{
+    const auto advice = adviceFor(failure, origin);
     std::vector<Step> steps;
     for (const auto& step : advice.steps) {
         steps.push_back({step.first, [ask, name = step.second] { ask(name); }});

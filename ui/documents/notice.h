@@ -27,13 +27,18 @@ public:
     /// With a mark, the first step is drawn as the one to take.
     void say(std::optional<Mark> mark, const QString& headline, const QString& text,
         const std::vector<Step>& steps);
+    /// Under the text, in place of the last one.
+    void addRemark(const QString& remark);
     /// Its buttons call `ask` with "reload", or with a name for Document::commandRequested.
-    void explain(const Failure& failure, const std::function<void(const QString&)>& ask);
+    /// `origin` is the path that the failure is of.
+    void explain(
+        const Failure& failure, const QString& origin, const std::function<void(const QString&)>& ask);
 
 private:
     QLabel* m_icon;
     QLabel* m_headline;
     QLabel* m_text;
+    QLabel* m_remark;
     QBoxLayout* m_buttons;
 };
 

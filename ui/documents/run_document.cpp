@@ -1,7 +1,11 @@
 #include "ui/documents/run_document.h"
 
+#include "core/analysis/traffic.h"
 #include "core/io/text.h"
+#include "core/remote/locations.h"
+#include "core/remote/look_again.h"
 #include "core/report/runs_report.h"
+#include "ui/addresses.h"
 #include "ui/look.h"
 #include "ui/pages/run_page.h"
 #include "ui/pages/runs_page.h"
@@ -22,11 +26,24 @@ RunOptions liveRunOptions()
     return {.cacheFolder = cacheFolder(), .isLive = true, .leastCachedBytes = kWorthCachingBytes};
 }
 
+bool isOverHttp(const QString& path)
+{
+    return isAddress(path) && sshHostOf(path).isEmpty();
+}
+
 std::string pulseOfAll(const std::vector<RunPtr>& runs)
 {
     std::string pulse;
     for (const auto& run : runs) {
         pulse += pulseOf(*run);
+        // A bucket's folders have no time of their own that a new file would change.
+        for (const auto& folder : run->layout.folders) {
+            for (const auto& entry : isOverHttp(fromPath(folder)) && isFolderAt(folder)
+                    ? locationOf(folder).list()
+                    : std::vector<Entry>()) {
+                pulse += entry.name;
+            }
+        }
     }
     return pulse;
 }
@@ -97,6 +114,7 @@ void RunDocument::reload()
 {
     m_prepareJob.cancel();
     m_runs.clear();
+    setOrigins(m_paths);
     showLoading("Looking for checkpoints and logs…", m_indexJob);
     setPaths(m_paths);
 }
@@ -104,6 +122,7 @@ void RunDocument::reload()
 void RunDocument::setPaths(const QStringList& paths)
 {
     m_paths = paths;
+    setOrigins(paths);
     m_measureJob.cancel();
     m_isUnfinished = false;
     index();
@@ -113,15 +132,40 @@ void RunDocument::poll()
 {
     // A full look finds what the pulse does not: a new run, or an old checkpoint that was written over.
     constexpr int kPollsBetweenFullLooks = 30;
-    if (m_runs.empty() || m_indexJob.isRunning() || m_measureJob.isRunning()) {
+    if (m_runs.empty() || m_indexJob.isRunning() || m_measureJob.isRunning() || !mayPoll()) {
         return;
+    }
+    // Every 2 s on a disk, 6 s over ssh, and 30 s where requests may be counted or paid for.
+    if (++m_ticksSincePoll < (std::ranges::any_of(m_paths, isOverHttp) ? 15 : needsServer() ? 3 : 1)) {
+        return;
+    }
+    m_ticksSincePoll = 0;
+    for (const auto& path : m_paths) {
+        lookAgainAt(toPath(path));
     }
     m_indexJob.start([runs = m_runs] { return pulseOfAll(runs); },
         [this](const std::string& pulse) {
             if (std::exchange(m_pulse, pulse) != pulse || ++m_quietPolls == kPollsBetweenFullLooks) {
                 index();
             }
+        },
+        [this](const Failure& failure) {
+            if (failure.kind == ErrorKind::Unreachable) {
+                showWorkFailure(failure);
+            }
         });
+}
+
+void RunDocument::stopPolling()
+{
+    m_indexJob.cancel();
+}
+
+void RunDocument::goOn()
+{
+    // If measuring was cut short, it takes over, and the next poll finds what is new.
+    m_pulse.clear();
+    index();
 }
 
 void RunDocument::index()
@@ -142,11 +186,18 @@ void RunDocument::index()
                 adopt(std::move(runs));
             }
             if (!m_isUnfinished && (isNew || !std::ranges::all_of(m_runs, &Run::isMeasured))) {
-                startMeasuring();
+                std::uint64_t fetched = 0;
+                for (const auto& run : m_runs) {
+                    fetched += bytesToMeasure(*run);
+                }
+                offerFetch(fetched, "To check the values of the checkpoints, they must come from the server.",
+                    [this] { startMeasuring(); });
             }
         },
         [this](const Failure& failure) {
-            if (m_page) {
+            if (m_page && failure.kind == ErrorKind::Unreachable) {
+                showWorkFailure(failure);
+            } else if (m_page) {
                 showIdle(oneLine(failure.message.toStdString()));
             } else {
                 m_prepareJob.cancel();

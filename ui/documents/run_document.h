@@ -44,6 +44,8 @@ Q_SIGNALS:
 private:
     /// Polls, since a network disk sends no notice of another machine's writes.
     void poll();
+    void stopPolling() override;
+    void goOn() override;
     void index();
     void startMeasuring();
     void adopt(std::vector<RunPtr> runs);
@@ -55,6 +57,7 @@ private:
     std::optional<Goal> m_goal;
     std::string m_pulse;
     int m_quietPolls = 0;
+    int m_ticksSincePoll = 0;
     /// Measuring has begun and not ended; it may have been cancelled.
     bool m_isUnfinished = false;
     bool m_hasUnshown = false;

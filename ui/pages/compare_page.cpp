@@ -52,6 +52,9 @@ std::pair<std::optional<Mark>, QString> judgementOf(const Diff& diff)
     if (!networkNote(*diff.plan).empty()) {
         return {Mark::Warning, "Only one side is a moving average."};
     }
+    if (diff.isComplete && std::ranges::any_of(diff.plan->pairs, &DiffPlan::Pair::isKnownSame)) {
+        return {Mark::Note, "All tensors pair; those in equal files are not checked for NaN."};
+    }
     return diff.isComplete
         ? std::pair(std::optional(Mark::None), "All tensors pair, and none holds NaN or infinity.")
         : std::pair(std::nullopt, "Not all compared yet.");
@@ -61,7 +64,7 @@ QStringList dullColumnsOf(const DiffPlan& plan)
 {
     QStringList titles{"NaN, Inf in A", "NaN, Inf in B", "Shape", "Type"};
     for (std::size_t row = 0; row < plan.pairs.size(); ++row) {
-        const auto [a, b] = std::pair(plan.arrayA(row), plan.arrayB(row));
+        const auto [a, b] = std::pair(plan.storedA(row), plan.storedB(row));
         if (a == nullptr || b == nullptr || a->shape != b->shape) {
             titles.removeAll("Shape");
         } else if (a->dtype != b->dtype) {
@@ -102,6 +105,11 @@ PreparedDiff PreparedDiff::of(const DiffPtr& diff, const PreparedDiff& earlier)
     const auto [mark, headline] = judgementOf(*diff);
     PreparedDiff prepared{diff, std::move(table), map, oneLine(verdictOf(*diff)), oneLine(joined(notes, " ")),
         mark, headline, isSamePlan ? earlier.advice : oneLine(loadStateDictAdvice(*diff))};
+    if (!diff->isComplete && std::ranges::none_of(diff->rows, [](const PairResult& row) {
+            return row.difference.has_value();
+        })) {
+        prepared.verdict = "No values are compared yet.";
+    }
     prepared.dullColumns = isSamePlan ? earlier.dullColumns : dullColumnsOf(plan);
     // A matrix before a bias, which starts near zero and so always changes greatly.
     std::tuple<bool, bool, double> most;

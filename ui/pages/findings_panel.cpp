@@ -26,7 +26,9 @@ Checked Checked::of(const Survey& survey, const ScanResults& scan, const Finding
             : findings.empty()                  ? Mark::None
                                                 : Mark::Note;
     }
-    checked.headline = qs(findingSummary(findings)) + (scan.isComplete ? "." : " so far.");
+    checked.headline = findings.empty() && !scan.isComplete && scan.tensorsDone == 0
+        ? "Values not checked."
+        : qs(findingSummary(findings)) + (scan.isComplete ? "." : " so far.");
     checked.coverage = oneLine(coverageOf(survey, &scan));
     for (const auto& warning : survey.warnings) {
         // Many are findings too, in the same words or with another ending.

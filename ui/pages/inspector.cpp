@@ -1,5 +1,6 @@
 #include "ui/pages/inspector.h"
 
+#include "core/analysis/traffic.h"
 #include "core/io/text.h"
 #include "core/numerics/views.h"
 #include "core/report/layer_map.h"
@@ -8,8 +9,10 @@
 #include "ui/charts/kernel_view.h"
 #include "ui/charts/norms_view.h"
 #include "ui/charts/plane_view.h"
+#include "ui/documents/outage.h"
 #include "ui/look.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/fetch_button.h"
 #include "ui/widgets/figure_row.h"
 #include "ui/widgets/slice_chooser.h"
 #include "ui/widgets/table_view.h"
@@ -44,6 +47,7 @@ Inspector::Inspector(const QString& prompt, Qt::Orientation orientation)
     , m_title(headingLabel())
     , m_description(dimLabel())
     , m_notice(dimLabel())
+    , m_fetch(new FetchButton)
     , m_figures(new FigureRow(Type::Verdict))
     , m_stack(new QStackedWidget)
     , m_tabs(new QTabWidget)
@@ -91,7 +95,7 @@ Inspector::Inspector(const QString& prompt, Qt::Orientation orientation)
     addView(columnOf({m_quantiles}), "Quantiles");
     addView(columnOf({m_changes}), "Changes");
     m_tabs->setTabToolTip(NormsTab, "The L2 norm of each row and column, to find dead and outlier channels");
-    m_stack->addWidget(m_notice);
+    m_stack->addWidget(panelOf(columnOf({{}, m_notice, rowOf({{}, m_fetch, {}}), {}})));
     m_stack->addWidget(panelOf(columnOf({{m_tabs, 1}})));
     auto* naming = panelOf(columnOf({m_title, m_description}));
     naming->layout()->setSpacing(px(2));
@@ -142,8 +146,9 @@ void Inspector::inspect(const QString& title, TensorSides sides)
     setOrHide(m_description,
         descriptions.size() == 2 ? "A: " + descriptions[0] + "\nB: " + descriptions[1]
                                  : descriptions.value(0));
-    m_notice->setText(notice);
-    m_stack->setCurrentIndex(notice.isEmpty() ? 1 : 0);
+    m_notice->setText(notice.isEmpty() ? "Its values are on the server." : notice);
+    m_fetch->hide();
+    m_stack->setCurrentIndex(0);
     if (!notice.isEmpty()) {
         m_sides.clear();
         return;
@@ -161,7 +166,25 @@ void Inspector::inspect(const QString& title, TensorSides sides)
     m_tabs->setTabVisible(ValuesTab, hasValues);
     m_tabs->setTabVisible(ChangesTab, isPair && hasValues);
     m_chooser->setShape(shape, !isPair && KernelView::suits(shape));
-    refresh();
+    // Selecting a tensor is asking for it, unless it is too large to stay in the cache.
+    constexpr std::uint64_t kMostBytesOfATensor = 128'000'000;
+    const auto sizeBytes = bytesToFetch();
+    m_fetch->offer(sizeBytes > kMostBytesOfATensor ? sizeBytes : 0, [this] {
+        m_stack->setCurrentIndex(1);
+        refresh();
+    });
+}
+
+std::uint64_t Inspector::bytesToFetch() const
+{
+    if (areOnOneHost(*m_sides.front().checkpoint, *m_sides.back().checkpoint)) {
+        return 0;
+    }
+    std::uint64_t total = 0;
+    for (const auto& side : m_sides) {
+        total += std::min(remoteBytesOf(*side.checkpoint), side.array().sizeBytes);
+    }
+    return total;
 }
 
 void Inspector::setFigures(const std::vector<Fact>& figures)
@@ -172,7 +195,15 @@ void Inspector::setFigures(const std::vector<Fact>& figures)
 template <class Read, class Done>
 void Inspector::readSides(Job& job, Read read, Done done, Job::OnFailure failed)
 {
-    job.start([sides = m_sides, read] { return read(sides); }, std::move(done), std::move(failed));
+    job.start(
+        [sides = m_sides, read] { return read(sides); }, std::move(done),
+        [this, failed = std::move(failed)](const Failure& failure) {
+            failed(failure);
+            retryAfterOutage(this, failure, [this] {
+                m_fresh.clear();
+                refresh();
+            });
+        });
 }
 
 void Inspector::showView(const QString& name)
@@ -188,7 +219,7 @@ void Inspector::showEvent(QShowEvent* /*event*/)
 
 void Inspector::refresh()
 {
-    if (m_sides.empty() || !isVisible()) {
+    if (m_sides.empty() || !isVisible() || m_stack->currentIndex() == 0) {
         return;
     }
     const auto view = static_cast<View>(m_tabs->currentIndex());

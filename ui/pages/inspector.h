@@ -16,6 +16,7 @@ class QTabWidget;
 namespace ckptview::ui {
 
 class HistogramView;
+class FetchButton;
 class FigureRow;
 class KernelView;
 class NormsView;
@@ -46,6 +47,7 @@ private:
     {
         return m_sides.size() == 2 && m_sides[0].array().shape == m_sides[1].array().shape;
     }
+    std::uint64_t bytesToFetch() const;
     void refresh();
     void readSpread();
     void showSpread();
@@ -70,6 +72,7 @@ private:
     QLabel* m_title;
     QLabel* m_description;
     QLabel* m_notice;
+    FetchButton* m_fetch;
     FigureRow* m_figures;
     QStackedWidget* m_stack;
     QTabWidget* m_tabs;

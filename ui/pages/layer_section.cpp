@@ -2,6 +2,7 @@
 
 #include "ui/charts/heat_legend.h"
 #include "ui/charts/layer_map_view.h"
+#include "ui/documents/outage.h"
 #include "ui/widgets/controls.h"
 
 #include <cstdint>
@@ -84,7 +85,10 @@ void LayerSection::refresh()
                 refresh();
             }
         },
-        [this](const Failure& failure) { m_view->setMessage(failure.message); });
+        [this](const Failure& failure) {
+            m_view->setMessage(failure.message);
+            retryAfterOutage(this, failure, [this] { refresh(); });
+        });
 }
 
 } // namespace ckptview::ui

@@ -1,11 +1,14 @@
 #include "ui/pages/overview_page.h"
 
 #include "core/analysis/adapter.h"
+#include "core/analysis/traffic.h"
 #include "core/report/info_report.h"
 #include "core/report/overview_report.h"
+#include "ui/addresses.h"
 #include "ui/charts/bar_list.h"
 #include "ui/charts/magnitude_view.h"
 #include "ui/charts/share_bar.h"
+#include "ui/documents/outage.h"
 #include "ui/pages/findings_panel.h"
 #include "ui/pages/layer_section.h"
 #include "ui/pages/module_section.h"
@@ -106,7 +109,22 @@ void OverviewPage::readMagnitudes()
                 m_magnitudeCaption->setText(qs(magnitudes.caption));
                 m_magnitudes->setMagnitudes(std::move(magnitudes));
             },
-            [this](const Failure& failure) { m_magnitudes->setMessage(failure.message); });
+            [this](const Failure& failure) {
+                m_magnitudes->setMessage(failure.message);
+                retryAfterOutage(this, failure, [this] {
+                    m_hasMagnitudes = false;
+                    readMagnitudes();
+                });
+            });
+    }
+}
+
+void OverviewPage::offerUpdates()
+{
+    // They take all of an adapter's values.
+    if (m_hasUpdates
+        && (scan()->isComplete || bytesToScan(*survey()->checkpoint) <= kMostBytesFetchedUnasked)) {
+        m_layers->offerUpdates();
     }
 }
 
@@ -138,9 +156,8 @@ void OverviewPage::present(bool isNewSurvey)
             },
             [this](std::tuple<std::vector<std::vector<Fact>>, Table, bool> prepared) {
                 auto& [facts, memory, hasUpdates] = prepared;
-                if (hasUpdates) {
-                    m_layers->offerUpdates();
-                }
+                m_hasUpdates = hasUpdates;
+                offerUpdates();
                 m_figures->setFacts(facts);
                 for (const auto* label : {"Model", "Parameters"}) {
                     m_figures->explain(label, qs(survey()->model().reason));
@@ -149,6 +166,7 @@ void OverviewPage::present(bool isNewSurvey)
                 m_memory->setTable(std::move(memory));
             });
     }
+    offerUpdates();
     readMagnitudes();
 }
 

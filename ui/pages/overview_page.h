@@ -35,10 +35,12 @@ Q_SIGNALS:
 private:
     void present(bool isNewSurvey) override;
     void readMagnitudes();
+    void offerUpdates();
     void chooseWhere(const QString& title, const std::function<bool(TensorId)>& isWanted);
     void resizeEvent(QResizeEvent* event) override;
 
     bool m_hasMagnitudes = false;
+    bool m_hasUpdates = false;
     Job m_magnitudeJob{Priority::Scan};
 
     FindingsPanel* m_findings;

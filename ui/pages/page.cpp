@@ -1,5 +1,6 @@
 #include "ui/pages/page.h"
 
+#include "ui/documents/outage.h"
 #include "ui/look.h"
 
 #include <QBoxLayout>
@@ -34,6 +35,10 @@ void Page::showFailure(const Failure& failure)
     if (auto* box = qobject_cast<QBoxLayout*>(layout())) {
         box->insertWidget(0, label);
     }
+    retryAfterOutage(this, failure, [this] {
+        m_hasNewSurvey = m_hasNewScan = true;
+        catchUp();
+    });
     catchUp();
 }
 

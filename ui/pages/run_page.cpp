@@ -1,11 +1,14 @@
 #include "ui/pages/run_page.h"
 
+#include "core/analysis/traffic.h"
 #include "core/report/run_charts.h"
 #include "core/report/run_report.h"
 #include "ui/charts/curve_view.h"
 #include "ui/charts/heat_view.h"
+#include "ui/documents/outage.h"
 #include "ui/look.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/fetch_button.h"
 #include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
 
@@ -19,6 +22,7 @@ RunPage::RunPage()
     , m_measure(new QComboBox)
     , m_heat(new HeatView)
     , m_history(new CurveView)
+    , m_fetch(new FetchButton)
 {
     // In the order of RunMeasure.
     m_measure->addItems({"relative change", "weight norm", "NaN and infinite values"});
@@ -30,8 +34,8 @@ RunPage::RunPage()
 
     auto* title = labelFor("Chec&kpoints", mainTable());
     title->setFont(fontOf(Type::Heading));
-    auto* table = sectionOf(
-        columnOf({rowOf({title, {}, m_compareSelected, goalChooser()}), {mainTable(), 1}, {m_history, 1}}));
+    auto* table = sectionOf(columnOf({rowOf({title, {}, m_compareSelected, goalChooser()}), {mainTable(), 1},
+        {m_history, 1}, rowOf({{}, m_fetch, {}})}));
     auto* modules = labelFor("Mod&ules", m_heat);
     modules->setFont(fontOf(Type::Heading));
     auto* heat = sectionOf(columnOf({rowOf({modules, {}, m_measure}), {scrollerOf(m_heat), 1}}));
@@ -93,8 +97,25 @@ void RunPage::showHeatMap()
 
 void RunPage::showTensor(const QString& name)
 {
+    m_fetch->hide();
     m_history->setMessage("Reading " + name + " along the run…");
     m_history->show();
+    m_historyJob.start(
+        [run = set()->runs.front(), tensor = name.toStdString()] { return bytesToFollow(*run, tensor); },
+        [this, name](std::uint64_t sizeBytes) {
+            if (m_fetch->offer(sizeBytes, [this, name] { readHistory(name); })) {
+                m_history->setMessage("The values of " + name + " along the run are on the server.");
+            }
+        },
+        [this, name](const Failure& failure) {
+            m_history->setMessage(failure.message);
+            retryAfterOutage(this, failure, [this, name] { showTensor(name); });
+        });
+}
+
+void RunPage::readHistory(const QString& name)
+{
+    m_history->setMessage("Reading " + name + " along the run…");
     m_historyJob.start(
         [run = set()->runs.front(), tensor = name.toStdString()] {
             return historyChart(*run, tensor, historyOfTensor(*run, tensor, {}));
@@ -104,7 +125,10 @@ void RunPage::showTensor(const QString& name)
                 chart.series.empty() ? "No checkpoint has finite values of " + name + "." : "");
             m_history->setChart(std::move(chart));
         },
-        [this](const Failure& failure) { m_history->setMessage(failure.message); });
+        [this, name](const Failure& failure) {
+            m_history->setMessage(failure.message);
+            retryAfterOutage(this, failure, [this, name] { readHistory(name); });
+        });
 }
 
 } // namespace ckptview::ui

@@ -9,6 +9,7 @@
 namespace ckptview::ui {
 
 class CurveView;
+class FetchButton;
 class HeatView;
 
 /// One run: its checkpoints, and how its modules and tensors move along it.
@@ -25,6 +26,7 @@ private:
     void presentOwn(const RunSetPtr& before) override;
     void showPicked(std::optional<std::size_t> point) override;
     void showHeatMap();
+    void readHistory(const QString& name);
     /// Past the end for a row or column that is gone.
     std::size_t pointAt(std::size_t column) const
     {
@@ -38,6 +40,7 @@ private:
     QComboBox* m_measure;
     HeatView* m_heat;
     CurveView* m_history;
+    FetchButton* m_fetch;
 };
 
 } // namespace ckptview::ui

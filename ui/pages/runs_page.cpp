@@ -1,12 +1,15 @@
 #include "ui/pages/runs_page.h"
 
+#include "core/analysis/traffic.h"
 #include "core/io/text.h"
 #include "core/report/runs_report.h"
 #include "ui/charts/curve_board.h"
 #include "ui/charts/heat_view.h"
+#include "ui/documents/outage.h"
 #include "ui/look.h"
 #include "ui/theme/flat_style.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/fetch_button.h"
 #include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
 
@@ -20,6 +23,7 @@ RunsPage::RunsPage()
     , m_parting(plainLabel())
     , m_compare(new QPushButton(glyphIcon(Glyph::Compare, true), "Compare &there"))
     , m_heat(new HeatView)
+    , m_fetch(new FetchButton)
 {
     mainTable()->makeWide("runs");
     mainTable()->hideAtFirst({"Saved", "Last step"});
@@ -39,8 +43,8 @@ RunsPage::RunsPage()
     auto* table =
         sectionOf(columnOf({rowOf({title, {asideLabel("only the settings that differ"), 1}, goalChooser()}),
             {mainTable(), 1}, m_shared}));
-    auto* heat = sectionOf(columnOf(
-        {rowOf({parting, {m_pairNames, 1}}), {scrollerOf(m_heat), 1}, rowOf({{m_parting, 1}, m_compare})}));
+    auto* heat = sectionOf(columnOf({rowOf({parting, {m_pairNames, 1}}), {scrollerOf(m_heat), 1},
+        rowOf({{m_parting, 1}, m_fetch, m_compare})}));
     build(new RoomySplitter(table, heat, 0.55, mainTable(), 0.68));
 
     connect(mainTable(), &TableView::nodeActivated, this,
@@ -103,9 +107,21 @@ void RunsPage::choosePair(std::size_t a, std::size_t b)
     m_distance.reset();
     m_parting->clear();
     m_compare->hide();
+    m_distanceJob.cancel();
+    if (m_fetch->offer(bytesToSetApart(*set()->runs[a], *set()->runs[b]), [this] { measureDistance(); })) {
+        m_heat->setMessage(
+            "Not compared. Their weights must come from the server for that, at most so many bytes:");
+    }
+}
+
+void RunsPage::measureDistance()
+{
+    if (std::max(m_pair.first, m_pair.second) >= set()->runs.size()) {
+        return;
+    }
     m_heat->setMessage("Comparing their weights…");
     m_distanceJob.start(
-        [first = set()->runs[a], second = set()->runs[b]] {
+        [first = set()->runs[m_pair.first], second = set()->runs[m_pair.second]] {
             Progress progress;
             return std::make_shared<const RunDistance>(distanceBetween(*first, *second, {}, progress));
         },
@@ -113,7 +129,14 @@ void RunsPage::choosePair(std::size_t a, std::size_t b)
             m_distance = std::move(distance);
             showDistance();
         },
-        [this](const Failure& failure) { m_heat->setMessage(failure.message); });
+        [this](const Failure& failure) {
+            m_heat->setMessage(failure.message);
+            retryAfterOutage(this, failure, [this, wanted = m_measuredOn] {
+                if (wanted == m_measuredOn) {
+                    measureDistance();
+                }
+            });
+        });
 }
 
 void RunsPage::showDistance()

@@ -9,6 +9,7 @@
 
 namespace ckptview::ui {
 
+class FetchButton;
 class HeatView;
 
 /// Several runs: a row for each, and where two of them part.
@@ -23,6 +24,7 @@ public:
 private:
     void presentOwn(const RunSetPtr& before) override;
     void choosePair(std::size_t a, std::size_t b);
+    void measureDistance();
     void showDistance();
     void compareAt(std::size_t column);
 
@@ -38,6 +40,7 @@ private:
     QLabel* m_parting;
     QPushButton* m_compare;
     HeatView* m_heat;
+    FetchButton* m_fetch;
 };
 
 } // namespace ckptview::ui

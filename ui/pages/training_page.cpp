@@ -222,6 +222,7 @@ void TrainingPage::adopt(Prepared prepared)
 
     setOrHide(m_names, qs(prepared.names));
     m_details->setTabText(Parameters, "Parameters\t" + qs(withCommas(prepared.tables[Parameters].rows)));
+    m_details->setTabText(Scaler, training.scaler && training.scaler->isOfTree ? "Loss scale" : "GradScaler");
     m_details->setTabVisible(Curves, !prepared.curves.empty());
     m_curves->setCharts(std::move(prepared.curves));
     m_details->setCurrentIndex(Curves);

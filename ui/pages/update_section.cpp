@@ -1,8 +1,11 @@
 #include "ui/pages/update_section.h"
 
+#include "core/analysis/traffic.h"
 #include "core/io/text.h"
+#include "ui/addresses.h"
 #include "ui/charts/heat_legend.h"
 #include "ui/charts/layer_map_view.h"
+#include "ui/documents/outage.h"
 #include "ui/widgets/controls.h"
 
 #include <algorithm>
@@ -65,7 +68,8 @@ void UpdateSection::offer(const QString& text)
     m_measureJob.cancel();
     m_ticker.stop();
     m_caption->setText(text);
-    m_button->setText("Read " + qs(humanBytes(m_sizeBytes)) + " to measure it");
+    m_button->setText((bytesToScan(*m_survey->checkpoint) > 0 ? "Fetch " : "Read ")
+        + qs(humanBytes(m_sizeBytes)) + " to measure it");
     m_button->show();
     for (auto* part : std::initializer_list<QWidget*>{m_legend, m_measure, m_scaling, m_map, m_notes}) {
         part->hide();
@@ -75,7 +79,9 @@ void UpdateSection::offer(const QString& text)
 void UpdateSection::allowReading()
 {
     constexpr std::uint64_t kMostBytesUnasked = 8'000'000'000;
-    if (!m_hasBegun && m_sizeBytes > 0 && m_sizeBytes <= kMostBytesUnasked) {
+    if (!m_hasBegun && m_sizeBytes > 0
+        && m_sizeBytes
+            <= (bytesToScan(*m_survey->checkpoint) > 0 ? kMostBytesFetchedUnasked : kMostBytesUnasked)) {
         measure();
     }
 }
@@ -108,7 +114,10 @@ void UpdateSection::measure()
             redraw();
             Q_EMIT measured(adamUpdateTable(m_updates));
         },
-        [this](const Failure& failure) { offer(oneLine(failure.message.toStdString())); });
+        [this](const Failure& failure) {
+            offer(oneLine(failure.message.toStdString()));
+            retryAfterOutage(this, failure, [this] { measure(); });
+        });
 }
 
 void UpdateSection::redraw()

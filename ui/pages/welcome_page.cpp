@@ -93,8 +93,9 @@ WelcomePage::WelcomePage()
     icon->setPixmap(QApplication::windowIcon().pixmap(px(52)));
     auto* title = headingLabel("Drop a checkpoint here");
     title->setFont(fontOf(Type::Figure));
-    auto* words = columnOf(
-        {title, dimLabel("PyTorch, safetensors, MindSpore, ONNX, GGUF and NumPy, as files or folders.")});
+    auto* words = columnOf({title,
+        dimLabel("PyTorch, safetensors, Keras, TensorFlow, JAX, MindSpore, ONNX, GGUF and NumPy, as files or "
+                 "folders.")});
     words->setSpacing(px(2));
     auto* head = rowOf({icon, {words, 1}});
     head->setSpacing(px(kPadding));
@@ -111,6 +112,8 @@ WelcomePage::WelcomePage()
         "Open");
     offer(Glyph::Folder, "Open a folder…", "A model, a run's curves, or a sweep side by side", "Ctrl Shift O",
         "Open folder");
+    offer(Glyph::Globe, "Open an address…", "Over ssh, on the hub, in S3 or on a web server", "Ctrl L",
+        "Open an address");
     offer(Glyph::Sidebar, "Add a place…", "Keeps your experiments in the sidebar", "Ctrl Shift P",
         "Add a place");
     offer(Glyph::Search, "Go to…", "Any run, checkpoint, tensor or command", "Ctrl K", "Go to");

@@ -2,6 +2,11 @@
 
 #include "core/io/file_system.h"
 #include "core/io/text.h"
+#include "core/layouts/folder_layout.h"
+#include "core/remote/hosts.h"
+#include "core/remote/locations.h"
+#include "core/remote/look_again.h"
+#include "ui/addresses.h"
 #include "ui/look.h"
 #include "ui/theme/icons.h"
 
@@ -25,6 +30,9 @@ constexpr int kPlacePathRole = Qt::UserRole;
 constexpr int kPlaceKindRole = Qt::UserRole + 1;
 constexpr int kPlaceFiguresRole = Qt::UserRole + 2;
 constexpr int kPlaceLoadedRole = Qt::UserRole + 3;
+constexpr int kPlaceHostRole = Qt::UserRole + 4;
+constexpr int kPlaceRetryRole = Qt::UserRole + 5;
+constexpr int kPlaceBytesRole = Qt::UserRole + 6;
 constexpr std::size_t kMostPlaceRows = 1000;
 
 QString pathOfItem(const QTreeWidgetItem* item)
@@ -51,6 +59,8 @@ void showFigures(QTreeWidgetItem* item, const PlaceEntry& entry)
         entry.checkpoints == 0 ? "" : counted(entry.checkpoints, "checkpoint") + ", " + size + " on disk";
     item->setToolTip(0, asTooltip(oneLine(entry.path) + (inWords.empty() ? "" : "\n" + qs(inWords))));
     item->setData(0, Qt::AccessibleDescriptionRole, qs(inWords));
+    item->setData(
+        0, kPlaceBytesRole, QVariantList{qulonglong{entry.checkpoints}, qulonglong{entry.sizeBytes}});
 }
 
 QTreeWidgetItem* remarkItem(const QString& text)
@@ -59,6 +69,29 @@ QTreeWidgetItem* remarkItem(const QString& text)
     item->setFlags(Qt::NoItemFlags);
     item->setToolTip(0, asTooltip(text));
     return item;
+}
+
+QTreeWidgetItem* retryItem()
+{
+    auto* item = new QTreeWidgetItem({"Reconnect"});
+    item->setData(0, kPlaceRetryRole, true);
+    item->setFont(0, fontOf(Type::Strong));
+    return item;
+}
+
+/// A place may be a checkpoint itself: a web server's file, or a model's folder.
+std::vector<PlaceEntry> entriesOfPlace(const std::string& path)
+{
+    const auto location = locationOf(path);
+    if (const auto entry = location.stat(); entry && entry->isFile()) {
+        return {{PlaceEntry::Kind::Checkpoint, fileNameOf(path), path, 1, entry->version.sizeBytes}};
+    }
+    auto entries = browseFolder(path);
+    if (std::ranges::count(entries, PlaceEntry::Kind::Checkpoint, &PlaceEntry::kind) == 0
+        && layoutOf(Listing(location))) {
+        entries.insert(entries.begin(), {PlaceEntry::Kind::Checkpoint, fileNameOf(path), path});
+    }
+    return entries;
 }
 
 /// Keeps the right end of a row for its status and its figures.
@@ -125,6 +158,14 @@ PlaceTree::PlaceTree()
     setItemDelegate(new PlaceDelegate(this, m_statuses));
     viewport()->setAutoFillBackground(false);
     connect(this, &QTreeWidget::itemExpanded, this, &PlaceTree::load);
+    // Folding a folder is the way to cancel a server's listing.
+    connect(this, &QTreeWidget::itemCollapsed, this, [this](QTreeWidgetItem* item) {
+        if (const auto path = pathOfItem(item);
+            isAddress(path) && isLoading(item) && m_jobs.count(path) == 1) {
+            m_jobs.erase(path);
+            item->setData(0, kPlaceLoadedRole, false);
+        }
+    });
     connect(this, &QTreeWidget::itemPressed, this, [this] { m_hasJustTicked = false; });
     connect(this, &QTreeWidget::itemClicked, this, [this](QTreeWidgetItem* item) {
         if (!std::exchange(m_hasJustTicked, false)) {
@@ -157,12 +198,75 @@ QTreeWidgetItem* PlaceTree::itemOf(const PlaceEntry& entry) const
     return item;
 }
 
-void PlaceTree::addPlace(const QString& path)
+void PlaceTree::addPlace(const QString& path, int row, bool opens)
 {
-    auto* item = itemOf({PlaceEntry::Kind::Folder, fileNameOf(toPath(path)), toPath(path)});
-    item->setIcon(0, glyphIcon(Glyph::Folder));
+    const auto host = sshHostOf(path);
+    const auto name = path.startsWith("hf://") ? toPath(path.mid(5)) : fileNameOf(toPath(path));
+    auto* item =
+        itemOf({PlaceEntry::Kind::Folder, host.isEmpty() ? name : toPath(host) + ":" + name, toPath(path)});
+    item->setIcon(0,
+        glyphIcon(!host.isEmpty() ? Glyph::Host
+                : isAddress(path) ? Glyph::Globe
+                                  : Glyph::Folder));
+    insertTopLevelItem(row, item);
+    item->setExpanded(opens);
+}
+
+void PlaceTree::addHost(const QString& host)
+{
+    auto* item = itemOf({PlaceEntry::Kind::Folder, toPath(host), "ssh://" + toPath(host) + "/~"});
+    item->setIcon(0, glyphIcon(Glyph::Host));
+    item->setData(0, kPlaceHostRole, true);
     addTopLevelItem(item);
-    item->setExpanded(true);
+}
+
+bool PlaceTree::isLoading(const QTreeWidgetItem* item) const
+{
+    const auto [first, end] = m_jobs.equal_range(pathOfItem(item));
+    return item->childCount() == 1 && item->child(0)->flags() == Qt::NoItemFlags
+        && std::any_of(first, end, [](const auto& job) { return job.second.isRunning(); });
+}
+
+void PlaceTree::noteFromHost(const QString& host, const QString& line)
+{
+    for (QTreeWidgetItemIterator item(this); *item != nullptr; ++item) {
+        if (isLoading(*item) && sshHostOf(pathOfItem(*item)) == host) {
+            (*item)->child(0)->setText(0, line);
+            (*item)->child(0)->setToolTip(0, asTooltip(line));
+        }
+    }
+}
+
+void PlaceTree::leaveHost(const QString& host)
+{
+    for (QTreeWidgetItemIterator item(this); *item != nullptr; ++item) {
+        if (isLoading(*item) && sshHostOf(pathOfItem(*item)) == host) {
+            (*item)->setData(0, kPlaceLoadedRole, false);
+            (*item)->setExpanded(false);
+        }
+    }
+    std::erase_if(m_jobs, [&](const auto& job) { return sshHostOf(job.first) == host; });
+}
+
+std::vector<PlaceEntry> PlaceTree::listedOnServers()
+{
+    std::vector<PlaceEntry> entries;
+    for (QTreeWidgetItemIterator item(this); *item != nullptr; ++item) {
+        if (const auto path = pathOfItem(*item); isAddress(path) && !isFolderItem(*item)) {
+            const auto figures = (*item)->data(0, kPlaceBytesRole).toList();
+            entries.push_back({static_cast<PlaceEntry::Kind>((*item)->data(0, kPlaceKindRole).toInt()),
+                toPath(path.section("://", 1)), toPath(path), figures.value(0).toULongLong(),
+                figures.value(1).toULongLong()});
+        }
+    }
+    return entries;
+}
+
+void PlaceTree::loadAgain(QTreeWidgetItem* item)
+{
+    lookAgainAt(toPath(pathOfItem(item)));
+    item->setData(0, kPlaceLoadedRole, false);
+    load(item);
 }
 
 void PlaceTree::showEntries(const std::vector<PlaceEntry>& entries)
@@ -225,25 +329,46 @@ void PlaceTree::load(QTreeWidgetItem* item)
             }
         }
     };
-    m_jobs.remove_if([](const Job& job) { return !job.isRunning(); });
-    m_jobs.emplace_back().start(
-        [path = toPath(pathOfItem(item)), list, count](const Job::Post& post) {
-            auto entries = browseFolder(path);
-            post([list, entries] { list(entries); });
-            for (auto& entry : std::span(entries).first(std::min(entries.size(), kMostPlaceRows))) {
-                if (entry.kind == PlaceEntry::Kind::Folder) {
-                    countBelow(entry);
-                    post([count, entry] { count(entry); });
+    std::erase_if(m_jobs, [](const auto& job) { return !job.second.isRunning(); });
+    m_jobs.emplace(pathOfItem(item), Priority::Inspector)
+        ->second.start(
+            [path = toPath(pathOfItem(item)), isPlace = item->parent() == nullptr, list, count](
+                const Job::Post& post) {
+                auto entries = isPlace ? entriesOfPlace(path) : browseFolder(path);
+                post([list, entries] { list(entries); });
+                for (auto& entry : std::span(entries).first(std::min(entries.size(), kMostPlaceRows))) {
+                    // That would walk a whole bucket or cluster.
+                    if (entry.kind == PlaceEntry::Kind::Folder && !hasScheme(path)) {
+                        countBelow(entry);
+                        post([count, entry] { count(entry); });
+                    }
                 }
-            }
-            return true;
-        },
-        [](bool) {},
-        [fill](const Failure& failure) { fill({remarkItem(oneLine(failure.message.toStdString()))}); });
+                return true;
+            },
+            [](bool) {},
+            [fill](const Failure& failure) {
+                // The row above names the place, and there is little room.
+                const auto cause = failure.location.isEmpty()
+                    ? failure.message
+                    : failure.message.mid(failure.location.size() + 2);
+                QList children{remarkItem(oneLine(cause.toStdString()))};
+                fill(failure.kind == ErrorKind::Unreachable ? children << retryItem() : children);
+            });
 }
 
 void PlaceTree::choose(QTreeWidgetItem* item)
 {
+    if (item != nullptr && item->data(0, kPlaceRetryRole).toBool()) {
+        // Later, since the view still holds the row that this replaces.
+        QMetaObject::invokeMethod(
+            this,
+            [this, index = QPersistentModelIndex(indexFromItem(item->parent()))] {
+                if (auto* folder = itemFromIndex(index)) {
+                    loadAgain(folder);
+                }
+            },
+            Qt::QueuedConnection);
+    }
     if (item == nullptr || pathOfItem(item).isEmpty()) {
         return;
     }
@@ -284,7 +409,8 @@ QStringList PlaceTree::openFolders()
 void PlaceTree::keyPressEvent(QKeyEvent* event)
 {
     const bool isEnter = event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter;
-    if (isEnter && currentItem() != nullptr && event->modifiers().testFlag(Qt::ControlModifier)) {
+    if (isEnter && currentItem() != nullptr && !pathOfItem(currentItem()).isEmpty()
+        && event->modifiers().testFlag(Qt::ControlModifier)) {
         Q_EMIT pathChosen(pathOfItem(currentItem()));
     } else if (isEnter) {
         choose(currentItem());
@@ -308,12 +434,24 @@ void PlaceTree::contextMenuEvent(QContextMenuEvent* event)
     if (item->childIndicatorPolicy() == QTreeWidgetItem::ShowIndicator) {
         menu.addAction("Read &again", this, [this, index] {
             if (auto* stale = itemFromIndex(index)) {
-                stale->setData(0, kPlaceLoadedRole, false);
-                load(stale);
+                loadAgain(stale);
             }
         });
     }
-    if (item->parent() == nullptr && isFolderItem(item)) {
+    const bool isHost = item->data(0, kPlaceHostRole).toBool();
+    if (item->parent() != nullptr && item->childIndicatorPolicy() == QTreeWidgetItem::ShowIndicator
+        && isAddress(path)) {
+        menu.addAction("&Keep as a place", this, [this, path] { Q_EMIT keepingRequested(path); });
+    }
+    if (const auto host = sshHostOf(path); !host.isEmpty()) {
+        menu.addAction("Add another &folder of this host…", this,
+            [this, path] { Q_EMIT addressRequested(path.section('/', 0, 2) + "/"); });
+        menu.addAction(
+            "Remote &command…", this, [this, host] { Q_EMIT hostCommandRequested("remote-command", host); });
+        menu.addAction("&Disconnect", this, [this, host] { Q_EMIT hostCommandRequested("disconnect", host); })
+            ->setEnabled(isConnected(toPath(host)));
+    }
+    if (item->parent() == nullptr && isFolderItem(item) && !isHost) {
         menu.addAction("&Remove from places", this, [this, path] { Q_EMIT removalRequested(path); });
     }
     menu.exec(event->globalPos());

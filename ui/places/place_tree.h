@@ -6,7 +6,6 @@
 
 #include <QTreeWidget>
 
-#include <list>
 #include <map>
 #include <vector>
 
@@ -20,7 +19,16 @@ class PlaceTree final : public QTreeWidget {
 public:
     PlaceTree();
 
-    void addPlace(const QString& path);
+    /// It is listed at once if `opens`.
+    void addPlace(const QString& path, int row, bool opens);
+    /// Its home folder, which is not listed until it is opened.
+    void addHost(const QString& host);
+    /// Stops the listings of this host that are on their way.
+    void leaveHost(const QString& host);
+    /// Shows, where they wait, what ssh or a scheduler says during the login.
+    void noteFromHost(const QString& host, const QString& line);
+    /// The runs and checkpoints at addresses that have been listed, named by their paths.
+    std::vector<PlaceEntry> listedOnServers();
     /// A flat list instead, as of a search.
     void showEntries(const std::vector<PlaceEntry>& entries);
     /// By path, for the runs that have been measured.
@@ -34,15 +42,22 @@ Q_SIGNALS:
     void pathChosen(const QString& path);
     void tickChanged(const QString& path, bool isTicked);
     void removalRequested(const QString& place);
+    void keepingRequested(const QString& folder);
+    void addressRequested(const QString& start);
+    /// "disconnect" or "remote-command".
+    void hostCommandRequested(const QString& command, const QString& host);
 
 private:
     QTreeWidgetItem* itemOf(const PlaceEntry& entry) const;
     void load(QTreeWidgetItem* item);
+    bool isLoading(const QTreeWidgetItem* item) const;
+    void loadAgain(QTreeWidgetItem* item);
     void choose(QTreeWidgetItem* item);
     void keyPressEvent(QKeyEvent* event) override;
     void contextMenuEvent(QContextMenuEvent* event) override;
 
-    std::list<Job> m_jobs;
+    /// By the path that each lists.
+    std::multimap<QString, Job> m_jobs;
     std::map<QString, Mark> m_statuses;
     QStringList m_ticked;
     QStringList m_toOpen;

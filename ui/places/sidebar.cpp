@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "ui/addresses.h"
 #include "ui/look.h"
 #include "ui/places/place_tree.h"
 #include "ui/strip.h"
@@ -9,8 +10,10 @@
 
 #include <QDropEvent>
 #include <QFileDialog>
+#include <QMenu>
 #include <QMimeData>
 #include <QPainter>
+#include <QScopedValueRollback>
 #include <QToolButton>
 
 #include <algorithm>
@@ -89,7 +92,14 @@ Sidebar::Sidebar(const QStringList& places)
     m_found->hide();
     m_untick->hide();
 
-    connect(add, &QToolButton::clicked, this, &Sidebar::askForPlace);
+    connect(add, &QToolButton::clicked, this, [this, add] {
+        QMenu menu(this);
+        menu.addAction("Add a &folder…", this, &Sidebar::askForPlace);
+        menu.addAction("Add an &address…", this, [this] { Q_EMIT addressRequested({}); });
+        menu.exec(add->mapToGlobal(add->rect().bottomLeft()));
+    });
+    connect(
+        m_tree, &PlaceTree::keepingRequested, this, [this](const QString& path) { addPlace(path, true); });
     connect(goTo, &QPushButton::clicked, this, &Sidebar::paletteRequested);
     connect(filter, &QToolButton::clicked, this, [this] {
         m_search->clear();
@@ -101,15 +111,47 @@ Sidebar::Sidebar(const QStringList& places)
     connect(m_tree, &PlaceTree::removalRequested, this, &Sidebar::removePlace);
     for (auto* tree : {m_tree, m_found}) {
         connect(tree, &PlaceTree::pathChosen, this, &Sidebar::pathChosen);
+        connect(tree, &PlaceTree::addressRequested, this, &Sidebar::addressRequested);
+        connect(tree, &PlaceTree::hostCommandRequested, this, &Sidebar::hostCommandRequested);
         connect(tree, &PlaceTree::tickChanged, this, [this](const QString& path, bool isTicked) {
             auto paths = m_ticked;
             paths.removeAll(path);
             setTicked(isTicked ? paths << path : paths);
         });
     }
+    const QScopedValueRollback restoring(m_isRestoring, true);
     for (const auto& path : places) {
         addPlace(path, true);
     }
+}
+
+void Sidebar::addHost(const QString& host)
+{
+    ++m_hosts;
+    m_tree->addHost(host);
+    showCount();
+}
+
+void Sidebar::leaveHost(const QString& host)
+{
+    m_tree->leaveHost(host);
+}
+
+void Sidebar::noteFromHost(const QString& host, const QString& line)
+{
+    m_tree->noteFromHost(host, line);
+}
+
+QStringList Sidebar::localPlaces() const
+{
+    auto places = m_shown;
+    places.removeIf(isAddress);
+    return places;
+}
+
+std::shared_ptr<const std::vector<PlaceEntry>> Sidebar::listedOnServers() const
+{
+    return std::make_shared<const std::vector<PlaceEntry>>(m_tree->listedOnServers());
 }
 
 void Sidebar::setTicked(const QStringList& paths)
@@ -131,8 +173,8 @@ void Sidebar::addPlace(const QString& path, bool isKept)
         Q_EMIT placesChanged(m_kept << path);
     }
     if (!m_shown.contains(path) && (isKept || !isInside)) {
+        m_tree->addPlace(path, static_cast<int>(m_shown.size()), !m_isRestoring || !isAddress(path));
         m_shown << path;
-        m_tree->addPlace(path);
         showCount();
     }
 }
@@ -149,8 +191,10 @@ void Sidebar::removePlace(const QString& path)
 void Sidebar::showCount()
 {
     m_hint->setVisible(m_shown.isEmpty());
-    m_count->setText(m_shown.size() == 1 ? shortPath(m_shown.front())
-                                         : qs(counted(static_cast<std::uint64_t>(m_shown.size()), "place")));
+    m_count->setText(m_hosts > 0  ? qs(counted(static_cast<std::uint64_t>(m_shown.size()), "place") + ", "
+                                        + counted(m_hosts, "host"))
+            : m_shown.size() == 1 ? shortPath(m_shown.front())
+                                  : qs(counted(static_cast<std::uint64_t>(m_shown.size()), "place")));
 }
 
 void Sidebar::describeIn(Session& session) const
@@ -162,6 +206,7 @@ void Sidebar::describeIn(Session& session) const
 
 void Sidebar::restore(const Session& session)
 {
+    const QScopedValueRollback restoring(m_isRestoring, true);
     m_tree->openLater(session.openFolders);
     for (const auto& place : session.places) {
         addPlace(place, false);
@@ -214,8 +259,8 @@ void Sidebar::search()
     } else if (!m_walkJob.isRunning()) {
         m_found->addTopLevelItem(new QTreeWidgetItem({"Searching…"}));
         m_walkJob.start(
-            [places = m_shown] {
-                std::vector<PlaceEntry> all;
+            [places = localPlaces(), listed = listedOnServers()] {
+                auto all = *listed;
                 for (const auto& place : places) {
                     try {
                         std::ranges::move(everythingUnder(toPath(place)), std::back_inserter(all));
@@ -259,18 +304,14 @@ void Sidebar::dragEnterEvent(QDragEnterEvent* event)
 {
     // Never a move: the file manager would then delete its folder.
     event->setDropAction(Qt::CopyAction);
-    event->setAccepted(event->mimeData()->hasUrls());
+    event->setAccepted(!typedIn(*event->mimeData()).isEmpty());
 }
 
 void Sidebar::dropEvent(QDropEvent* event)
 {
     event->setDropAction(Qt::CopyAction);
     event->accept();
-    for (const auto& url : event->mimeData()->urls()) {
-        if (url.isLocalFile()) {
-            addPlace(QDir::cleanPath(url.toLocalFile()), true);
-        }
-    }
+    Q_EMIT typedDropped(typedIn(*event->mimeData()));
 }
 
 } // namespace ckptview::ui

@@ -34,13 +34,18 @@ class Sidebar final : public QWidget {
 public:
     explicit Sidebar(const QStringList& places);
 
-    bool isEmpty() const { return m_shown.isEmpty(); }
+    bool isEmpty() const { return m_shown.isEmpty() && m_hosts == 0; }
     /// A place that is not kept is shown until the window closes, unless it lies in another.
     void addPlace(const QString& path, bool isKept);
     void askForPlace();
+    void addHost(const QString& host);
+    void leaveHost(const QString& host);
+    void noteFromHost(const QString& host, const QString& line);
     void setStatuses(const std::map<QString, Mark>& statuses);
     void focusSearch();
-    const QStringList& places() const { return m_shown; }
+    /// A search walks these. On servers it has only what the user has listed.
+    QStringList localPlaces() const;
+    std::shared_ptr<const std::vector<PlaceEntry>> listedOnServers() const;
     void describeIn(Session& session) const;
     void restore(const Session& session);
 
@@ -50,6 +55,10 @@ Q_SIGNALS:
     void ticksChanged(const QStringList& paths);
     void placesChanged(const QStringList& kept);
     void paletteRequested();
+    void addressRequested(const QString& start);
+    /// As pathOfTyped takes them.
+    void typedDropped(const QStringList& typed);
+    void hostCommandRequested(const QString& command, const QString& host);
 
 private:
     void removePlace(const QString& path);
@@ -64,6 +73,9 @@ private:
     QStringList m_kept;
     QStringList m_shown;
     QStringList m_ticked;
+    std::size_t m_hosts = 0;
+    /// Places are coming back from the last start, so those on servers stay folded.
+    bool m_isRestoring = false;
     /// All that lies in the places, found when a search begins.
     std::shared_ptr<const std::vector<PlaceEntry>> m_everything;
     Job m_walkJob;

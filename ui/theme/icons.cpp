@@ -85,6 +85,16 @@ QPainterPath outlineOf(Glyph glyph)
             {{2.5, 10}, {2.5, 13.5}, {13.5, 13.5}, {13.5, 10}}});
     case Glyph::Folder:
         return strokesOf({{{1.5, 3}, {6, 3}, {7.5, 5}, {14.5, 5}, {14.5, 13}, {1.5, 13}, {1.5, 3}}});
+    case Glyph::Globe:
+        path = strokesOf({{{1.7, 8}, {14.3, 8}}});
+        path.addEllipse(QPointF(8, 8), 6.3, 6.3);
+        path.addEllipse(QPointF(8, 8), 2.7, 6.3);
+        break;
+    case Glyph::Host:
+        path = strokesOf({{{4.5, 4.5}, {5, 4.5}}, {{4.5, 11.5}, {5, 11.5}}});
+        path.addRoundedRect(1.5, 2, 13, 5, 1.5, 1.5);
+        path.addRoundedRect(1.5, 9, 13, 5, 1.5, 1.5);
+        break;
     case Glyph::Menu:
         return strokesOf({{{2.5, 4}, {13.5, 4}}, {{2.5, 8}, {13.5, 8}}, {{2.5, 12}, {13.5, 12}}});
     case Glyph::Options:

@@ -21,6 +21,8 @@ enum class Glyph : std::uint8_t {
     Compare,
     Export,
     Folder,
+    Globe,
+    Host,
     Menu,
     Options,
     Run,

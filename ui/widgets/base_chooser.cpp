@@ -1,5 +1,6 @@
 #include "ui/widgets/base_chooser.h"
 
+#include "ui/dialogs/address_dialog.h"
 #include "ui/look.h"
 
 #include <QDir>
@@ -29,6 +30,11 @@ BaseChooser::BaseChooser(const QString& named, const QString& current)
                 }
             });
     }
+    menu->addAction("Give the base's a&ddress…", this, [this] {
+        (new AddressDialog(this, "The adapter's base", {}, {"Merge"}, [this](int, const QString& path) {
+            Q_EMIT baseChosen(path);
+        }))->open();
+    });
     if (!current.isEmpty()) {
         menu->addAction("Show the adapter &alone", this, [this] { Q_EMIT baseChosen({}); });
     }

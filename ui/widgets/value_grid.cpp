@@ -2,6 +2,7 @@
 
 #include "core/io/text.h"
 #include "core/numerics/tensor_reader.h"
+#include "ui/documents/outage.h"
 #include "ui/look.h"
 
 #include <QApplication>
@@ -104,7 +105,10 @@ void ValueGrid::request()
             m_texts = std::move(texts);
             viewport()->update();
         },
-        [this](const Failure& failure) { setMessage(failure.message); });
+        [this](const Failure& failure) {
+            setMessage(failure.message);
+            retryAfterOutage(this, failure, [this] { request(); });
+        });
 }
 
 void ValueGrid::paintEvent(QPaintEvent* /*event*/)
