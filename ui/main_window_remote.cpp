@@ -15,6 +15,7 @@
 #include <QMimeData>
 
 #include <algorithm>
+#include <iterator>
 #include <string>
 #include <vector>
 

@@ -13,6 +13,8 @@
 
 #include <QDir>
 
+#include <algorithm>
+
 namespace ckptview::ui {
 
 /// Only reading a folder tells whether it is one checkpoint, a run or several.

@@ -6,6 +6,7 @@
 #include "core/remote/address.h"
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 #include <string_view>
 #include <utility>

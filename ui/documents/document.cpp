@@ -16,6 +16,9 @@
 #include <QPushButton>
 #include <QStackedWidget>
 
+#include <algorithm>
+#include <utility>
+
 namespace ckptview::ui {
 
 Document::Document()

@@ -8,6 +8,10 @@
 #include <QTimer>
 #include <QWidget>
 
+#include <functional>
+#include <utility>
+#include <vector>
+
 class QLabel;
 class QProgressBar;
 class QPushButton;
