@@ -16,6 +16,10 @@
 #include <functional>
 #include <thread>
 
+#ifdef __APPLE__
+extern char** environ;
+#endif
+
 namespace ckptview {
 
 namespace {
