@@ -183,19 +183,6 @@ void announceFetch(std::uint64_t sizeBytes, std::string_view bound)
     }
 }
 
-std::uint64_t bytesToFetch(const Checkpoint& checkpoint, const std::function<bool(TensorId)>& wants)
-{
-    if (!isRemote(checkpoint.path)) {
-        return 0;
-    }
-    std::uint64_t total = 0;
-    for (TensorId id{}; wants && id < checkpoint.tensorCount(); ++id) {
-        const auto twin = checkpoint.tensors[id].tiedTo;
-        total += wants(id) && (twin == kNoTensor || !wants(twin)) ? checkpoint.array(id).sizeBytes : 0;
-    }
-    return wants ? std::min(total, checkpoint.sizeOnDiskBytes()) : checkpoint.sizeOnDiskBytes();
-}
-
 void withProgress(std::string_view label, const Progress& progress, const std::function<void()>& work)
 {
     withProgress([&] { return std::pair(label, progress.fraction()); }, work);

@@ -66,8 +66,6 @@ struct Opening {
 
 /// Says on standard error how much the reading that follows takes from a server, if anything.
 void announceFetch(std::uint64_t sizeBytes, std::string_view bound = "about");
-/// The bytes of these tensors, tied ones once; 0 for a checkpoint on this machine.
-std::uint64_t bytesToFetch(const Checkpoint& checkpoint, const std::function<bool(TensorId)>& wants = {});
 
 /// Shows `progress` on standard error while `work` runs, if that is a terminal.
 void withProgress(std::string_view label, const Progress& progress, const std::function<void()>& work);

@@ -1,5 +1,6 @@
 #include "app/cli/command.h"
 #include "core/analysis/adapter_merge.h"
+#include "core/analysis/traffic.h"
 #include "core/io/error.h"
 #include "core/report/diff_report.h"
 
@@ -21,22 +22,6 @@ struct DiffArguments {
     bool fetchesAll = false;
     Output output;
 };
-
-std::uint64_t bytesToCompare(const DiffPlan& plan)
-{
-    std::uint64_t total = 0;
-    for (const bool isA : {true, false}) {
-        const auto& checkpoint = *(isA ? plan.a : plan.b)->checkpoint;
-        std::vector<bool> isRead(checkpoint.tensors.size());
-        for (const auto& pair : plan.pairs) {
-            if (const auto id = isA ? pair.a : pair.b; id != kNoTensor && !pair.isKnownSame) {
-                isRead[id] = true;
-            }
-        }
-        total += bytesToFetch(checkpoint, [&](TensorId id) -> bool { return isRead[id]; });
-    }
-    return total;
-}
 
 int runDiff(DiffArguments& arguments)
 {

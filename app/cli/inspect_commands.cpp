@@ -1,4 +1,5 @@
 #include "app/cli/command.h"
+#include "core/analysis/traffic.h"
 #include "core/formats/json.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -40,7 +41,7 @@ void addTablesOnDemand(const SurveyPtr& survey, const std::string& wanted, std::
     add("adam_updates", [&] {
         Progress progress;
         std::shared_ptr<const AdamUpdates> updates;
-        announceFetch(bytesToFetch(*survey->checkpoint), "up to");
+        announceFetch(bytesToScan(*survey->checkpoint), "up to");
         withProgress("Reading", progress, [&] { updates = adamUpdatesOf(survey, progress); });
         std::ranges::for_each(updates->notes, printError);
         return adamUpdateTable(updates);
@@ -94,7 +95,7 @@ int runTensors(const InspectArguments& arguments)
     ScanResultsPtr results;
     if (arguments.stats) {
         Scan scan(survey->checkpoint, {.wants = wants});
-        announceFetch(bytesToFetch(*survey->checkpoint, wants));
+        announceFetch(bytesToScan(*survey->checkpoint, wants));
         withProgress("Reading", scan.progress(), [&] { scan.run(); });
         results = scan.results();
     }
@@ -180,7 +181,7 @@ int runCheck(const InspectArguments& arguments)
 {
     const auto survey = arguments.opening.open(arguments.file, View::Decoded);
     Scan scan(survey->checkpoint, checkingOptions(*survey));
-    announceFetch(bytesToFetch(*survey->checkpoint));
+    announceFetch(bytesToScan(*survey->checkpoint));
     withProgress("Checking", scan.progress(), [&] { scan.run(); });
     const auto results = scan.results();
     const auto findings = std::make_shared<const std::vector<Finding>>(findingsOf(*survey, results.get()));

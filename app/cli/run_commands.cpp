@@ -1,8 +1,8 @@
 #include "app/cli/command.h"
 #include "core/analysis/runs/run_logs.h"
+#include "core/analysis/traffic.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
-#include "core/remote/locations.h"
 #include "core/report/run_charts.h"
 #include "core/report/run_report.h"
 #include "core/report/runs_report.h"
@@ -47,14 +47,11 @@ RunSetPtr measuredSet(std::vector<Run> runs, const RunArguments& arguments)
         throw Error(fmt::format("no checkpoint has a value of {}; {}", goal->metric,
             names.empty() ? "no metrics were saved or logged" : "the metrics are " + listed(names, 20)));
     }
-    std::uint64_t remoteBytes = 0;
+    auto remoteBytes = runs.size() == 2 ? bytesToSetApart(runs[0], runs[1]) : 0;
     for (const auto& run : runs) {
-        for (const auto& point : run.points) {
-            remoteBytes += isRemote(point.path) ? point.sizeBytes : 0;
-        }
+        remoteBytes += bytesToMeasure(run);
     }
-    // The distance between two runs reads them again.
-    announceFetch(remoteBytes * (runs.size() == 2 ? 2 : 1), "up to about");
+    announceFetch(remoteBytes, "up to about");
     std::vector<RunPtr> measured;
     for (auto& run : runs) {
         Progress progress;
