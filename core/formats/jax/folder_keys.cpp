@@ -72,9 +72,13 @@ private:
                 throw FormatError(error.kind(), fmt::format("{}: {}", m_location.name(), error.what()));
             }
         }
-        // A server's listing and its answer for a file agree only on the size.
+        // Over HTTP, a listing and the answer for a file agree only on the size. Nodes that share a disk may
+        // number it differently.
+        const bool listsVersions = m_location.store == localDisk() || path().starts_with("ssh://");
         if (!file || file->size() != size()
-            || (m_location.store == localDisk() && file->identity() != m_version)) {
+            || (listsVersions
+                && (file->identity().inode != m_version.inode
+                    || file->identity().modifiedNanoseconds != m_version.modifiedNanoseconds))) {
             throw FileChangedError(fmt::format("{} has changed since the checkpoint was opened", path()));
         }
         m_file = std::move(file);
