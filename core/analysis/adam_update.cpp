@@ -46,15 +46,21 @@ bool stepsAsAdam(const Optimizer& optimizer)
     return isOneOf(optimizer.kind, {"Adam", "AdamW", "FusedAdam", "AdamW (transformers)"});
 }
 
-ScaledTerms adamTensorsOf(
-    const Checkpoint& checkpoint, IdsOfArrays& ids, const ParamGroup& group, const Slot& slot)
+ScaledTerms adamTensorsOf(const Survey& survey, IdsOfArrays& ids, const ParamGroup& group, const Slot& slot)
 {
+    const auto& checkpoint = *survey.checkpoint;
     ScaledTerms terms;
-    const auto* second = group.setting("amsgrad") == Datum(true) ? "max_exp_avg_sq" : "exp_avg_sq";
+    const bool keepsLargest = group.setting("amsgrad") == Datum(true);
     for (const auto id : slot.stateTensors) {
-        const auto key = checkpoint.tensors[id].key();
-        terms.first = key == "exp_avg" ? id : terms.first;
-        terms.second = key == second ? id : terms.second;
+        const auto key = survey.facts[id].stateKey;
+        const bool isLargest = isOneOf(key, {"max_exp_avg_sq", "velocity_hat", "vhat"});
+        terms.first = isOneOf(key, {"exp_avg", "momentum", "m", "Adam"}) ? id : terms.first;
+        // Keras keeps the largest only with amsgrad, and TensorFlow does not save that setting.
+        if (keepsLargest || (isLargest && !slot.stateKeys.empty())
+                ? isLargest
+                : terms.second == kNoTensor && isOneOf(key, {"exp_avg_sq", "velocity", "v", "Adam_1"})) {
+            terms.second = id;
+        }
     }
     const auto weight = slot.parameter != kNoTensor ? slot.parameter : ids.of(slot.array, checkpoint);
     if (weight != kNoTensor && terms.first != kNoTensor && checkpoint.array(weight).absence() == nullptr
@@ -79,9 +85,11 @@ std::string_view completeTerms(
     if (!isFloat(first.dtype) || !isFloat(second.dtype) || first.elements == 0) {
         return "moments that are empty, or not real numbers";
     }
-    const auto* betas = group.setting("betas").get<Datum::List>();
+    const bool isKeras = !group.setting("epsilon").isBlank();
+    const Datum::List kerasBetas{group.setting("beta_1"), group.setting("beta_2")};
+    const auto* betas = isKeras ? &kerasBetas : group.setting("betas").get<Datum::List>();
     const auto step = savedStep.isBlank() ? group.setting("step").number() : savedStep.number();
-    const auto eps = group.setting("eps").number();
+    const auto eps = group.setting(isKeras ? "epsilon" : "eps").number();
     if (betas == nullptr || betas->size() != 2 || !betas->front().number() || !betas->back().number() || !eps
         || !(step >= 1) || !group.setting("lr").number()) {
         return "no saved step, rate, betas or eps";
@@ -91,8 +99,8 @@ std::string_view completeTerms(
         terms.scale = 1 / (1 - std::pow(*betas->front().number(), *step));
         terms.spread = 1 / (1 - std::pow(*betas->back().number(), *step));
     }
-    // The AdamW that transformers used to have adds eps before it corrects the second moment.
-    terms.eps *= group.setting("correct_bias").isBlank() ? 1 : std::sqrt(terms.spread);
+    // Keras, and the AdamW that transformers used to have, add eps before they correct the second moment.
+    terms.eps *= group.setting("correct_bias").isBlank() && !isKeras ? 1 : std::sqrt(terms.spread);
     return {};
 }
 
@@ -177,7 +185,7 @@ std::uint64_t adamUpdateBytes(const Survey& survey)
         for (const auto& group : optimizer.groups) {
             for (const auto& slot : group.slots) {
                 const auto terms =
-                    stepsAsAdam(optimizer) ? adamTensorsOf(checkpoint, ids, group, slot) : ScaledTerms();
+                    stepsAsAdam(optimizer) ? adamTensorsOf(survey, ids, group, slot) : ScaledTerms();
                 for (const auto id : {terms.first, terms.second, terms.weight}) {
                     bytes += id != kNoTensor ? checkpoint.array(id).sizeBytes : 0;
                 }
@@ -197,16 +205,18 @@ std::shared_ptr<const AdamUpdates> adamUpdatesOf(const SurveyPtr& survey, Progre
     std::map<std::string_view, std::uint64_t> leftOut;
     for (const auto& optimizer : survey->training.optimizers) {
         if (!stepsAsAdam(optimizer)) {
-            result->notes.push_back(fmt::format("{} is left out, since {} does not step as Adam does.",
+            const auto kind = optimizer.kind.empty() ? "it is of no known kind and perhaps" : optimizer.kind;
+            result->notes.push_back(fmt::format("{} is left out, since {}.",
                 optimizer.path.empty() ? "The optimizer" : optimizer.path,
-                optimizer.kind.empty() ? "it is of no known kind and perhaps" : optimizer.kind));
+                kind == "Adam-like" ? "the file does not say how it steps"
+                                    : kind + " does not step as Adam does"));
             continue;
         }
         auto step = survey->stepsOf(optimizer).begin();
         for (std::size_t index = 0; index < optimizer.groups.size(); ++index) {
             const auto& group = optimizer.groups[index];
             for (const auto& slot : group.slots) {
-                auto own = adamTensorsOf(checkpoint, ids, group, slot);
+                auto own = adamTensorsOf(*survey, ids, group, slot);
                 if (const auto why = completeTerms(checkpoint, own, group, *step++); !why.empty()) {
                     ++leftOut[why];
                     continue;

@@ -8,9 +8,11 @@
 #include "core/numerics/tensor_reader.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 

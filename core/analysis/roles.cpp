@@ -7,6 +7,7 @@
 #include "core/io/text.h"
 
 #include <array>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace ckptview {

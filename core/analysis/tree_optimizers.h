@@ -2,6 +2,7 @@
 
 #include "core/analysis/survey.h"
 
+#include <functional>
 #include <set>
 #include <string>
 #include <string_view>

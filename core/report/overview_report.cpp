@@ -62,7 +62,8 @@ std::vector<std::vector<Fact>> headlineFacts(const Survey& survey)
             && fact.value == withCommas(survey.totals.parameters) && count != fact.value) {
             fact.detail = std::exchange(fact.value, count);
         }
-        if (fact.label == "Model" && fact.value == "model" && survey.model().prefix.empty()) {
+        if (fact.label == "Model" && isOneOf(fact.value, {"model", "params"})
+            && survey.model().prefix.empty()) {
             continue;
         }
         group = isOneOf(fact.label, {"Epoch", "Step", "Optimizer", "Loss scale"}) ? &groups.back() : group;

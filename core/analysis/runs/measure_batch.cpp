@@ -76,7 +76,7 @@ void addFindings(const Survey& survey, const ScanResults& scan, RunMeasures& mea
 void addOptimizerSteps(const Survey& survey, const ScanResults& scan, RunMeasures& measures)
 {
     for (const auto& optimizer : survey.training.optimizers) {
-        double highest = NAN;
+        double highest = optimizer.step.number().value_or(NAN);
         for (const auto& group : optimizer.groups) {
             for (const auto& slot : group.slots) {
                 highest = std::fmax(highest, slot.step.number().value_or(NAN));
@@ -140,7 +140,10 @@ RunMeasures finishMeasures(
             }
             measures.digest += std::hash<std::string>()(text);
         }
-        if (survey.facts[id].part != Role::Parameter || !link.failure.empty()) {
+        // A layer that is frozen halfway must be seen to stop, not to vanish.
+        const bool isWeight = survey.facts[id].part == Role::Parameter
+            || survey.checkpoint->array(id).declared == Declared::Frozen;
+        if (!isWeight || !link.failure.empty()) {
             continue;
         }
         if (link.change) {
