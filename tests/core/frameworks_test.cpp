@@ -232,7 +232,8 @@ private Q_SLOTS:
 
     void aRunShowsThatItsOptimizerWasReset()
     {
-        const auto events = test::runCli({"run", fileOf("run"), "--no-cache", "--json"}).json()["events"];
+        const QJsonValue events =
+            test::runCli({"run", fileOf("run"), "--no-cache", "--json"}).json()["events"];
         QCOMPARE(test::fieldOf(events, "code").join(' '), "optimizer_reset");
         QCOMPARE(test::fieldOf(events, "file").join(' '), "checkpoint_9");
     }
