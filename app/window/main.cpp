@@ -1,6 +1,7 @@
 #include "core/io/error.h"
 #include "core/io/process.h"
 #include "core/io/text.h"
+#include "core/remote/locations.h"
 #include "ui/addresses.h"
 #include "ui/dialogs/ssh_question.h"
 #include "ui/documents/document.h"
@@ -130,7 +131,9 @@ int run(const QCommandLineParser& parser)
     QStringList whole;
     for (const auto& argument : parser.positionalArguments()) {
         paths << pathOfTyped(argument);
-        whole << (isAddress(argument) && isAddress(paths.back()) ? argument : paths.back());
+        whole << (!isAddress(paths.back()) ? paths.back()
+                : isAddress(argument)      ? argument
+                                           : fromPath(publicNameOf(toPath(argument))));
     }
     const bool isScreenshot = parser.isSet("screenshot");
     // Options are for this start alone, so with any of them it gets its own window.

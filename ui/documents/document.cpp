@@ -164,6 +164,10 @@ void Document::leaveHost(const QString& host)
 
 void Document::showOutage(const Failure& failure, QObject* part, std::function<void()> retry)
 {
+    // Such as "Watching for new checkpoints", which is not so now.
+    if (m_retries.empty() && !m_fraction) {
+        m_activity->hide();
+    }
     m_retries.emplace_back(part, std::move(retry));
     if (m_fraction && !m_work->isRunning()) {
         m_retries.emplace_back(this, m_resume);
@@ -214,6 +218,7 @@ void Document::reconnect()
 void Document::retryAll()
 {
     m_banner->hide();
+    m_activity->show();
     const auto retries = std::exchange(m_retries, {});
     lookForChanges();
     goOn();
@@ -298,6 +303,7 @@ void Document::setStrip(const QString& text, const QString& buttonText, std::fun
 {
     m_offer->hide();
     m_activity->setText(text);
+    m_activity->show();
     m_stripButton->setText(buttonText);
     m_stripButton->setHidden(buttonText.isEmpty());
     m_stripAction = std::move(action);
