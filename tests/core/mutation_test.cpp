@@ -77,13 +77,19 @@ class TestMutation : public QObject {
         }
     }
 
+    /// Orbax's index does not give the size of a chunk's own file, so a cut one shows only when it is read.
+    static bool failsOnReading(const Checkpoint& checkpoint, const Tensor& tensor)
+    {
+        return checkpoint.format->name == "orbax" && tensor.array->absence() == nullptr
+            && !errorOf([&] { valueBytesOf(*tensor.array); }).isEmpty();
+    }
+
     /// The path of a tensor that both have, but with other values; "" if there is none.
     static QString changedTensor(const Checkpoint& whole, const Checkpoint& spoilt)
     {
         for (const auto& tensor : spoilt.tensors) {
             const auto id = whole.find(tensor.path);
-            // Orbax's index does not give the size of a chunk's own file, so a cut one fails when it is read.
-            if (spoilt.format->name == "orbax" && !errorOf([&] { valueBytesOf(*tensor.array); }).isEmpty()) {
+            if (failsOnReading(spoilt, tensor)) {
                 continue;
             }
             if (id && tensor.array->absence() == nullptr
@@ -133,7 +139,9 @@ private slots:
             exercise(cut);
             const auto place = QString(", when cut at %1").arg(length);
             QVERIFY2(changedTensor(*whole, *cut).isEmpty(), qPrintable(changedTensor(*whole, *cut) + place));
-            QVERIFY2(pathsPresent(*cut) == pathsPresent(*whole) || !complaintsOf(*cut).isEmpty(),
+            const auto fails = [&](const Tensor& tensor) { return failsOnReading(*cut, tensor); };
+            QVERIFY2(pathsPresent(*cut) == pathsPresent(*whole) || !complaintsOf(*cut).isEmpty()
+                    || std::ranges::any_of(cut->tensors, fails),
                 qPrintable("the loss goes unreported" + place));
         }
     }
