@@ -2,6 +2,7 @@
 
 #include "core/analysis/blocks.h"
 #include "core/conventions/layer_kinds.h"
+#include "core/conventions/terms.h"
 #include "core/io/cancel.h"
 #include "core/io/text.h"
 
@@ -104,8 +105,11 @@ TreemapPtr treemapOf(const Survey& survey, const std::vector<std::string>& names
 /// A parameter such as `cls_token` is a module by itself.
 std::string_view moduleOfParameter(std::string_view name)
 {
-    return isOneOf(lastPart(name, '.'), {"weight", "bias"}) && contains(name, ".") ? beforeLast(name, '.')
-                                                                                   : name;
+    const auto last = lastPart(name, '.');
+    const bool isLayers =
+        isOneOf(last, {"weight", "bias", "scale", "gamma", "beta", "embedding", "embeddings"})
+        || isTerm(Term::KernelName, last);
+    return isLayers && contains(name, ".") ? beforeLast(name, '.') : name;
 }
 
 /// The last part, with those before it while it says nothing alone.
