@@ -134,8 +134,9 @@ private slots:
                 all += toWire(
                     entry.name, entry.kind, entry.checkpoints, entry.sizeBytes, kindOfPath(entry.path));
             }
-            const auto run =
-                indexRun({start + sample("healthy/epoch_1.pth"), start + sample("healthy/epoch_2.pth")}, {});
+            const auto run = indexRun(
+                std::vector{start + sample("healthy/epoch_1.pth"), start + sample("healthy/epoch_2.pth")},
+                {});
             return all + toWire(historyOfTensor(run, "head.bias", {}).at(1).quantiles);
         });
     }
@@ -154,7 +155,7 @@ private slots:
                 {"1,0.5\n2,0.25\n", {0.5, 0.25}}, {"1,0.75\n2,0.25\n3,0.1\n", {0.75, 0.25, 0.1}}}) {
             scratch.write("metrics.csv", "step,loss\n" + log);
             QVERIFY(!run.isIndexed || pulseOf(run) != pulse);
-            run = indexRun({kRoot + scratch.path(".")}, live, run.isIndexed ? &run : nullptr);
+            run = indexRun(std::vector{kRoot + scratch.path(".")}, live, run.isIndexed ? &run : nullptr);
             QCOMPARE(run.log().curves.at(0).values, values);
             pulse = pulseOf(run);
         }
