@@ -9,9 +9,5 @@ unsigned usableCores();
 /// The first call of main(). A write past the file-size limit becomes an error that we report, instead of a
 /// fatal signal; on Windows, the standard streams carry UTF-8 as it is.
 void prepareProcess();
-inline void surviveFileSizeLimit()
-{
-    prepareProcess();
-}
 
 } // namespace ckptview
