@@ -4,6 +4,7 @@ project(ckptview VERSION 1.0.0 DESCRIPTION "A browser for machine-learning check
 option(CKPTVIEW_WINDOW "Build the window, if Qt 6 is found" ON)
 option(CKPTVIEW_TESTS "Build the tests, if Qt 6 is found" OFF)
 option(CKPTVIEW_FUZZ "Build the fuzz targets, with Clang" OFF)
+option(CKPTVIEW_DOWNLOAD "Link for other machines, with the libraries that packaging/release builds" OFF)
 set(CKPTVIEW_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,7 +26,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
 if(MINGW)
-    add_compile_definitions(_WIN32_WINNT=0x0A00 NOMINMAX NOGDI WIN32_LEAN_AND_MEAN)
+    add_compile_definitions(_WIN32_WINNT=0x0A00 _POSIX_THREAD_SAFE_FUNCTIONS NOMINMAX NOGDI WIN32_LEAN_AND_MEAN)
     # GCC cannot align the stack for AVX there, and a unity unit has more sections than an object may.
     add_compile_options(-Wa,-muse-unaligned-vector-move,-mbig-obj)
     # As much as Linux gives, which the limits on nesting count on.
@@ -66,6 +67,9 @@ if(CKPTVIEW_WINDOW)
 endif()
 add_subdirectory(app)
 add_subdirectory(packaging)
+if(CKPTVIEW_DOWNLOAD)
+    include(packaging/release/link.cmake)
+endif()
 if(CKPTVIEW_TESTS AND Qt6_FOUND)
     enable_testing()
     add_subdirectory(tests)

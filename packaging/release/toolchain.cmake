@@ -1,0 +1,23 @@
+# The compiler for each CKPTVIEW_TARGET. Libraries are taken from that target's prefix alone.
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES CKPTVIEW_TARGET)
+set(release_cache $ENV{CKPTVIEW_RELEASE_CACHE})
+set(CMAKE_FIND_ROOT_PATH ${release_cache}/${CKPTVIEW_TARGET}/prefix)
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR x86_64)
+
+if(CKPTVIEW_TARGET MATCHES "^linux-(x86_64|aarch64)$")
+    set(CMAKE_SYSTEM_PROCESSOR ${CMAKE_MATCH_1})
+    set(tools ${CMAKE_MATCH_1}-linux-gnu-)
+else()
+    message(FATAL_ERROR "There is no target \"${CKPTVIEW_TARGET}\"")
+endif()
+
+set(CMAKE_C_COMPILER ${tools}gcc)
+set(CMAKE_CXX_COMPILER ${tools}g++)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+foreach(kind IN ITEMS INCLUDE LIBRARY PACKAGE)
+    set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_PREFIX_PATH /)
+set(ENV{PKG_CONFIG_LIBDIR} ${release_cache}/${CKPTVIEW_TARGET}/prefix/lib/pkgconfig)
