@@ -7,7 +7,7 @@
 #include "core/io/process.h"
 #include "core/io/text.h"
 #include "core/layouts/opening.h"
-#include "core/remote/locations.h"
+#include "core/remote/hosts.h"
 #include "core/report/html_report.h"
 
 #include <CLI/CLI.hpp>
@@ -40,7 +40,7 @@ CLI::App& addCommand(
 
 CLI::Option* asInput(CLI::Option* option)
 {
-    return option->transform([](const std::string& text) { return publicNameOf(text); });
+    return option->transform([](const std::string& text) { return spelledOutAddress(text).value_or(text); });
 }
 
 int exitStatus()
