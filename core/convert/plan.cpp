@@ -108,6 +108,7 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
     auto translated = translateNames(selection.names, shapes, options.naming);
 
     LeftBehind unchosen{"tensors that the patterns leave out"};
+    std::vector<std::string> kernels;
     LeftBehind counters{"PyTorch's num_batches_tracked"};
     for (std::size_t i = 0; i < selection.tensors.size(); ++i) {
         const auto id = selection.tensors[i];
@@ -127,11 +128,21 @@ void chooseTensors(Plan& plan, const std::vector<TensorId>& corrupt)
         }
         auto& tensor = plan.tensors.emplace_back(outputOf(checkpoint, id, naming.nameOf(translated[i].name)));
         tensor.shape = std::move(translated[i].shape);
+        if (const auto own = lastPart(translated[i].name, '.'); options.naming != Naming::Unchanged
+            && (isTerm(Term::KernelName, own) || own == "embeddings" || own == "embedding")) {
+            kernels.push_back(tensor.name);
+        }
         tensor.isGuess =
             translated[i].isGuess || (selection.isGuess && plan.survey->facts[id].role == Role::Ema);
         if (options.dtype && isFloat(tensor.dtype) && plan.survey->facts[id].partOf == nullptr) {
             tensor.dtype = *options.dtype;
         }
+    }
+    if (!kernels.empty()) {
+        plan.warnings.push_back(
+            fmt::format("The kernels and embeddings of Keras, TensorFlow and JAX are neither renamed nor "
+                        "transposed, so {}'s layers will not load them: {}.",
+                options.naming == Naming::Torch ? "PyTorch" : "MindSpore", listed(kernels)));
     }
     if (options.dtype && !plan.survey->quantization.empty()
         && plan.survey->checkpoint != plan.survey->decoded) {

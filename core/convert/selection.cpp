@@ -259,7 +259,11 @@ std::vector<LeftBehind> leftBeside(const Survey& survey, const Selection& select
             if (!path.empty() && (selection.path + "/").starts_with(path + "/")) {
                 next = member;
                 nextPath = std::move(path);
-            } else if (member.meaning().array() == nullptr && !branches.contains(path)) {
+            } else if (member.meaning().array() == nullptr
+                && !branches.contains(path)
+                // Keras writes "vars" even for a model that has none of its own.
+                && (checkpoint.format->framework != Framework::Keras || !member.is(Kind::Dict)
+                    || member.size() > 0)) {
                 left.push_back({std::move(path)});
             }
         }

@@ -22,8 +22,9 @@ namespace ckptview {
 namespace {
 
 /// The first that recognises a layer has it.
-const auto kSchemes = std::to_array<Scheme>({bitsAndBytes4BitScheme(), bitsAndBytesInt8Scheme(), awqScheme(),
-    gptqScheme(), compressedTensorsScheme(), gptOssScheme(), torchAoScheme(), mlxScheme(), scaledScheme()});
+const auto kSchemes = std::to_array<Scheme>(
+    {bitsAndBytes4BitScheme(), bitsAndBytesInt8Scheme(), awqScheme(), gptqScheme(), compressedTensorsScheme(),
+        gptOssScheme(), torchAoScheme(), mlxScheme(), kerasScheme(), scaledScheme()});
 
 /// The config's `quant_method`, if it is one that we do not decode, whatever its tensors look like.
 std::string foreignMethodOf(Value settings)
@@ -150,6 +151,10 @@ private:
         }
         encoding.scheme = layer.scheme;
         array.sizeBytes = sizeBytes;
+        if (const auto& codes = *layer.tensor.array; codes.variable) {
+            array.variable = codes.variable;
+            array.declared = codes.declared;
+        }
         array.encoding = std::make_shared<const Encoding>(std::move(encoding));
         if (array.absence() == nullptr && !layer.assumption.empty()
             && m_assumptions.insert(layer.assumption).second) {

@@ -109,6 +109,7 @@ Scheme scaledScheme();
 Scheme gptOssScheme();
 Scheme torchAoScheme();
 Scheme mlxScheme();
+Scheme kerasScheme();
 
 /// All but the last axis, and all but the last two.
 std::uint64_t rowsOf(const Shape& shape);

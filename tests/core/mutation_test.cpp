@@ -25,7 +25,8 @@ class TestMutation : public QObject {
     {
         if (std::ranges::any_of(
                 std::array{"jax/run/", "jax/items/", "jax/nnx/", "jax/processes/", "jax/zarr3/", "jax/raw/",
-                    "tensorflow/run/ckpt-1", "tensorflow/run/ckpt-2", "/_sharding", "/array_metadatas/"},
+                    "tensorflow/run/ckpt-1", "tensorflow/run/ckpt-2", "/_sharding", "/array_metadatas/",
+                    "keras_layers/text", "keras_layers/spectral", "keras_layers/facts"},
                 [&](const char* piece) { return contains(file, piece); })) {
             return true;
         }

@@ -299,16 +299,15 @@ ValueId addTexts(
 } // namespace
 
 ValueId readDataset(const std::shared_ptr<const File>& file, const Object& object,
-    const Datum::Map& attributes, const std::string& path, Checkpoint& checkpoint)
+    const Datum::Map& attributes, DType opaqueType, const std::string& path, Checkpoint& checkpoint)
 {
     auto typeMessage = object.get(Message::Type);
     auto spaceMessage = object.get(Message::Space);
     auto type = readType(typeMessage);
     const auto space = readSpace(spaceMessage);
     // Keras stores what HDF5 has no type for as opaque bytes, and names it beside them.
-    if (const auto* name = memberOf(attributes, "dtype").get<std::string>();
-        name != nullptr && type.name == "opaque") {
-        if (const auto dtype = dtypeNamed(*name);
+    if (const auto* name = memberOf(attributes, "dtype").get<std::string>(); type.name == "opaque") {
+        if (const auto dtype = name != nullptr ? dtypeNamed(*name) : std::optional(opaqueType);
             dtype && isFloat(*dtype) && elementBytes(*dtype) == type.sizeBytes) {
             type = {Type::Kind::Number, *dtype, type.sizeBytes};
         }

@@ -7,6 +7,7 @@
 #include "core/io/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -54,6 +55,10 @@ public:
                 "Loading the model would run the Python functions of its Lambda layers, which were not "
                 "read."});
         }
+        std::set<std::string> modes;
+        if (addQuantizationModes(config, modes); !modes.empty()) {
+            setMetadata(m_checkpoint, "quantization_mode", fmt::format("{}", fmt::join(modes, ", ")));
+        }
         if (config["class_name"]) {
             setMetadata(m_checkpoint, "model_class", config["class_name"].toDatum());
         }
@@ -80,6 +85,22 @@ private:
             count += lambdasIn(value.at(i));
         }
         return count;
+    }
+
+    /// A quantized layer's dtype policy has a mode, or in early Keras 3 is a name: "int8_from_float32".
+    static void addQuantizationModes(Value value, std::set<std::string>& modes)
+    {
+        if (value.is(Kind::Dict)) {
+            const auto& policy = value["dtype"].text();
+            if (value["source_name"] && value["mode"].is(Kind::Text)) {
+                modes.insert(value["mode"].text());
+            } else if (contains(policy, "_from_")) {
+                modes.insert(policy.substr(0, policy.find("_from_")));
+            }
+        }
+        for (std::size_t i = 0; i < value.items().size(); ++i) {
+            addQuantizationModes(value.at(i), modes);
+        }
     }
 
     Checkpoint& m_checkpoint;

@@ -105,12 +105,17 @@ private:
         } catch (const FormatError& error) {
             noteLoss("attributes", path, error);
         }
+        // In Keras' older format, only the config names the type.
+        if (const auto* config = memberOf(attributes, "model_config").get<std::string>();
+            depth == 0 && config != nullptr && config->find("\"bfloat16\"") != std::string::npos) {
+            m_opaqueType = DType::BFloat16;
+        }
         const bool isGroup = object.has(Message::SymbolTable) || object.has(Message::LinkInfo);
         const bool isNamedType =
             object.has(Message::Type) && !object.has(Message::Space) && !object.has(Message::Layout);
         const auto id = isGroup ? m_values.addDict()
             : isNamedType       ? m_values.addText("<a named HDF5 type>")
-                                : readDataset(m_file, object, attributes, path, m_checkpoint);
+                                : readDataset(m_file, object, attributes, m_opaqueType, path, m_checkpoint);
         m_known[address] = id;
         if (!attributes.empty()) {
             m_tree.attributes[id] = {path, std::move(attributes)};
@@ -179,6 +184,7 @@ private:
     /// By address, since a hard link is a second way to one object.
     std::unordered_map<std::uint64_t, ValueId> m_known;
     std::vector<std::string> m_unfollowed;
+    DType m_opaqueType = DType::Unknown;
     std::map<std::pair<std::string_view, bool>, std::size_t> m_losses;
 };
 

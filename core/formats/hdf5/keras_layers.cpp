@@ -1,5 +1,6 @@
 #include "core/formats/hdf5/keras_layers.h"
 
+#include "core/formats/hdf5/keras_variables.h"
 #include "core/formats/reader.h"
 #include "core/io/text.h"
 
@@ -19,25 +20,6 @@
 namespace ckptview::hdf5 {
 namespace {
 
-struct LayerRow {
-    /// In lower case, without underscores or the number of axes.
-    std::string_view classes;
-    /// In the order in which they are saved.
-    std::string_view variables;
-};
-
-constexpr auto kLayerRows = std::to_array<LayerRow>({
-    {"dense einsumdense conv convtranspose depthwiseconv", "kernel bias"},
-    {"separableconv", "depthwise_kernel pointwise_kernel bias"},
-    {"embedding", "embeddings"},
-    {"reversibleembedding", "embeddings reverse_embeddings"},
-    {"lstmcell grucell simplernncell convlstmcell", "kernel recurrent_kernel bias"},
-    {"layernormalization groupnormalization", "gamma beta"},
-    {"rmsnormalization", "scale"},
-    {"prelu", "alpha"},
-    {"normalization", "mean variance count"},
-});
-
 /// The parts of Keras' own layers, in the order in which they are made; a file has them by the alphabet.
 constexpr auto kSublayerOrder = std::to_array<std::string_view>({"query_dense", "key_dense", "gate_dense",
     "value_dense", "output_dense", "forward_layer", "backward_layer"});
@@ -46,40 +28,6 @@ constexpr auto kSublayerOrder = std::to_array<std::string_view>({"query_dense", 
 std::string_view withoutNumber(std::string_view name)
 {
     return contains(name, "_") && parseUnsigned(lastPart(name, '_')) ? beforeLast(name, '_') : name;
-}
-
-/// Alike for "Conv2DTranspose" and "conv2d_transpose".
-std::string foldedClass(std::string_view name)
-{
-    auto folded = lowered(lastPart(name, '>'));
-    std::erase(folded, '_');
-    return folded;
-}
-
-std::vector<std::string_view> variablesOfClass(std::string folded)
-{
-    if (const auto digit = folded.find_first_of("123");
-        digit != std::string::npos && folded[digit + 1] == 'd') {
-        folded.erase(digit, 2);
-    }
-    for (const auto& row : kLayerRows) {
-        if (const auto classes = split(row.classes, ' ');
-            std::ranges::find(classes, folded) != classes.end()) {
-            return split(row.variables, ' ');
-        }
-    }
-    return {};
-}
-
-bool isOff(Value setting)
-{
-    return setting.is(Kind::Bool) && !setting.isTrue();
-}
-
-bool isStatistic(std::string_view name, std::string_view layerClass)
-{
-    return name.starts_with("moving_") || name.starts_with("renorm_") || name.ends_with("running_mean")
-        || name.ends_with("running_std") || foldedClass(layerClass) == "normalization";
 }
 
 struct KerasLayer {
@@ -179,43 +127,14 @@ private:
         if (layer.role != Declared::Nothing) {
             array.declared = layer.role;
         } else {
-            array.declared = isStatistic(lastPart(own, '/'), layer.className) ? Declared::Buffer
-                : !layer.isTrainable.value_or(true)                           ? Declared::Frozen
-                : layer.isTrainable && isKnownWeight                          ? Declared::Parameter
-                                                                              : Declared::Nothing;
+            array.declared = isUntrained(lastPart(own, '/'), array, layer.className) ? Declared::Buffer
+                : !layer.isTrainable.value_or(true)                                  ? Declared::Frozen
+                : layer.isTrainable && isKnownWeight                                 ? Declared::Parameter
+                                                                                     : Declared::Nothing;
             variable.order = layer.hasKnownPlace ? std::optional(m_weights) : std::nullopt;
             ++m_weights;
         }
         array.variable = std::make_shared<const Variable>(std::move(variable));
-    }
-
-    /// Empty where they cannot be told.
-    static std::vector<std::string_view> variableNames(
-        const KerasLayer& layer, const std::vector<Member>& variables)
-    {
-        const auto folded = foldedClass(layer.className);
-        const auto count = variables.size();
-        auto names = variablesOfClass(folded);
-        if (folded.ends_with("batchnormalization") && count >= 2 && count <= 7) {
-            names = {"gamma", "beta", "moving_mean", "moving_variance", "moving_stddev", "renorm_mean",
-                "renorm_stddev"};
-            names.resize(count > 4 ? 7 : 4);
-        } else if (names.empty() || names.front() != "gamma") {
-            // A quantized layer keeps its scales among them.
-            const auto* first = variables.front().value.array();
-            return count <= names.size() && first != nullptr && !isInteger(first->dtype)
-                ? names
-                : std::vector<std::string_view>();
-        }
-        if (count + 2 == names.size()) {
-            names.erase(names.begin(), names.begin() + 2);
-        } else if (count + 1 == names.size()) {
-            names.erase(names.begin());
-            names.front() = isOff(layer.settings["scale"])                                  ? "beta"
-                : isOff(layer.settings["center"]) || layer.settings["rms_scaling"].isTrue() ? "gamma"
-                                                                                            : "";
-        }
-        return names.size() == count ? names : std::vector<std::string_view>();
     }
 
     static bool isScalar(Value value, bool (*isOfType)(DType))
@@ -333,12 +252,18 @@ private:
         }
         auto variables = group["vars"].members();
         std::ranges::stable_sort(variables, naturalLess, &Member::key);
-        const auto names =
-            variables.empty() ? std::vector<std::string_view>() : variableNames(layer, variables);
+        const auto names = variables.empty() ? std::vector<std::string_view>()
+                                             : variableNames(layer.className, layer.settings, variables);
         for (std::size_t i = 0; i < variables.size(); ++i) {
             const bool isNamed =
                 i < names.size() && !names[i].empty() && variables[i].key == std::to_string(i);
-            declare(variables[i].value, layer, isNamed ? names[i] : variables[i].key, !names.empty());
+            const auto own = isNamed ? names[i] : std::string_view(variables[i].key);
+            // Two of Keras' wrappers save a variable of the layer inside them once more.
+            const bool isCopy = (own == "idf_weights" && group["_lookup_layer"]["vars"][own])
+                || (i == 0 && names.size() == 2 && names[1] == "vector_u" && group["layer"]["vars"]["0"]);
+            declare(variables[i].value,
+                isCopy ? KerasLayer{.name = layer.name, .role = Declared::Other} : layer, own,
+                !names.empty());
         }
         const bool isList = !group["vars"] && group.id() != m_tree.root;
         const auto rank = [](const Member& member) {

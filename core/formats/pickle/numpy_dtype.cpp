@@ -42,7 +42,18 @@ NumpyDType parseNumpyDType(std::string_view descriptor)
 
 NumpyDType numpyDTypeOf(Value dtype)
 {
-    return parseNumpyDType(dtype.part(State).at(1).text() + dtype.part(Arguments).at(0).text());
+    const auto code = dtype.part(Arguments).at(0);
+    auto type = parseNumpyDType(dtype.part(State).at(1).text() + code.text());
+    // The types of ml_dtypes are pickled as classes. Those below a byte are not packed, unlike ours.
+    if (constexpr std::string_view kModule = "ml_dtypes.";
+        code.is(Kind::Global) && code.text().starts_with(kModule)) {
+        const auto name = code.text().substr(kModule.size());
+        if (const auto named = dtypeNamed(name);
+            named && nameOf(*named) == name && (name == "bfloat16" || name.starts_with("float8_"))) {
+            type.dtype = *named;
+        }
+    }
+    return type;
 }
 
 std::string numpyDescriptor(DType dtype)

@@ -12,6 +12,8 @@
 namespace ckptview {
 namespace {
 
+constexpr std::string_view kNumpyReconstruct = "numpy.core.multiarray._reconstruct";
+
 /// Before protocol 3, bytes travel as the UTF-8 of their Latin-1 reading.
 class Latin1Decoder final : public Decoder {
 public:
@@ -63,15 +65,25 @@ ValueId addNumpyScalar(Values& values, const NumpyDType& type, std::string bytes
     case DType::Float64: return values.addFloat(loadAt<double>(bytes, 0));
     case DType::Float32: return values.addFloat(loadAt<float>(bytes, 0), type.dtype);
     case DType::Float16:
+    case DType::BFloat16:
         return values.addFloat(decodeSmallFloat(type.dtype, loadAt<std::uint16_t>(bytes, 0)), type.dtype);
     case DType::Bool: return values.addBool(bytes[0] != 0);
     default:
+        if (isFloat(type.dtype)) {
+            return kNoValue;
+        }
         return kind == DTypeKind::Signed ? values.addInt(loadAt<std::int64_t>(bytes, 0))
                                          : values.addUnsigned(loadAt<std::uint64_t>(bytes, 0));
     }
 }
 
 } // namespace
+
+bool rebuildsJaxArray(std::string_view global)
+{
+    return isOneOf(
+        global, {"jax._src.array._reconstruct_array", "jax._src.device_array.reconstruct_device_array"});
+}
 
 ValueId PythonObjects::addLongText(SourcePtr bytes)
 {
@@ -152,6 +164,12 @@ ValueId PythonObjects::call(const std::string& global, Value arguments)
     if (global.starts_with("torch.")) {
         return kNoValue;
     }
+    if (rebuildsJaxArray(global)) {
+        // (NumPy's function, its arguments, the array's state, JAX's own)
+        return arguments.at(0).is(Kind::Global) && arguments.at(0).text() == kNumpyReconstruct
+            ? arrayOfState(arguments.at(2))
+            : kNoValue;
+    }
     return global.starts_with("numpy.") ? callNumpy(global, arguments) : callStandard(global, arguments);
 }
 
@@ -208,6 +226,17 @@ ValueId PythonObjects::numpyArray(Value dtype, const Shape& shape, Shape strides
                  : kNoValue;
 }
 
+ValueId PythonObjects::arrayOfState(Value state)
+{
+    if (state.size() != 5) {
+        return kNoValue;
+    }
+    const auto shape = state.at(1).asShape("an array's shape");
+    elementCount(shape);
+    return numpyArray(
+        state.at(2), shape, state.at(3).isTrue() ? columnMajorStrides(shape) : Shape(), state.at(4));
+}
+
 ValueId PythonObjects::callNumpy(const std::string& global, Value arguments)
 {
     if (global == "numpy.core.multiarray.scalar") {
@@ -253,12 +282,8 @@ void PythonObjects::setState(ValueId target, Value state)
     }
     m_values.items(target)[State] = state.id();
 
-    if (object.className() == "numpy.core.multiarray._reconstruct" && state.size() == 5) {
-        const auto shape = state.at(1).asShape("an array's shape");
-        elementCount(shape);
-        if (const auto array = numpyArray(
-                state.at(2), shape, state.at(3).isTrue() ? columnMajorStrides(shape) : Shape(), state.at(4));
-            array != kNoValue) {
+    if (object.className() == kNumpyReconstruct) {
+        if (const auto array = arrayOfState(state); array != kNoValue) {
             m_values.become(target, array);
         }
     } else if (object.className().starts_with("omegaconf.")) {

@@ -3,10 +3,14 @@
 #include "core/model/value.h"
 
 #include <map>
+#include <string_view>
 
 namespace ckptview {
 
-/// Turns the calls that only rebuild data, in the standard library, NumPy and OmegaConf, into that data.
+/// Such a function calls its first argument.
+bool rebuildsJaxArray(std::string_view global);
+
+/// Turns the calls that only rebuild data, in the standard library, NumPy, JAX and OmegaConf, into that data.
 class PythonObjects {
 public:
     explicit PythonObjects(Values& values)
@@ -35,6 +39,7 @@ private:
     /// Bytes, or a Python 2 string, which may be either.
     SourcePtr bytesOf(Value value);
     ValueId latin1Bytes(Value text);
+    ValueId arrayOfState(Value state);
     ValueId numpyArray(Value dtype, const Shape& shape, Shape strides, Value data);
 
     Values& m_values;

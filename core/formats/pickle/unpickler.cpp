@@ -294,6 +294,17 @@ private:
             if (arguments.at(0).is(Kind::Global) && constructsItsArgument(callee.text())) {
                 importOf(arguments.at(0)).isCalled = true;
             }
+            if (rebuildsJaxArray(callee.text())) {
+                const auto function = arguments.at(0);
+                if (function.is(Kind::Global)) {
+                    importOf(function).isCalled = true;
+                }
+                // With any other function it may do anything.
+                if (!function.is(Kind::Global)
+                    || !function.text().starts_with("numpy.core.multiarray._rec")) {
+                    importOf(callee).resultIsCalled = true;
+                }
+            }
             result = m_python.call(callee.text(), arguments);
             if (result == kNoValue) {
                 result = m_hooks.call(callee.text(), arguments);
