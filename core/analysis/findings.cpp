@@ -1,5 +1,6 @@
 #include "core/analysis/findings.h"
 
+#include "core/analysis/estimators.h"
 #include "core/analysis/optimizers.h"
 #include "core/analysis/structure_findings.h"
 #include "core/analysis/trees.h"
@@ -164,7 +165,9 @@ public:
     {
         std::unordered_set<TensorId> stepped;
         std::unordered_set<TensorId> idle;
-        bool knowsAllStepped = true;
+        // State that the damage took cannot be told from state that was never there.
+        bool knowsAllStepped = std::ranges::all_of(
+            m_checkpoint.damage, [](const Damage& each) { return each.type == Damage::Type::Checksum; });
         bool anyStepped = false;
         bool restsOnOrder = false;
         for (const auto& optimizer : m_survey.training.optimizers) {
@@ -216,8 +219,9 @@ public:
         if (facts.isDisguised) {
             return;
         }
-        if (const bool isFault = nonFiniteFaults(facts, statistics) > 0;
-            isFault || (facts.part == Role::Other && statistics.nan + statistics.inf > 0)) {
+        const bool isSuspect = nonFiniteFaults(facts, statistics) > 0;
+        if (isSuspect || (facts.part == Role::Other && statistics.nan + statistics.inf > 0)) {
+            const bool isFault = isSuspect && !marksGapsWithNan(m_checkpoint.tensors[id].path);
             std::vector<std::string> counts;
             if (statistics.nan > 0) {
                 counts.push_back(withCommas(statistics.nan) + " NaN");
@@ -229,6 +233,10 @@ public:
                 fmt::format("holds {} of {}{}", joined(counts, " and "), counted(array.elements, "value"),
                     array.encoding && array.encoding->isQuantized ? ", as decoded from its codes and scales"
                                                                   : ""));
+            if (isFault && !estimatorClassOf(m_checkpoint).empty()) {
+                m_findings.back().ownMeaning =
+                    "The estimator's results will not be finite either; look at its data and fit it again.";
+            }
         }
         if (statistics.finite == 0) {
             return;

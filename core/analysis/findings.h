@@ -52,9 +52,12 @@ struct Finding {
     std::string seen;
     std::optional<std::string> path;
     TensorId tensor = kNoTensor;
+    /// Where the kind's usual meaning does not suit the file; the same for all its findings of that kind.
+    std::string_view ownMeaning;
 
     Severity severity() const { return kindOf(code).severity; }
-    std::string message() const { return seen + " " + std::string(kindOf(code).meaning); }
+    std::string_view meaning() const { return ownMeaning.empty() ? kindOf(code).meaning : ownMeaning; }
+    std::string message() const { return seen + " " + std::string(meaning()); }
 };
 
 /// A finding whose sentence has a tensor for its subject.

@@ -47,10 +47,14 @@ std::optional<RateRule> kerasRule(const Scheduler& scheduler)
             const double periods = isStepped ? std::floor(step / length) : step / length;
             return isExponential ? first * std::pow(decay, periods) : first / (1 + decay * periods);
         };
-    } else if (kind == "PolynomialDecay" && setting("cycle") == Datum(false)) {
-        rule.ends = true;
+    } else if (kind == "PolynomialDecay") {
+        const bool cycles = setting("cycle") == Datum(true);
+        rule.ends = !cycles;
+        rule.horizon = cycles ? 3 * length : length;
         rule.rateAt = [=, last = number("end_learning_rate"), power = number("power")](double step) {
-            return last + (first - last) * std::pow(1 - std::min(step / length, 1.0), power);
+            // A cycle does not start afresh: it stretches the decay to the next multiple of its length.
+            const double end = cycles ? length * std::max(std::ceil(step / length), 1.0) : length;
+            return last + (first - last) * std::pow(1 - std::min(step / end, 1.0), power);
         };
     } else if (kind == "CosineDecay") {
         const bool warms = !setting("warmup_target").isBlank();

@@ -156,6 +156,24 @@ std::optional<std::string_view> optaxRootOf(const Checkpoint& checkpoint, Tensor
     return std::nullopt;
 }
 
+std::string_view optaxAverageOf(const Checkpoint& checkpoint, TensorId id)
+{
+    const std::string_view path = checkpoint.tensors[id].path;
+    const auto at = path.find("/ema/");
+    if (at == std::string_view::npos) {
+        return {};
+    }
+    auto holder = checkpoint.root();
+    for (const auto part : split(path.substr(0, at), '/')) {
+        // Asked of every tensor, so it must not search long dicts.
+        constexpr std::size_t kMostSearched = 64;
+        holder = holder.isSequence()         ? holder.at(parseUnsigned(part).value_or(0))
+            : holder.size() <= kMostSearched ? holder[part]
+                                             : Value();
+    }
+    return holder.size() == 2 && holder["count"] ? path.substr(0, at + 4) : std::string_view();
+}
+
 void describeOptax(const Survey& survey, Optimizer& optimizer)
 {
     const auto& checkpoint = *survey.checkpoint;

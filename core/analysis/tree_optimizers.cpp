@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -285,11 +286,10 @@ void describeByNames(
         (slots.empty() ? variables : strays).push_back(id);
     }
     assignNumberedSlots(survey, optimizer, variables);
-    // Keras computes a schedule's rate anew at each step. With accumulation, its versions count differently.
+    // Keras computes a schedule's rate anew from its saved counter, which under accumulation counts batches.
     const auto rule =
         isCompiled && !training.schedulers.empty() ? kerasRule(training.schedulers.back()) : std::nullopt;
-    if (const auto step = optimizer.step.number(); rule && step && group.setting("lr").isBlank()
-        && group.setting("gradient_accumulation_steps").isBlank()) {
+    if (const auto step = optimizer.step.number(); rule && step && group.setting("lr").isBlank()) {
         group.settings.emplace(group.settings.begin(), "lr", rule->rateAt(*step));
     }
     for (const auto id : slots.empty() ? std::vector<TensorId>() : strays) {
@@ -363,6 +363,14 @@ void describeTreeOptimizers(Survey& survey)
         }
         if (training.step.value.isBlank() && !optimizer.step.isBlank()) {
             training.step = {optimizer.step, childPath(optimizer.path, "step")};
+            const auto batches = optimizer.groups.empty()
+                ? std::nullopt
+                : optimizer.groups.front().setting("gradient_accumulation_steps").number();
+            if (const auto step = optimizer.step.number(); step && batches && *batches > 1) {
+                survey.warnings.push_back(fmt::format("The step counts batches, as Keras's schedules do. "
+                                                      "With {} to an update, optimizer.iterations is {}.",
+                    *batches, std::floor(*step / *batches)));
+            }
         }
     }
 }

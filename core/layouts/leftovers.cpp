@@ -22,6 +22,25 @@ namespace {
 constexpr std::size_t kMostLeftovers = 20'000;
 constexpr std::size_t kDeepestLeftover = 16;
 
+std::string noteOnOrbaxFile(const std::string& path)
+{
+    const bool isBookkeeping =
+        isOneOf(lastPart(path, '/'),
+            {"_CHECKPOINT_METADATA", "_sharding", "commit_success.txt", "checkpoint", "orbax.checkpoint"})
+        || contains(path, "array_metadatas/");
+    return isBookkeeping ? "Orbax's record of how it saved, which holds no weights." : "";
+}
+
+std::string noteOnTensorFlowFile(std::string_view name)
+{
+    if (name == "checkpoint") {
+        return "TensorFlow's list of the folder's checkpoints.";
+    }
+    const bool isOfGraph = name.ends_with(".meta") || name.ends_with(".pbtxt")
+        || isOneOf(name, {"fingerprint.pb", "keras_metadata.pb"});
+    return isOfGraph ? "It describes TensorFlow's graph, and holds no variables." : "";
+}
+
 /// What TensorFlow and Orbax write beside a checkpoint; "" for any other file.
 std::string noteOnSavedFile(const Checkpoint& checkpoint, const std::string& path)
 {
@@ -37,21 +56,20 @@ std::string noteOnSavedFile(const Checkpoint& checkpoint, const std::string& pat
                        "tree.";
             }
         }
-        const bool isBookkeeping =
-            isOneOf(name,
-                {"_CHECKPOINT_METADATA", "_sharding", "commit_success.txt", "checkpoint", "orbax.checkpoint"})
-            || contains(path, "array_metadatas/");
-        return isBookkeeping ? "Orbax's record of how it saved, which holds no weights." : "";
+        return noteOnOrbaxFile(path);
+    }
+    // An archive's format says whose its members are.
+    if (checkpoint.format != nullptr && checkpoint.format->name == "tar") {
+        const auto framework = checkpoint.format->framework;
+        return framework == Framework::TensorFlow                 ? noteOnTensorFlowFile(name)
+            : framework == Framework::Jax && name != "checkpoint" ? noteOnOrbaxFile(path)
+                                                                  : "";
     }
     if (checkpoint.parts.empty() || !checkpoint.parts.front().name.ends_with(".index")) {
         return {};
     }
-    if (name == "checkpoint") {
-        return "TensorFlow's list of the folder's checkpoints.";
-    }
-    if (name.ends_with(".meta") || name.ends_with(".pbtxt")
-        || isOneOf(name, {"fingerprint.pb", "keras_metadata.pb"})) {
-        return "It describes TensorFlow's graph, and holds no variables.";
+    if (auto note = noteOnTensorFlowFile(name); !note.empty()) {
+        return note;
     }
     const auto prefix = name.ends_with(".index") ? beforeLast(name, '.') : prefixOfDataFile(name);
     if (prefix && checkpoint.partNamed.contains(childPath(beforeLast(path, '/'), *prefix) + ".index")

@@ -113,6 +113,7 @@ Parsed readFile(const Location& location, Checkpoint& checkpoint)
     const auto role = sideFileRole(name).value_or(PartRole::Weights);
     const auto parsed =
         readAny(openPart(checkpoint.addPart({.name = name, .role = role, .location = location})), checkpoint);
+    checkpoint.format = parsed.format;
     describeMembers(checkpoint);
     if (shardNumber(name) && checkpoint.parts.size() == 1) {
         checkpoint.omissions.push_back({Omission::Type::UnreadFile,

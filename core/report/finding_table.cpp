@@ -42,8 +42,8 @@ Table findingTable(const FindingsPtr& findings)
         if (const auto count = counts.at(finding.code); count <= kMostUnfolded || !mayFold(finding)) {
             outline->place(row, {finding.message()});
         } else {
-            outline->place(
-                row, {fmt::format("{} {}. {}", withCommas(count), kind.many, kind.meaning), finding.seen});
+            outline->place(row,
+                {fmt::format("{} {}. {}", withCommas(count), kind.many, finding.meaning()), finding.seen});
         }
     }
     const auto examples = outline->totals<NodeId>([](NodeId& example, NodeId row) { example = row; });
@@ -112,7 +112,7 @@ Report checkReport(
             fmt::format("{}{}",
                 shown < count ? fmt::format("... and {} more (--all lists them). ", withCommas(count - shown))
                               : "",
-                kind.meaning)});
+                first->meaning())});
         first = end;
     }
     return {survey->checkpoint->path, {}, {findingSummary(*findings) + ". " + coverageOf(*survey, &scan)},

@@ -171,7 +171,9 @@ void addSaved(ChartShelf& shelf, const Run& run, const RunAxis& axis, const Curv
         add(kRateTitle, &RunPoint::learningRate);
     }
     add(kNormTitle, [](const RunPoint& point) {
-        return point.measures && point.hasModel ? std::optional(point.measures->whole.l2()) : std::nullopt;
+        return point.measures && point.hasModel && !std::isnan(point.measures->whole.l2())
+            ? std::optional(point.measures->whole.l2())
+            : std::nullopt;
     });
     add("Relative change", [](const RunPoint& point) {
         return point.measures ? point.measures->whole.relativeChange() : std::nullopt;

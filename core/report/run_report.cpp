@@ -19,6 +19,11 @@ namespace ckptview {
 
 namespace {
 
+Datum normOf(const WeightSums& sums)
+{
+    return std::isnan(sums.l2()) ? Datum(std::optional<double>()) : Datum(sums.l2());
+}
+
 constexpr std::string_view kMetricKey = "metrics/";
 
 Mark markOfPoint(const RunPoint& point)
@@ -82,7 +87,7 @@ Table pointTable(const RunPtr& run)
     add("lr", "Learning rate", Unit::Number, [](const RunPoint& point) { return point.learningRate; });
     add("loss_scale", "Loss scale", Unit::Number, [](const RunPoint& point) { return point.lossScale; });
     add("weight_l2", "Weight norm", Unit::Number,
-        measured([](const WeightSums& sums) { return Datum(sums.l2()); }, true));
+        measured([](const WeightSums& sums) { return normOf(sums); }, true));
     add("rel_change", "Relative change", Unit::Change,
         measured([](const WeightSums& sums) { return Datum(sums.relativeChange()); }, true));
     add("non_finite", "NaN, Inf", Unit::Count,
@@ -266,7 +271,7 @@ Table runModuleTable(const Run& run)
         }
         for (const auto& [module, sums] :
             sumsByModule(point.measures->tensors, heatMapDepth(point.measures->tensors))) {
-            rows.push_back({point.file, module, sums.l2(), sums.relativeChange(), sums.nonFinite});
+            rows.push_back({point.file, module, normOf(sums), sums.relativeChange(), sums.nonFinite});
         }
     }
     return tableOf("modules", "Modules",

@@ -39,7 +39,7 @@ class TestMutation : public QObject {
                 [&](const char* piece) { return contains(file, piece); });
         }
         return isOneOf(split(file, '/').front(),
-                   {"converted", "layouts", "meaning", "mindspore_meaning", "released"})
+                   {"averages", "converted", "layouts", "meaning", "mindspore_meaning", "released"})
             && std::ranges::none_of(
                 std::array{"/fsdp/", "/adapters/", ".zip", "/hidden_", "/quantized_", "/crc."},
                 [&](const char* piece) { return contains(file, piece); });

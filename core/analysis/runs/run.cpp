@@ -73,7 +73,8 @@ void WeightSums::add(const WeightSums& other)
 
 double WeightSums::l2() const
 {
-    return std::sqrt(squares);
+    // The sum leaves out what is not finite, and that may have been everything.
+    return squares == 0 && nonFinite > 0 ? NAN : std::sqrt(squares);
 }
 
 std::optional<double> WeightSums::relativeChange() const

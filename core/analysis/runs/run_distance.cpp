@@ -31,7 +31,10 @@ void compareAtStep(const RunOptions& options, StepDistance& step)
         const auto& pair = plan.pairs[row];
         const auto& facts = pair.a != kNoTensor ? plan.a->facts[pair.a] : plan.b->facts[pair.b];
         const auto& difference = diff->rows[row].difference;
-        if (facts.role != Role::Parameter || facts.isRepeat) {
+        const auto& array =
+            pair.a != kNoTensor ? plan.a->checkpoint->array(pair.a) : plan.b->checkpoint->array(pair.b);
+        const bool isFrozen = facts.role == Role::Buffer && array.declared == Declared::Frozen;
+        if ((facts.role != Role::Parameter && !isFrozen) || facts.isRepeat) {
             continue;
         }
         step.isIdentical = step.isIdentical && difference && difference->isEqual;

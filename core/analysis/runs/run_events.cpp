@@ -247,7 +247,7 @@ private:
                 add({EventCode::Stalled, Severity::Warning, at,
                     fmt::format("No weight moved {}, although training went on at a learning rate of {:.3g}.",
                         between(before, at), point.learningRate.value_or(0)),
-                    "See that optimizer.step() is reached, and that the optimizer holds the parameters of "
+                    "See that the updates are applied, and that the optimizer holds the parameters of "
                     "the model that is saved."});
             } else if (!point.learningRate) {
                 add({EventCode::Stalled, Severity::Note, at,
@@ -300,7 +300,8 @@ private:
             auto seen = fmt::format("{} stopped moving {}, while the others went on: {}.",
                 counted(stopped.size(), "parameter"), between(before, at), listed(stopped));
             add({EventCode::Frozen, Severity::Warning, at, std::move(seen),
-                "Unless that was meant, check requires_grad and the optimizer's groups.",
+                "Unless that was meant, see that they are still trainable, and that the optimizer holds "
+                "them.",
                 std::move(stopped)});
         }
     }
