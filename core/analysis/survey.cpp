@@ -1,5 +1,6 @@
 #include "core/analysis/survey.h"
 
+#include "core/analysis/chosen_network.h"
 #include "core/analysis/decoded_facts.h"
 #include "core/analysis/estimators.h"
 #include "core/analysis/optimizers.h"
@@ -41,7 +42,9 @@ void chooseModel(Survey& survey, const std::vector<bool>& isTaken)
         survey.chosenNetwork =
             static_cast<std::size_t>(std::ranges::find(networks, *wanted, &Network::path) - networks.begin());
         if (survey.chosenNetwork == networks.size()) {
-            networks.push_back(networkAt(checkpoint, isTaken, *wanted));
+            auto network = networkAt(checkpoint, isTaken, *wanted);
+            networks.push_back(
+                isTree(checkpoint) ? asPartOfTrees(std::move(network), survey) : std::move(network));
         }
         if (!survey.hasModel()) {
             throw Error(fmt::format("{}: there is no network at \"{}\"; {}", checkpoint.path, *wanted,
@@ -385,6 +388,7 @@ SurveyPtr surveyOf(const CheckpointPtr& checkpoint, SurveyOptions options)
     } else {
         nameAllSlots(*survey);
     }
+    preferModelsOwnState(*survey);
     linkStateTensors(*survey);
     addUp(*survey);
     estimateMemory(*survey);

@@ -85,6 +85,11 @@ public:
                         !isNew && found->second != id) {
                         found->second = kNoTensor;
                     }
+                    // Two copies of a model have the same names, but the trained one is keyed by its
+                    // optimizer.
+                    if (const auto list = tensor.parentPath(); list.ends_with("/_trainable_variables")) {
+                        m_bySpelling.emplace(childPath(beforeLast(list, '/'), spelling), id);
+                    }
                 }
             }
         }
@@ -107,7 +112,7 @@ public:
             found != m_byPath.end()) {
             return {found->second, std::string(lastPart(path, '/'))};
         }
-        return inLabel(underscored(label), tensor.array->shape);
+        return inLabel(underscored(label), tensor.array->shape, declaredRootOf(tensor));
     }
 
     std::unordered_map<TensorId, std::string_view> names;
@@ -115,7 +120,8 @@ public:
 private:
     /// The weight's name stands amid those of the optimizer and of the state, as in
     /// "adam_dense_kernel_velocity_hat".
-    std::pair<TensorId, std::string> inLabel(std::string_view label, const Shape& shape) const
+    std::pair<TensorId, std::string> inLabel(
+        std::string_view label, const Shape& shape, std::string_view root) const
     {
         constexpr std::size_t kMostBefore = 8;
         constexpr std::size_t kMostAfter = 3;
@@ -126,8 +132,9 @@ private:
         };
         for (std::size_t first = 0; first <= kMostBefore; ++first) {
             for (auto end = words.size(); end > first && end + kMostAfter >= words.size(); --end) {
-                const auto found = m_bySpelling.find(
-                    std::string(label.substr(offsetOf(first), offsetOf(end) - offsetOf(first) - 1)));
+                const auto spelling = label.substr(offsetOf(first), offsetOf(end) - offsetOf(first) - 1);
+                auto found = m_bySpelling.find(childPath(root, spelling));
+                found = found != m_bySpelling.end() ? found : m_bySpelling.find(std::string(spelling));
                 if (found != m_bySpelling.end() && found->second != kNoTensor
                     && m_checkpoint.array(found->second).shape == shape
                     && (first > 0 || end < words.size())) {

@@ -4,6 +4,7 @@
 #include "core/analysis/optimizers.h"
 #include "core/conventions/terms.h"
 #include "core/conventions/words.h"
+#include "core/formats/tensorflow/object_graph.h"
 #include "core/io/text.h"
 #include "core/numerics/tensor_reader.h"
 
@@ -63,6 +64,39 @@ Collection collectionIn(std::string_view path)
         found.holds = Declared::Buffer;
     }
     return found;
+}
+
+using PathSet = std::unordered_set<std::string_view>;
+
+/// The paths in a checkpoint that TensorFlow keyed by name.
+PathSet namedVariablesOf(const Checkpoint& checkpoint)
+{
+    PathSet paths;
+    for (const auto& tensor : checkpoint.tensors) {
+        if (checkpoint.format->framework == Framework::TensorFlow && !tensor.array->variable) {
+            paths.insert(tensor.path);
+        }
+    }
+    return paths;
+}
+
+bool endsInAverage(std::string_view path)
+{
+    const auto last = lastPart(path, '/');
+    return isTerm(Term::NamedAverage, last) || last == "avg" || namesAnAverage(last);
+}
+
+/// TensorFlow 1 keeps a moving average below the name of what it averages, which for a loss is no variable.
+bool isAverageOfResult(const Checkpoint& checkpoint, TensorId id, const PathSet& named)
+{
+    const auto& array = checkpoint.array(id);
+    if (!array.shape.empty() || !array.shapeKnown || !named.contains(checkpoint.tensors[id].path)) {
+        return false;
+    }
+    auto path = plainPathOf(checkpoint, id);
+    // These two undo its bias towards zero.
+    path = isOneOf(lastPart(path, '/'), {"biased", "local_step"}) ? beforeLast(path, '/') : path;
+    return endsInAverage(path) && contains(path, "/") && !named.contains(beforeLast(path, '/'));
 }
 
 bool isBookkeeping(const Checkpoint& checkpoint, TensorId id)
@@ -142,10 +176,11 @@ public:
         : m_checkpoint(checkpoint)
     {
         const bool isJax = checkpoint.format->framework == Framework::Jax;
+        const auto named = namedVariablesOf(checkpoint);
         std::vector<TensorId> buffers;
         std::vector<TensorId> rest;
         for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
-            if (isTaken[id]) {
+            if (isTaken[id] || addToItsModels(id)) {
                 continue;
             }
             const auto path = logicalPathOf(checkpoint, id);
@@ -154,7 +189,8 @@ public:
                 add(collection.path, id, path.substr(collection.path.size() + 1), true);
             } else if (isJax && collectionOf(checkpoint, id) == Declared::Buffer) {
                 buffers.push_back(id);
-            } else if (isTerm(Term::NamedAverage, lastPart(path, '/'))) {
+            } else if (isTerm(Term::NamedAverage, lastPart(path, '/'))
+                || (named.contains(beforeLast(path, '/')) && endsInAverage(path))) {
                 add(lastPart(path, '/'), id, beforeLast(path, '/')).isEma = true;
             } else {
                 rest.push_back(id);
@@ -172,8 +208,8 @@ public:
             networks.push_back(std::move(network));
         }
         // A target network is a copy that lags behind.
-        std::ranges::stable_sort(networks, std::greater(), [](const Network& each) {
-            return std::tuple(!each.isEma, each.isWeights,
+        std::ranges::stable_sort(networks, std::greater(), [&](const Network& each) {
+            return std::tuple(!each.isEma, each.isWeights, m_hasModels && isTerm(Term::ModelKey, each.path),
                 each.path == "params" || !hasWord(each.path, {"target"}), each.elements,
                 -std::ssize(each.path));
         });
@@ -197,6 +233,19 @@ private:
         network.elements += m_checkpoint.array(id).elements;
         network.isWeights = network.isWeights || isCollected || m_networks.size() == 1 || namesAWeight(below);
         return network;
+    }
+
+    /// Several models under the root of an object graph may share a weight.
+    bool addToItsModels(TensorId id)
+    {
+        bool isAdded = false;
+        for (const auto place : placesOf(m_checkpoint.array(id))) {
+            if (const auto slash = place.find('/'); slash > 0 && slash != std::string_view::npos) {
+                add(place.substr(0, slash), id, place.substr(slash + 1), true);
+                m_hasModels = isAdded = true;
+            }
+        }
+        return isAdded;
     }
 
     /// A branch that is called an average is one if it mirrors the others: a layer may be called so too.
@@ -246,7 +295,8 @@ private:
         bool hasWeights = false;
         for (const auto id : rest) {
             const auto path = logicalPathOf(m_checkpoint, id);
-            hasWeights = hasWeights || namesAWeight(path);
+            hasWeights =
+                hasWeights || namesAWeight(path) || (m_hasModels && m_checkpoint.array(id).shape.size() > 1);
             if (contains(path, "/") || namesAWeight(path) || m_checkpoint.array(id).shape.size() > 1
                 || m_checkpoint.array(id).declared == Declared::Parameter) {
                 layers.push_back(path);
@@ -318,6 +368,7 @@ private:
 
     const Checkpoint& m_checkpoint;
     std::map<std::string_view, Network> m_networks;
+    bool m_hasModels = false;
 };
 
 } // namespace
@@ -400,12 +451,14 @@ void addTreeBookkeeping(const Checkpoint& checkpoint, TrainingState& state)
         state.scaler = GradScaler{.path = scale->first, .scale = scale->second, .isOfTree = true};
         state.metrics.erase(scale);
     }
+    const auto named = namedVariablesOf(checkpoint);
     std::unordered_set<TensorId> ofOptimizers;
     for (const auto& optimizer : state.optimizers) {
         ofOptimizers.insert(optimizer.tensors.begin(), optimizer.tensors.end());
     }
     for (TensorId id{}; id < checkpoint.tensorCount(); ++id) {
-        if (!ofOptimizers.contains(id) && !isBookkeeping(checkpoint, id)) {
+        if (!ofOptimizers.contains(id) && !isBookkeeping(checkpoint, id)
+            && !isAverageOfResult(checkpoint, id, named)) {
             continue;
         }
         if (!ofOptimizers.contains(id)) {

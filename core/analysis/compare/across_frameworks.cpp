@@ -276,6 +276,29 @@ void findUnpairedKernels(const DiffPlan& plan, std::vector<PairResult>& rows, bo
     }
 }
 
+/// "dense_2.kernel" as "dense.kernel.".
+std::string withoutLayerNumbers(std::string_view name)
+{
+    std::string result;
+    for (const auto part : split(name, '.')) {
+        result.append(parseUnsigned(lastPart(part, '_')) ? beforeLast(part, '_') : part).append(".");
+    }
+    return result;
+}
+
+/// Whether the models have the same weights in the same order, but for the numbers in the layers' names.
+bool differInLayerNumbers(const Survey& a, const Survey& b, const std::array<ComparedModel, 2>& models)
+{
+    bool areAlike = models[0].names.size() == models[1].names.size();
+    for (std::size_t i = 0; areAlike && i < models[0].names.size(); ++i) {
+        const auto& x = a.checkpoint->array(models[0].tensors[i]);
+        const auto& y = b.checkpoint->array(models[1].tensors[i]);
+        areAlike = x.variable && x.variable->order && y.variable && y.variable->order && x.shape == y.shape
+            && withoutLayerNumbers(models[0].names[i]) == withoutLayerNumbers(models[1].names[i]);
+    }
+    return areAlike;
+}
+
 /// Keras numbers unnamed layers throughout a session, and itself loads weights by their place.
 void nameByPlace(
     const Survey& a, const Survey& b, std::array<ComparedModel, 2>& models, std::vector<std::string>& notes)
@@ -288,14 +311,22 @@ void nameByPlace(
     for (const auto id : models[1].tensors) {
         const auto found = nameAt.find(b.checkpoint->tensors[id].path);
         if (found == nameAt.end() || models[0].names.size() != models[1].names.size()) {
-            return;
+            break;
         }
         names.push_back(*found->second);
     }
+    // In an .h5 file the paths hold the layers' names, and the place is the order.
+    const bool isByOrder = names.size() < models[1].names.size();
+    if (isByOrder && !differInLayerNumbers(a, b, models)) {
+        return;
+    }
+    names = isByOrder ? models[0].names : names;
     if (std::set(names.begin(), names.end()) != std::set(models[1].names.begin(), models[1].names.end())) {
         models[1].names = std::move(names);
-        notes.emplace_back(
-            "The layers have other names in B, and are paired by their place, as Keras loads them.");
+        notes.emplace_back(isByOrder
+                ? "The layers are numbered otherwise in B, and are paired by their order, as Keras loads "
+                  "them."
+                : "The layers have other names in B, and are paired by their place, as Keras loads them.");
     }
 }
 

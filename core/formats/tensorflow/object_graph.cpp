@@ -1,5 +1,7 @@
 #include "core/formats/tensorflow/object_graph.h"
 
+#include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/formats/proto_walker.h"
 #include "core/io/error.h"
 #include "core/io/limits.h"
@@ -10,8 +12,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -26,6 +30,9 @@ struct TrackedObject {
     ValueId tensor = kNoValue;
     std::string ownName;
     bool keepsSlots = false;
+    bool isRnnState = false;
+    /// As placesOf() gives them, a line each.
+    std::string places;
     std::optional<bool> isTrainable;
 
     /// The last step of the shortest way to it that passes no optimizer.
@@ -71,16 +78,49 @@ std::optional<ProtoWalker> firstMessageIn(ProtoWalker walker, std::uint32_t numb
     return std::nullopt;
 }
 
+constexpr std::size_t kLongestWay = 1000;
+
+bool isKerasList(std::string_view step)
+{
+    return isOneOf(beforeLast(step, '-'), {"layer", "layer_with_weights"})
+        || isOneOf(step,
+            {"_operations", "_layers", "_functional", "variables", "_variables", "_all_variables",
+                "trainable_variables", "_trainable_variables"});
+}
+
 /// Such a way says less than the variable's own name.
 bool isKerasNumbering(std::string_view way)
 {
-    return std::ranges::any_of(split(way, '/'), [](std::string_view step) {
-        return isOneOf(beforeLast(step, '-'), {"layer", "layer_with_weights"})
-            || isOneOf(step,
-                {"_operations", "_layers", "_functional", "variables", "_variables", "_all_variables",
-                    "trainable_variables", "_trainable_variables"});
-    });
+    return std::ranges::any_of(split(way, '/'), isKerasList);
 }
+
+/// The way as far as attributes name it, and from there the variable's own name.
+std::string nameAlong(std::string_view way, std::string_view ownName)
+{
+    std::string named;
+    for (const auto step : split(way, '/')) {
+        if (isKerasList(step) && contains(ownName, "/") && ownName.size() <= kLongestWay) {
+            return childPath(named, ownName);
+        }
+        named = childPath(named, step);
+    }
+    return named;
+}
+
+/// A name that no part of one model has.
+bool namesARival(std::string_view name)
+{
+    return isOneOf(name, {"discriminator", "critic", "teacher", "student", "online", "target"})
+        || (name.starts_with("target_") && isTerm(Term::ModelKey, lastPart(name, '_')));
+}
+
+/// An object under the root, with its variables by their ways from it.
+struct RootBranch {
+    std::string name;
+    std::map<std::string, std::size_t> variables;
+    bool isModel = false;
+    bool hasMatrix = false;
+};
 
 class ObjectGraph {
 public:
@@ -156,6 +196,8 @@ public:
     void declare(Values& values)
     {
         findModel();
+        markRnnStates();
+        findPlaces(values);
         std::vector<const TrackedSlot*> slotAt(m_nodes.size());
         for (const auto& slot : m_slots) {
             slotAt[slot.node] = &slot;
@@ -174,7 +216,8 @@ public:
             } else if (!object.reachedFrom) {
                 array.declared = Declared::Optimizer;
             } else {
-                array.declared = roleInModel(object);
+                array.declared = object.isRnnState ? Declared::Other : roleInModel(object);
+                variable.slot = object.places;
                 if (auto way = wayTo(index); !isKerasNumbering(way) || !contains(object.ownName, "/")) {
                     variable.name = std::move(way);
                 }
@@ -234,9 +277,135 @@ private:
         }
     }
 
+    /// What a stateful RNN carries from one batch to the next.
+    void markRnnStates()
+    {
+        std::vector<std::uint64_t> pending;
+        for (const auto& object : m_nodes) {
+            if (const auto states = object.child("states"); states && object.child("cell")) {
+                pending.push_back(*states);
+            }
+        }
+        while (!pending.empty()) {
+            auto& object = m_nodes[pending.back()];
+            pending.pop_back();
+            for (const auto& [index, name] : object.children) {
+                if (!object.isRnnState && parseUnsigned(name)) {
+                    pending.push_back(index);
+                }
+            }
+            object.isRnnState = true;
+        }
+    }
+
+    RootBranch branchAt(std::size_t start, const std::string& name, Values& values) const
+    {
+        RootBranch branch{.name = name};
+        std::vector<bool> isSeen(m_nodes.size());
+        isSeen[0] = isSeen[start] = true;
+        std::vector<std::pair<std::size_t, std::string>> reached{{start, ""}};
+        for (std::size_t next = 0; next < reached.size(); ++next) {
+            const auto& object = m_nodes[reached[next].first];
+            const auto way = std::move(reached[next].second);
+            if (object.tensor != kNoValue && object.reachedFrom && !way.empty()) {
+                const auto rank = values.array(object.tensor).shape.size();
+                branch.variables.emplace(way, reached[next].first);
+                branch.hasMatrix = branch.hasMatrix || rank > 1;
+                // A model has layers, where a layer or a list has only variables or numbered members.
+                branch.isModel = branch.isModel
+                    || (rank > 1 && contains(way, "/") && !parseUnsigned(way.substr(0, way.find('/'))));
+            }
+            for (const auto& [index, step] : object.children) {
+                if (!isSeen[index] && !isOptimizer(m_nodes[index], step)) {
+                    isSeen[index] = true;
+                    reached.emplace_back(index,
+                        way.size() + step.size() < kLongestWay ? childPath(way, step)
+                                                               : std::to_string(index));
+                }
+            }
+        }
+        branch.isModel = branch.isModel
+            || (!branch.variables.empty() && (isTerm(Term::ModelKey, name) || namesARival(name)));
+        return branch;
+    }
+
+    /// The model that `average` is a copy of, or null.
+    const RootBranch* originalOf(
+        const RootBranch& average, const std::vector<RootBranch>& branches, Values& values) const
+    {
+        if (average.variables.empty() || !hasTerm(Term::AverageWord, average.name)) {
+            return nullptr;
+        }
+        const auto found = std::ranges::find_if(branches, [&](const RootBranch& other) {
+            return !hasTerm(Term::AverageWord, other.name)
+                && std::ranges::all_of(average.variables, [&](const auto& each) {
+                       const auto twin = other.variables.find(each.first);
+                       return twin != other.variables.end()
+                           && values.array(m_nodes[twin->second].tensor).shape
+                           == values.array(m_nodes[each.second].tensor).shape;
+                   });
+        });
+        return found == branches.end() ? nullptr : &*found;
+    }
+
+    /// None if the root is itself the model, as after Keras 2's save_weights.
+    std::vector<RootBranch> modelsUnderRoot(Values& values) const
+    {
+        // Each costs a walk through the graph.
+        constexpr std::size_t kMostBranches = 64;
+        std::vector<RootBranch> branches;
+        std::set<std::uint64_t> seen;
+        // Checkpoint.write() leaves no counter, but Keras 3 cannot have written the file by itself.
+        bool holdsModels = m_nodes[0].child("save_counter").has_value();
+        for (const auto& [index, name] : m_nodes[0].children) {
+            const auto& object = m_nodes[index];
+            if (index == 0 || isKerasList(name)
+                || isOneOf(name, {"signatures", "keras_api", "_inbound_nodes"})
+                || branches.size() > kMostBranches) {
+                return {};
+            }
+            if (object.tensor == kNoValue && object.reachedFrom && !name.empty() && name.size() < kLongestWay
+                && !contains(name, "/") && seen.insert(index).second) {
+                branches.push_back(branchAt(index, name, values));
+                holdsModels = holdsModels || object.child("_inbound_nodes")
+                    || (namesARival(name) && branches.back().isModel);
+            }
+        }
+        bool anyModel = false;
+        for (auto& branch : branches) {
+            const bool isAverage = originalOf(branch, branches, values) != nullptr;
+            branch.isModel = branch.isModel || isAverage;
+            holdsModels = holdsModels || isAverage;
+            anyModel = anyModel || branch.isModel;
+        }
+        std::erase_if(branches, [&](const RootBranch& branch) {
+            return !holdsModels || !anyModel || (!branch.isModel && !branch.hasMatrix);
+        });
+        return branches;
+    }
+
+    void findPlaces(Values& values)
+    {
+        const auto models = modelsUnderRoot(values);
+        for (const auto& model : models) {
+            // An average takes the names of its model, which Keras numbered otherwise.
+            const auto* original = originalOf(model, models, values);
+            for (const auto& [way, index] : model.variables) {
+                const auto& named = m_nodes[original != nullptr ? original->variables.at(way) : index];
+                const auto place = printable(model.name + "/" + nameAlong(way, named.ownName));
+                values.chargeText(place.size());
+                m_nodes[index].places.append(m_nodes[index].places.empty() ? "" : "\n").append(place);
+            }
+        }
+        for (std::size_t index = 0; index < m_nodes.size(); ++index) {
+            if (auto& object = m_nodes[index]; object.tensor != kNoValue && object.places.empty()) {
+                object.places = "/" + printable(nameAlong(wayTo(index), object.ownName));
+            }
+        }
+    }
+
     std::string wayTo(std::size_t index) const
     {
-        constexpr std::size_t kLongestWay = 1000;
         std::string way;
         for (std::size_t steps = 0; index != 0 && m_nodes[index].reachedFrom; ++steps) {
             const auto [parent, name] = m_nodes[index].reachedFrom.value_or(std::pair(0, ""));
@@ -277,6 +446,13 @@ void declareByObjectGraph(
         objects.readTrainable(*savedModel);
     }
     objects.declare(values);
+}
+
+std::vector<std::string_view> placesOf(const Array& array)
+{
+    return array.variable && array.declared != Declared::Optimizer && contains(array.variable->slot, "/")
+        ? split(array.variable->slot, '\n')
+        : std::vector<std::string_view>();
 }
 
 } // namespace ckptview

@@ -3,7 +3,9 @@
 #include "core/model/value.h"
 
 #include <string>
+#include <string_view>
 #include <unordered_map>
+#include <vector>
 
 namespace ckptview {
 
@@ -14,5 +16,10 @@ using TensorsByKey = std::unordered_map<std::string, ValueId>;
 /// saved_model.pb, which also says what is trainable, or null. Throws FormatError, having changed nothing.
 void declareByObjectGraph(
     const ByteSource& graph, const ByteSource* savedModel, const TensorsByKey& tensors, Values& values);
+
+/// Where the graph reaches a weight, whatever its key: "generator/dense/kernel" for each model under the root
+/// that has it, or "/encoder/kernel" if it is the root's own. A weight has no slot, so Variable::slot keeps
+/// them.
+std::vector<std::string_view> placesOf(const Array& array);
 
 } // namespace ckptview
