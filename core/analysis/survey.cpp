@@ -1,5 +1,6 @@
 #include "core/analysis/survey.h"
 
+#include "core/analysis/archive_steps.h"
 #include "core/analysis/chosen_network.h"
 #include "core/analysis/decoded_facts.h"
 #include "core/analysis/estimators.h"
@@ -389,6 +390,7 @@ SurveyPtr surveyOf(const CheckpointPtr& checkpoint, SurveyOptions options)
         nameAllSlots(*survey);
     }
     preferModelsOwnState(*survey);
+    dropCountersOfOtherMembers(*survey);
     linkStateTensors(*survey);
     addUp(*survey);
     estimateMemory(*survey);

@@ -1,6 +1,7 @@
 #include "core/analysis/trees.h"
 
 #include "core/analysis/averages.h"
+#include "core/analysis/optax_state.h"
 #include "core/analysis/optimizers.h"
 #include "core/conventions/terms.h"
 #include "core/conventions/words.h"
@@ -189,6 +190,9 @@ public:
                 add(collection.path, id, path.substr(collection.path.size() + 1), true);
             } else if (isJax && collectionOf(checkpoint, id) == Declared::Buffer) {
                 buffers.push_back(id);
+            } else if (const auto average = isJax ? optaxAverageOf(checkpoint, id) : "";
+                !average.empty() && path.size() > average.size()) {
+                add(average, id, path.substr(average.size() + 1));
             } else if (isTerm(Term::NamedAverage, lastPart(path, '/'))
                 || (named.contains(beforeLast(path, '/')) && endsInAverage(path))) {
                 add(lastPart(path, '/'), id, beforeLast(path, '/')).isEma = true;
