@@ -82,7 +82,7 @@ Parsed readCompressed(const Input& input, Checkpoint& checkpoint)
         }
         auto parsed = readAny(inner, checkpoint);
         // Nothing else writes these, and pickle cannot load them.
-        if (compression == Compression::Zlib && parsed.format == &formatNamed("pickle")) {
+        if (compression == Compression::Zlib && parsed.format->name == "pickle") {
             parsed.format = &formatNamed("joblib");
         }
         return parsed;

@@ -373,6 +373,16 @@ private:
     bool m_isJoblib = false;
 };
 
+/// After device_get() the arrays are NumPy's, and only Flax's collections tell.
+bool holdsJaxTree(const Checkpoint& checkpoint, Value root)
+{
+    return (root["params"].is(Kind::Dict) && root["batch_stats"].is(Kind::Dict))
+        || std::ranges::any_of(checkpoint.imports, [](const Import& each) {
+               return isOneOf(
+                   each.module.substr(0, each.module.find('.')), {"jax", "flax", "optax", "haiku"});
+           });
+}
+
 } // namespace
 
 ValueId unpickleTorch(const Input& input, ByteCursor& cursor, Checkpoint& checkpoint,
@@ -432,7 +442,9 @@ Parsed readPlainPickle(const Input& input, Checkpoint& checkpoint)
     const auto root = hooks.asTensorIfStorage(unpickle(input.bytes, cursor, checkpoint, hooks));
     noteUnreadBytes(checkpoint, cursor.remainingBytes(), "the first pickle");
     if (!hooks.isJoblib()) {
-        return {root};
+        static constexpr Format kJaxPickle{
+            .name = "pickle", .title = "Python pickle", .framework = Framework::Jax, .keepsOrder = false};
+        return {root, holdsJaxTree(checkpoint, checkpoint.values[root]) ? &kJaxPickle : nullptr};
     }
     addImportsOfPlainLoad(input.bytes, checkpoint);
     return {root, &formatNamed("joblib")};
