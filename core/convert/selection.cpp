@@ -2,6 +2,7 @@
 
 #include "core/analysis/averages.h"
 #include "core/analysis/optimizers.h"
+#include "core/convert/optimizer_average.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 
@@ -135,7 +136,9 @@ Selection selectAverage(const Survey& survey, const Network& network)
         return each.isEma && !holdsOnlyCounters(checkpoint, each.tensors);
     };
     if (isAverage(network)) {
-        return selectNetwork(network);
+        auto selection = selectNetwork(network);
+        warnOfBias(survey, network, selection);
+        return selection;
     }
     const Network* unpaired = nullptr;
     for (const auto& average : survey.networks) {
@@ -172,6 +175,7 @@ Selection selectAverage(const Survey& survey, const Network& network)
                     "mmcv swaps its copies at the end of each epoch, so in a file saved then, the keys that "
                     "start with ema_ hold the trained weights and the model holds the average.");
             }
+            warnOfBias(survey, average, selection);
             return selection;
         }
         if (unpaired == nullptr || average.elements > unpaired->elements) {
@@ -179,6 +183,9 @@ Selection selectAverage(const Survey& survey, const Network& network)
         }
     }
     if (unpaired == nullptr) {
+        if (auto selection = selectOptimizerAverage(survey, network)) {
+            return std::move(*selection);
+        }
         throw Error(std::ranges::any_of(survey.networks, &Network::isEma)
                 ? "it holds no EMA weights: only the average's counters remain"
                 : "it holds no EMA weights");
@@ -186,6 +193,7 @@ Selection selectAverage(const Survey& survey, const Network& network)
     auto selection = selectNetwork(*unpaired);
     selection.warnings.push_back(fmt::format(
         "The average at {} does not pair with the model, so it keeps its own names.", unpaired->path));
+    warnOfBias(survey, *unpaired, selection);
     return selection;
 }
 
