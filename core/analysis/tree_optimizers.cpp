@@ -374,8 +374,8 @@ void describeTreeOptimizers(Survey& survey)
                 ? std::nullopt
                 : optimizer.groups.front().setting("gradient_accumulation_steps").number();
             if (const auto step = optimizer.step.number(); step && batches && *batches > 1) {
-                survey.warnings.push_back(fmt::format("The step counts batches, as Keras's schedules do. "
-                                                      "With {} to an update, optimizer.iterations is {}.",
+                survey.warnings.push_back(fmt::format("The step counts batches, as Keras's schedules do. At "
+                                                      "{} to an update, the updates number {}.",
                     *batches, std::floor(*step / *batches)));
             }
         }
