@@ -215,7 +215,7 @@ private Q_SLOTS:
                                    .at(test::slotsOf(each.groups.at(0)).at(0).parameter)
                                    .path;
                      }),
-            "disc/opt_state>disc/params/a/w gen/opt_state>gen/params/a/w");
+            "gen/opt_state>gen/params/a/w disc/opt_state>disc/params/a/w");
     }
 
     void faultsAreNamedByTheirParameters()

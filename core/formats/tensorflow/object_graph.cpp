@@ -367,7 +367,7 @@ private:
             if (object.tensor == kNoValue && object.reachedFrom && !name.empty() && name.size() < kLongestWay
                 && !contains(name, "/") && seen.insert(index).second) {
                 branches.push_back(branchAt(index, name, values));
-                holdsModels = holdsModels || object.child("_inbound_nodes")
+                holdsModels = holdsModels || object.child("_functional") || object.child("_inbound_nodes")
                     || (namesARival(name) && branches.back().isModel);
             }
         }
