@@ -79,7 +79,8 @@ bool isDataConstructor(const Import& import)
         "torch.nested._internal.nested_tensor._rebuild_njt torch.distributed.remote_device._remote_device "
         "deepspeed.utils.tensor_fragment.fragment_address numpy.matrix "
         "joblib.numpy_pickle.NumpyArrayWrapper joblib.numpy_pickle.NDArrayWrapper "
-        "joblib.numpy_pickle.ZNDArrayWrapper "
+        "joblib.numpy_pickle.ZNDArrayWrapper jax._src.array._reconstruct_array "
+        "jax._src.device_array.reconstruct_device_array "
         "sklearn.externals.joblib.numpy_pickle.NumpyArrayWrapper sklearn.neighbors._kd_tree.newObj "
         "sklearn.neighbors._ball_tree.newObj sklearn.metrics._dist_metrics.newObj");
     const auto& module = import.module;
@@ -95,6 +96,9 @@ bool isDataConstructor(const Import& import)
     if (module == "torch") {
         return name.ends_with("Storage") || name.ends_with("Tensor")
             || (!import.isCalled && (dtypeNamed(name) || name.starts_with("per_")));
+    }
+    if (module == "ml_dtypes") {
+        return !import.isCalled && dtypeNamed(name);
     }
     if (module.starts_with("sklearn.")) {
         return name.starts_with("__pyx_unpickle_");
