@@ -115,8 +115,9 @@ RateRule restartsRule(const Datum& state, double base, double now)
                              growth = std::floor(numberIn(state["T_mult"], "T_mult", 1))](double step) {
         double start = growth == 1 ? step - std::fmod(step, first) : 0;
         double length = first;
-        for (; growth > 1 && start + length <= step; length *= growth) {
+        while (growth > 1 && start + length <= step) {
             start += length;
+            length *= growth;
         }
         return std::pair(start, length);
     };

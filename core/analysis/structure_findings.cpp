@@ -121,6 +121,7 @@ void addUnusedStorage(const Checkpoint& checkpoint, std::vector<Finding>& findin
         }
     }
     std::uint64_t unusedBytes = 0;
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): it only adds up.
     for (auto& [storage, use] : uses) {
         std::ranges::sort(use.spans, {}, &ByteRange::offset);
         std::uint64_t coveredBytes = 0;

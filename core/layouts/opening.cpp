@@ -127,15 +127,15 @@ Parsed readFile(const Location& location, Checkpoint& checkpoint)
 
 } // namespace
 
-CheckpointPtr openCheckpoint(const Location& where)
+CheckpointPtr openCheckpoint(const Location& location)
 {
-    const auto ready = where.store->readyToOpen(where.path);
-    const Location location{ready ? ready : where.store, where.path};
+    const auto store = location.store->readyToOpen(location.path);
+    const Location ready{store ? store : location.store, location.path};
     return openWith(location.path, [&](Checkpoint& checkpoint) {
-        const auto entry = location.stat();
+        const auto entry = ready.stat();
         return entry && entry->isFolder()
-            ? readFolder(Listing(location), checkpoint)
-            : readFile(indexMeantBy(location, entry.has_value()).value_or(location), checkpoint);
+            ? readFolder(Listing(ready), checkpoint)
+            : readFile(indexMeantBy(ready, entry.has_value()).value_or(ready), checkpoint);
     });
 }
 

@@ -10,9 +10,9 @@ namespace {
 
 enum class DatumForm : std::uint8_t { Blank, Flag, Signed, Unsigned, Real, Text, List, Map };
 
-const Checkpoint& storedUnder(const Checkpoint& checkpoint)
+const Checkpoint* storedUnder(const Checkpoint& checkpoint)
 {
-    return checkpoint.decoding.stored ? *checkpoint.decoding.stored : checkpoint;
+    return checkpoint.decoding.stored ? checkpoint.decoding.stored.get() : &checkpoint;
 }
 
 template <class T>
@@ -54,7 +54,7 @@ Datum takeDatum(WireReader& in, std::uint64_t depth)
 
 const Host* hostOf(const Checkpoint& checkpoint)
 {
-    const auto& parts = storedUnder(checkpoint).parts;
+    const auto& parts = storedUnder(checkpoint)->parts;
     const auto hosted = std::ranges::find_if(
         parts, [](const Part& part) { return part.location && part.location.store->host() != nullptr; });
     const auto* host = hosted == parts.end() ? nullptr : hosted->location.store->host();
@@ -86,7 +86,7 @@ std::uint64_t versionsOf(const Checkpoint& checkpoint)
 CheckpointRecipe recipeOf(const Checkpoint& checkpoint)
 {
     const auto filesOf = [](const Checkpoint& each) {
-        return CheckpointRecipe::Files{storedUnder(each).path, versionsOf(storedUnder(each))};
+        return CheckpointRecipe::Files{storedUnder(each)->path, versionsOf(*storedUnder(each))};
     };
     const auto& decoding = checkpoint.decoding;
     CheckpointRecipe recipe{filesOf(checkpoint), decoding.stored != nullptr,

@@ -89,6 +89,7 @@ private slots:
         auto other = std::async(std::launch::async, [] { forEach(100, [](std::size_t) { }); });
         const bool isDone = other.wait_for(std::chrono::seconds(30)) == std::future_status::ready;
         answered.count_down();
+        slow.get();
         QVERIFY(isDone);
     }
 

@@ -74,7 +74,7 @@ std::optional<LogNews> logNewsOf(const RunLayout& layout, bool isLive, const Log
 std::shared_ptr<const RunLogs> readRunLogsOn(
     const Host& host, const RunLayout& layout, bool isLive, const std::shared_ptr<const RunLogs>& earlier)
 {
-    const auto before = earlier ? earlier : std::make_shared<const RunLogs>();
+    auto before = earlier ? earlier : std::make_shared<const RunLogs>();
     const auto& held = before->merged.curves;
     LogsKnown known{before->paths, before->versions};
     for (const auto& curve : held) {
