@@ -4,6 +4,7 @@
 #include "core/layouts/opening.h"
 #include "core/numerics/tensor_reader.h"
 #include "tests/support/command_line.h"
+#include "tests/support/made_checkpoint.h"
 #include "tests/support/test_support.h"
 
 #include <cmath>
@@ -69,6 +70,15 @@ private Q_SLOTS:
             QCOMPARE(survey->training.step.value.number(), std::optional(steps));
             QCOMPARE(survey->training.learningRate(), std::optional(1 / steps));
         }
+    }
+
+    void aStepIsTakenFromBesideTheModel()
+    {
+        const auto checkpoint = test::madeCheckpoint("{'d': {'step': 3, 'model': {'fc.weight': '@2'}}, "
+                                                     "'g': {'step': 7, 'model': {'fc.weight': '@4'}}}");
+        QCOMPARE(surveyOf(checkpoint)->training.step.value.number(), std::optional(7.0));
+        QCOMPARE(
+            surveyOf(checkpoint, {.model = "d/model"})->training.step.value.number(), std::optional(3.0));
     }
 
     void aChoiceByKeysSaysWhatItMayMiss()

@@ -102,7 +102,8 @@ std::string nameAlong(std::string_view way, std::string_view ownName)
         if (isKerasList(step) && contains(ownName, "/") && ownName.size() <= kLongestWay) {
             return childPath(named, ownName);
         }
-        named = childPath(named, step);
+        // Keras 3 keeps these behind properties.
+        named = childPath(named, step.substr(isOneOf(step, {"_kernel", "_embeddings"}) ? 1 : 0));
     }
     return named;
 }
@@ -218,8 +219,8 @@ public:
             } else {
                 array.declared = object.isRnnState ? Declared::Other : roleInModel(object);
                 variable.slot = object.places;
-                if (auto way = wayTo(index); !isKerasNumbering(way) || !contains(object.ownName, "/")) {
-                    variable.name = std::move(way);
+                if (const auto way = wayTo(index); !isKerasNumbering(way) || !contains(object.ownName, "/")) {
+                    variable.name = nameAlong(way, "");
                 }
             }
             array.variable = std::make_shared<const Variable>(std::move(variable));
@@ -356,7 +357,10 @@ private:
         std::vector<RootBranch> branches;
         std::set<std::uint64_t> seen;
         // Checkpoint.write() leaves no counter, but Keras 3 cannot have written the file by itself.
-        bool holdsModels = m_nodes[0].child("save_counter").has_value();
+        bool holdsModels =
+            m_nodes[0].child("save_counter") || std::ranges::any_of(m_nodes, [](const TrackedObject& each) {
+                return each.child("_operations") || each.child("_kernel") || each.child("_inbound_nodes");
+            });
         for (const auto& [index, name] : m_nodes[0].children) {
             const auto& object = m_nodes[index];
             if (index == 0 || isKerasList(name)
@@ -367,8 +371,7 @@ private:
             if (object.tensor == kNoValue && object.reachedFrom && !name.empty() && name.size() < kLongestWay
                 && !contains(name, "/") && seen.insert(index).second) {
                 branches.push_back(branchAt(index, name, values));
-                holdsModels = holdsModels || object.child("_functional") || object.child("_inbound_nodes")
-                    || (namesARival(name) && branches.back().isModel);
+                holdsModels = holdsModels || (namesARival(name) && branches.back().isModel);
             }
         }
         bool anyModel = false;
