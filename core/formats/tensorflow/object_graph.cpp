@@ -337,7 +337,7 @@ private:
         if (average.variables.empty() || !hasTerm(Term::AverageWord, average.name)) {
             return nullptr;
         }
-        const auto found = std::ranges::find_if(branches, [&](const RootBranch& other) {
+        const auto isTwin = [&](const RootBranch& other) {
             return !hasTerm(Term::AverageWord, other.name)
                 && std::ranges::all_of(average.variables, [&](const auto& each) {
                        const auto twin = other.variables.find(each.first);
@@ -345,6 +345,11 @@ private:
                            && values.array(m_nodes[twin->second].tensor).shape
                            == values.array(m_nodes[each.second].tensor).shape;
                    });
+        };
+        // Of several models with one structure, only the name tells: "ema_g" is of "g".
+        const bool isOnly = std::ranges::count_if(branches, isTwin) == 1;
+        const auto found = std::ranges::find_if(branches, [&](const RootBranch& other) {
+            return (isOnly || contains("_" + average.name + "_", "_" + other.name + "_")) && isTwin(other);
         });
         return found == branches.end() ? nullptr : &*found;
     }
