@@ -6,8 +6,6 @@
 #include <string_view>
 #include <vector>
 
-struct stat;
-
 namespace ckptview {
 
 /// Tells one version of a file from another.
@@ -19,11 +17,8 @@ struct FileIdentity {
     bool operator==(const FileIdentity&) const = default;
 };
 
-FileIdentity identityFrom(const struct stat& status);
-
 /// These follow symbolic links.
 std::optional<FileIdentity> identityOf(const std::string& path);
-FileIdentity identityOfOpen(int descriptor);
 bool isFolder(const std::string& path);
 bool isFile(const std::string& path);
 bool isSameFile(const std::string& a, const std::string& b);

@@ -135,6 +135,8 @@ struct Variable {
     /// Of optimizer state: its kind, such as "momentum", and the tensor that it is kept for.
     std::string slot;
     ValueId slotOf = kNoValue;
+    /// Where a graph of objects reaches a weight, a line each.
+    std::string places;
 };
 
 /// A tensor without its name: type, shape and where the values are.

@@ -218,7 +218,7 @@ public:
                 array.declared = Declared::Optimizer;
             } else {
                 array.declared = object.isRnnState ? Declared::Other : roleInModel(object);
-                variable.slot = object.places;
+                variable.places = object.places;
                 if (const auto way = wayTo(index); !isKerasNumbering(way) || !contains(object.ownName, "/")) {
                     variable.name = nameAlong(way, "");
                 }
@@ -458,9 +458,8 @@ void declareByObjectGraph(
 
 std::vector<std::string_view> placesOf(const Array& array)
 {
-    return array.variable && array.declared != Declared::Optimizer && contains(array.variable->slot, "/")
-        ? split(array.variable->slot, '\n')
-        : std::vector<std::string_view>();
+    return array.variable && contains(array.variable->places, "/") ? split(array.variable->places, '\n')
+                                                                   : std::vector<std::string_view>();
 }
 
 } // namespace ckptview

@@ -18,8 +18,7 @@ void declareByObjectGraph(
     const ByteSource& graph, const ByteSource* savedModel, const TensorsByKey& tensors, Values& values);
 
 /// Where the graph reaches a weight, whatever its key: "generator/dense/kernel" for each model under the root
-/// that has it, or "/encoder/kernel" if it is the root's own. A weight has no slot, so Variable::slot keeps
-/// them.
+/// that has it, or "/encoder/kernel" if it is the root's own.
 std::vector<std::string_view> placesOf(const Array& array);
 
 } // namespace ckptview
