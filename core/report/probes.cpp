@@ -4,6 +4,7 @@
 #include "core/report/errands.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -103,28 +104,39 @@ MagnitudeSample sampleMagnitudes(const Checkpoint& checkpoint, const std::vector
         total += checkpoint.tensors.at(id).array->elements;
     }
     const auto stride = std::max(kRunLength, total / kRuns);
-    MagnitudeSample sample;
     // The runs lie at every stride of all the tensors end to end, so each value is as likely as any other.
-    for (std::uint64_t start = 0; const auto id : tensors) {
-        const auto& array = checkpoint.array(id);
-        const auto end = start + array.elements;
-        std::optional<TensorReader> reader;
-        for (auto run = start / stride * stride; run < end; run += stride) {
-            throwIfCancelled();
-            const auto [from, to] = std::pair(std::max(run, start), std::min(run + kRunLength, end));
-            if (from >= to) {
-                continue;
-            }
-            sample.values += to - from;
-            for (const double value :
-                (reader ? *reader : reader.emplace(array)).readDoubles(from - start, to - from)) {
-                if (std::isfinite(value) && value != 0) {
-                    ++sample.counts[MagnitudeSample::binOf(std::abs(value))];
+    const auto forEachRun = [&](const std::function<void(const Array&, std::uint64_t, std::uint64_t)>& take) {
+        for (std::uint64_t start = 0; const auto id : tensors) {
+            const auto end = start + checkpoint.array(id).elements;
+            for (auto run = start / stride * stride; run < end; run += stride) {
+                throwIfCancelled();
+                if (const auto [from, to] = std::pair(std::max(run, start), std::min(run + kRunLength, end));
+                    from < to) {
+                    take(checkpoint.array(id), from - start, to - from);
                 }
             }
+            start = end;
         }
-        start = end;
-    }
+    };
+    // From a server, they then come side by side.
+    forEachRun([](const Array& array, std::uint64_t first, std::uint64_t count) {
+        const auto valueBytes = elementBytes(array.dtype);
+        if (const auto* view = array.strided(); view != nullptr && view->strides.empty() && valueBytes > 0) {
+            view->source->prefetch(
+                std::array{ByteRange{view->offsetBytes + first * valueBytes, count * valueBytes}});
+        }
+    });
+    MagnitudeSample sample;
+    std::optional<TensorReader> reader;
+    forEachRun([&](const Array& array, std::uint64_t first, std::uint64_t count) {
+        sample.values += count;
+        for (const double value : (reader && &reader->array() == &array ? *reader : reader.emplace(array))
+                 .readDoubles(first, count)) {
+            if (std::isfinite(value) && value != 0) {
+                ++sample.counts[MagnitudeSample::binOf(std::abs(value))];
+            }
+        }
+    });
     checkpoint.verifyUnchanged();
     return sample;
 }
