@@ -263,7 +263,8 @@ std::string decodeTextFile(std::string bytes)
     std::string text;
     for (std::size_t at = unitAt(0) == 0xfeff ? 2 : 0; at + 1 < bytes.size(); at += 2) {
         auto point = unitAt(at);
-        if (point >= 0xd800 && point < 0xdc00 && at + 3 < bytes.size() && (unitAt(at + 2) & 0xfc00) == 0xdc00) {
+        if (point >= 0xd800 && point < 0xdc00 && at + 3 < bytes.size()
+            && (unitAt(at + 2) & 0xfc00) == 0xdc00) {
             at += 2;
             point = 0x10000 + ((point - 0xd800) << 10) + (unitAt(at) & 0x3ff);
         } else if (point >= 0xd800 && point < 0xe000) {

@@ -195,8 +195,7 @@ void Inspector::setFigures(const std::vector<Fact>& figures)
 template <class Read, class Done>
 void Inspector::readSides(Job& job, Read read, Done done, Job::OnFailure failed)
 {
-    job.start(
-        [sides = m_sides, read] { return read(sides); }, std::move(done),
+    job.start([sides = m_sides, read] { return read(sides); }, std::move(done),
         [this, failed = std::move(failed)](const Failure& failure) {
             failed(failure);
             retryAfterOutage(this, failure, [this] {
