@@ -78,6 +78,24 @@ Parsed readFolder(const Listing& top, Checkpoint& checkpoint)
     }
 }
 
+void addConfigsBeside(const Location& weights, Checkpoint& checkpoint)
+{
+    for (const std::string key : {"config", "adapter_config", "generation_config"}) {
+        const auto location = weights.parent().child(key + ".json");
+        if (!location.stat()) {
+            continue;
+        }
+        auto& part = checkpoint.addPart({key + ".json", PartRole::Config, {}, key, location});
+        try {
+            readConfigPart(part, checkpoint);
+        } catch (const FormatError& error) {
+            part.note = "It cannot be read.";
+            checkpoint.omissions.push_back(
+                {Omission::Type::UnreadFile, fmt::format("Left out: {}.", error.what())});
+        }
+    }
+}
+
 Parsed readFile(const Location& location, Checkpoint& checkpoint)
 {
     const auto name = location.name();
@@ -102,9 +120,7 @@ Parsed readFile(const Location& location, Checkpoint& checkpoint)
             "This file is one shard of several, and the others were not read; open the folder for the whole "
             "model."});
     } else if (weightsNameOf(name) || isPortedWeightsName(name)) {
-        for (const auto* config : {"config.json", "adapter_config.json", "generation_config.json"}) {
-            addConfigPart(location.parent(), config, checkpoint);
-        }
+        addConfigsBeside(location, checkpoint);
     }
     return parsed;
 }

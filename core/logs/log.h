@@ -14,9 +14,6 @@ namespace ckptview {
 /// What a curve's steps count. Rows, from 1, stand in where a log has neither step nor epoch.
 enum class StepAxis : std::uint8_t { Step, Epoch, Row };
 
-/// "step", "epoch" or "row".
-std::string_view nameOf(StepAxis axis);
-
 /// One logged scalar. It has at least one point.
 struct Curve {
     std::string name;
@@ -70,7 +67,7 @@ public:
     ~LogReader();
 
     /// `bytes` is the file as it is now. Reads what was appended, or everything if it was rewritten.
-    /// Faults of the file become problems. After Cancelled or an outage, it can be called again.
+    /// Throws only Cancelled, after which it can be called again: faults become problems.
     void readOn(const ByteSource& bytes);
     Log log() const;
 

@@ -73,7 +73,8 @@ Datum datumOfYaml(const YAML::Node& node, std::size_t& budget, int depth)
     return node.IsMap() ? Datum(std::move(map)) : node.IsSequence() ? Datum(std::move(list)) : Datum();
 }
 
-/// Adds the plain values at or below `value`, under `key`.
+} // namespace
+
 void flattenSettings(const Datum& value, const std::string& key, Datum::Map& settings)
 {
     const auto* list = value.get<Datum::List>();
@@ -90,8 +91,6 @@ void flattenSettings(const Datum& value, const std::string& key, Datum::Map& set
         settings.emplace_back(key, value);
     }
 }
-
-} // namespace
 
 SettingsFile readSettingsFile(const std::string& path, const ByteSource& bytes)
 {
@@ -117,7 +116,7 @@ SettingsFile readSettingsFile(const std::string& path, const ByteSource& bytes)
         fault(static_cast<std::uint64_t>(std::max(error.mark.line + 1, 0)),
             "invalid YAML: " + printable(error.msg));
     } catch (const Error& error) {
-        if (error.isOutage()) {
+        if (error.kind() == ErrorKind::Unreachable) {
             throw;
         }
         fault(0, error.what());

@@ -14,7 +14,10 @@ struct SettingsFile {
 /// Whether a file of this name holds a run's settings: `hparams.yaml`, `args.json` and their kin.
 bool isSettingsName(std::string_view path);
 
-/// YAML or JSON, by the name. Python's tags are never acted on. Faults of the file become problems.
+/// Adds the plain values at or below `value`, under `key`.
+void flattenSettings(const Datum& value, const std::string& key, Datum::Map& settings);
+
+/// YAML or JSON, by the name. Python's tags are never acted on. Throws only Cancelled.
 SettingsFile readSettingsFile(const std::string& path, const ByteSource& bytes);
 
 } // namespace ckptview

@@ -202,11 +202,6 @@ std::string toHtml(const Report& report)
         appendHtmlFigure(out, toSvg(*magnitudes), magnitudes->caption, magnitudeTable(*magnitudes));
     }
     appendHtmlCurves(out, report.curveCharts);
-    if (const auto& map = report.adamMap) {
-        auto numbers = layerMapTable(map);
-        numbers.title = "Adam's update";
-        appendHtmlFigure(out, toSvg(*map), map->figure + ": " + map->caption(), numbers);
-    }
     for (const auto& chart : report.heatCharts) {
         if (!chart.cells.empty()) {
             appendHtmlFigure(

@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 #include <utility>
 
 namespace ckptview {
@@ -51,31 +50,13 @@ void compareAtStep(const RunOptions& options, StepDistance& step)
     step.isIdentical = step.isIdentical && !step.tensors.empty();
 }
 
-using Position = std::optional<double> (*)(const RunPoint&, std::size_t numberStart);
-
-/// Where the names of a run's checkpoints begin to differ, so that the 50 of "resnet50_3.pt" is passed over.
-std::size_t startOfCount(const Run& run)
-{
-    std::set<std::string> names;
-    for (const auto& point : run.points) {
-        if (point.isNumbered && point.hasModel) {
-            names.insert(fileNameOf(point.file));
-        }
-    }
-    if (names.size() < 2) {
-        return 0;
-    }
-    const auto& name = *names.begin();
-    const std::string shared(name.begin(), std::ranges::mismatch(name, *names.rbegin()).in1);
-    return shared.find_last_not_of("0123456789") + 1;
-}
+using Position = std::optional<double> (*)(const RunPoint&);
 
 std::map<double, const RunPoint*> pointsBy(const Run& run, Position positionOf)
 {
     std::map<double, const RunPoint*> points;
-    const auto numberStart = startOfCount(run);
     for (const auto& point : run.points) {
-        if (const auto position = positionOf(point, numberStart);
+        if (const auto position = positionOf(point);
             position && point.isUsable() && point.isStep() && point.hasModel) {
             points.emplace(*position, &point);
         }
@@ -83,11 +64,11 @@ std::map<double, const RunPoint*> pointsBy(const Run& run, Position positionOf)
     return points;
 }
 
-std::optional<double> numberInName(const RunPoint& point, std::size_t numberStart)
+std::optional<double> numberInName(const RunPoint& point)
 {
     const auto name = fileNameOf(point.file);
-    const auto start = name.find_first_of("0123456789", numberStart);
-    const auto number = point.isNumbered && start != std::string::npos
+    const auto start = name.find_first_of("0123456789");
+    const auto number = point.isNumbered
         ? parseUnsigned(name.substr(start, name.find_first_not_of("0123456789", start) - start))
         : std::nullopt;
     return number ? std::optional(static_cast<double>(*number)) : std::nullopt;
@@ -122,8 +103,8 @@ const StepDistance* RunDistance::lastIdentical() const
 RunDistance distanceBetween(const Run& a, const Run& b, const RunOptions& options, Progress& progress)
 {
     const std::array<std::pair<const char*, Position>, 3> units{{
-        {"step", [](const RunPoint& point, std::size_t) { return point.atStep; }},
-        {"epoch", [](const RunPoint& point, std::size_t) { return point.atEpoch; }},
+        {"step", [](const RunPoint& point) { return point.atStep; }},
+        {"epoch", [](const RunPoint& point) { return point.atEpoch; }},
         {"number", numberInName},
     }};
     RunDistance distance{"step"};

@@ -1,6 +1,5 @@
 #include "core/formats/hdf5/hdf5_tree.h"
 
-#include "core/formats/absence.h"
 #include "core/formats/hdf5/hdf5_dataset.h"
 #include "core/formats/reader.h"
 #include "core/io/limits.h"
@@ -157,7 +156,9 @@ private:
         } catch (const UnreadFeature& error) {
             return m_values.addTensor(shapelessArray(Absence::Unsupported, error.what()));
         } catch (const FormatError& error) {
-            return m_values.addTensor(shapelessArray(absenceAfter(error), error.what()));
+            return m_values.addTensor(shapelessArray(
+                error.kind() == ErrorKind::Truncated ? Absence::Truncated : Absence::Unreadable,
+                error.what()));
         }
     }
 

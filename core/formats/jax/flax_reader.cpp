@@ -1,6 +1,5 @@
 #include "core/formats/jax/flax_reader.h"
 
-#include "core/formats/absence.h"
 #include "core/io/byte_cursor.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
@@ -148,7 +147,8 @@ private:
                     depth + 1);
             }
         } catch (const FormatError& error) {
-            joinChunks(container, absenceAfter(error));
+            joinChunks(
+                container, error.kind() == ErrorKind::Truncated ? Absence::Truncated : Absence::Unreadable);
             throw;
         }
         joinChunks(container, Absence::Unreadable);
