@@ -1,6 +1,8 @@
 #include "core/analysis/adam_update.h"
 
 #include "core/analysis/errands.h"
+#include "core/analysis/keras_slots.h"
+#include "core/conventions/terms.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -53,12 +55,12 @@ ScaledTerms adamTensorsOf(const Survey& survey, IdsOfArrays& ids, const ParamGro
     const bool keepsLargest = group.setting("amsgrad") == Datum(true);
     for (const auto id : slot.stateTensors) {
         const auto key = survey.facts[id].stateKey;
-        const bool isLargest = isOneOf(key, {"max_exp_avg_sq", "velocity_hat", "vhat"});
-        terms.first = isOneOf(key, {"exp_avg", "momentum", "m", "Adam"}) ? id : terms.first;
+        const bool isLargest = isTerm(Term::AdamLargest, key);
+        terms.first = isTerm(Term::AdamMean, key) ? id : terms.first;
         // Keras keeps the largest only with amsgrad, and TensorFlow does not save that setting.
         if (keepsLargest || (isLargest && !slot.stateKeys.empty())
                 ? isLargest
-                : terms.second == kNoTensor && isOneOf(key, {"exp_avg_sq", "velocity", "v", "Adam_1"})) {
+                : terms.second == kNoTensor && isTerm(Term::AdamSquares, key)) {
             terms.second = id;
         }
     }
@@ -88,7 +90,12 @@ std::string_view completeTerms(
     const bool isKeras = !group.setting("epsilon").isBlank();
     const Datum::List kerasBetas{group.setting("beta_1"), group.setting("beta_2")};
     const auto* betas = isKeras ? &kerasBetas : group.setting("betas").get<Datum::List>();
-    const auto step = savedStep.isBlank() ? group.setting("step").number() : savedStep.number();
+    auto step = savedStep.isBlank() ? group.setting("step").number() : savedStep.number();
+    // Keras saves its count of batches, and since 3.5 corrects the moments by that of updates.
+    if (const auto batches = group.setting("gradient_accumulation_steps").number();
+        isKeras && step && batches > 1 && !isOfKerasBefore(checkpoint, "3.5").value_or(false)) {
+        step = std::floor(*step / *batches);
+    }
     const auto eps = group.setting(isKeras ? "epsilon" : "eps").number();
     if (betas == nullptr || betas->size() != 2 || !betas->front().number() || !betas->back().number() || !eps
         || !(step >= 1) || !group.setting("lr").number()) {

@@ -3,6 +3,7 @@
 #include "core/analysis/errands.h"
 #include "core/analysis/pattern.h"
 #include "core/conventions/adapters.h"
+#include "core/conventions/terms.h"
 #include "core/formats/json.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
@@ -46,13 +47,6 @@ struct LoraSettings {
     }
 };
 
-/// A plain model's names should cost next to nothing.
-bool mayBeOfAdapter(std::string_view name)
-{
-    return contains(name, "lora") || contains(name, "lokr_") || contains(name, "hada_")
-        || contains(name, "ia3_");
-}
-
 class AdapterReader {
 public:
     explicit AdapterReader(const Survey& survey)
@@ -84,8 +78,8 @@ public:
             summarise(config);
         }
         m_adapter.base = config["base_model_name_or_path"].text();
-        for (const auto* key : {"ss_sd_model_name", "ss_base_model_version", "modelspec.architecture"}) {
-            if (const auto* name = m_file.metadataValue(key).get<std::string>();
+        for (const auto& key : entriesOf(Term::BaseModelKey)) {
+            if (const auto* name = m_file.metadataValue(key.name).get<std::string>();
                 name != nullptr && m_adapter.base.empty()) {
                 m_adapter.base = *name;
             }

@@ -2,6 +2,7 @@
 
 #include "core/analysis/base_names.h"
 #include "core/conventions/adapters.h"
+#include "core/conventions/layer_kinds.h"
 #include "core/conventions/quantizers.h"
 #include "core/conventions/words.h"
 #include "core/io/cancel.h"
@@ -27,7 +28,10 @@ namespace ckptview {
 namespace {
 
 constexpr std::string_view kAdapterPartKey = "merged adapter";
-constexpr std::string_view kHeadName = "lm_head.weight";
+const std::string& familyOf(const Survey& survey)
+{
+    return survey.checkpoint->config()["model_type"].text();
+}
 
 Shape withoutTrailingOnes(Shape shape)
 {
@@ -45,6 +49,7 @@ public:
         , m_config(adapter.checkpoint->config("adapter_config"))
         , m_names(base)
         , m_builder(base.checkpoint)
+        , m_head(headOfFamily(familyOf(base)))
         , m_embedding(tokenEmbeddingOf(base))
         , m_tiedWeight(tiesHead(base) ? arrayIn(base.checkpoint, m_embedding) : nullptr)
     {
@@ -100,12 +105,20 @@ private:
         if (const auto id = m_names.find(name); id != kNoTensor) {
             return &m_changed.try_emplace(id, Change{arrayIn(m_base.checkpoint, id)}).first->second;
         }
-        if (name == kHeadName && m_tiedWeight) {
+        if (name == m_head && m_tiedWeight) {
             m_added.try_emplace(name, Change{m_tiedWeight});
+        }
+        // BERT and its kin tie "X.decoder.bias" to "X.bias" along with the weight.
+        if (name == headBias() && name.ends_with(".decoder.bias") && m_tiedWeight) {
+            if (const auto* shared = find(std::string(beforeLast(beforeLast(name, '.'), '.')) + ".bias")) {
+                m_added.try_emplace(name, *shared);
+            }
         }
         const auto added = m_added.find(name);
         return added == m_added.end() ? nullptr : &added->second;
     }
+
+    std::string headBias() const { return std::string(beforeLast(m_head, '.')) + ".bias"; }
 
     bool isSavedModule(const std::string& name) const
     {
@@ -126,7 +139,7 @@ private:
         } else if (const auto& shape = change->array->shape; shape != array->shape) {
             // Tokens and classes may be added, which changes only the first axis.
             const bool isResizable = isSavedModule(tensor.name) || namesAnEmbedding(tensor.name)
-                || contains(tensor.name, "lm_head");
+                || contains(tensor.name, "lm_head") || tensor.name == m_head;
             if (!isResizable || shape.empty() || array->shape.empty()
                 || !std::ranges::equal(std::span(shape).subspan(1), std::span(array->shape).subspan(1))) {
                 throw FormatError(fmt::format("its {} is {}, and the base's is {}", tensor.name,
@@ -151,7 +164,7 @@ private:
         const Shape swapped(plain.rbegin(), plain.rend());
         // peft keeps one flag for all layers, which is wrong for some where both kinds are adapted, and
         // for all where it saw them quantized. So the family decides, if it has such layers.
-        const auto& family = m_base.checkpoint->config()["model_type"].text();
+        const auto& family = familyOf(m_base);
         const bool isConv1D = isConv1DWeight(family, "c_attn.weight")
             ? isConv1DWeight(family, layer.name + ".weight")
             : m_config["fan_in_fan_out"].isTrue();
@@ -273,7 +286,7 @@ private:
         const auto in = updates.front().right->columns();
         if (out != in) {
             m_areExpertsTransposed = shape == dueFor(in, out);
-        } else if (m_base.checkpoint->config()["model_type"].text() == "gpt_oss") {
+        } else if (familyOf(m_base) == "gpt_oss") {
             m_areExpertsTransposed = true;
         } else if (!m_areExpertsTransposed) {
             throw FormatError(
@@ -300,26 +313,29 @@ private:
     /// peft adapts a tied embedding and leaves the head as it was, unless it is told to keep them tied.
     void keepTiedHead()
     {
-        const std::string head(kHeadName);
-        const auto stored = m_names.find(head);
+        const auto stored = m_names.find(m_head);
         const auto& architecture = m_base.checkpoint->config()["architectures"].at(0).text();
-        const bool hasHead = architecture.ends_with("ForCausalLM") || architecture.ends_with("LMHeadModel")
-            || architecture.ends_with("ForConditionalGeneration");
-        const bool changesHead = m_added.contains(head) || m_changed.contains(stored);
+        // Few masked models have the usual name, so theirs must be known.
+        const bool hasHead = isGenerativeClass(architecture)
+            || (architecture.ends_with("ForMaskedLM") && m_head != kUsualHead);
+        const bool changesHead = m_added.contains(m_head) || m_changed.contains(stored);
         if (!m_tiedWeight || (!changesHead && !(hasHead && m_changed.contains(m_embedding)))) {
             return;
         }
-        auto& change = *find(head);
+        auto& change = *find(m_head);
         const auto embedding = m_changed.find(m_embedding);
         if (!changesHead) {
             change.array = m_tiedWeight;
         }
         const bool isPlain = embedding != m_changed.end() && embedding->second.array == m_tiedWeight
-            && change.mergedAs.empty() && !isSavedModule(head);
+            && change.mergedAs.empty() && !isSavedModule(m_head);
         if (isPlain || (m_config["ensure_weight_tying"].isTrue() && embedding != m_changed.end())) {
             change = embedding->second;
-            m_added.erase(head);
+            m_added.erase(m_head);
         } else {
+            if (m_names.find(headBias()) == kNoTensor) {
+                find(headBias());
+            }
             warn("The base ties its head to its embedding, and the adapter treats them apart, so here they "
                  "are two weights.");
         }
@@ -329,20 +345,19 @@ private:
     void requireOneVocabulary()
     {
         const auto& file = *m_base.checkpoint;
-        const std::string name(kHeadName);
-        const auto head = m_names.find(name);
+        const auto head = m_names.find(m_head);
         if (m_embedding == kNoTensor
-            || (head == kNoTensor ? !m_tiedWeight || !m_added.contains(name)
+            || (head == kNoTensor ? !m_tiedWeight || !m_added.contains(m_head)
                                   : file.array(head).shape != file.array(m_embedding).shape)) {
             return;
         }
         const auto shapeOf = [&](TensorId id) {
             return m_changed.contains(id) ? m_changed[id].array->shape : file.array(id).shape;
         };
-        if (const auto shape = head == kNoTensor ? m_added[name].array->shape : shapeOf(head);
+        if (const auto shape = head == kNoTensor ? m_added[m_head].array->shape : shapeOf(head);
             shape != shapeOf(m_embedding)) {
             throw FormatError(fmt::format("it resizes only one of {}, then {}, and {}, then {}",
-                file.tensors[m_embedding].key(), shapeText(shapeOf(m_embedding)), name, shapeText(shape)));
+                file.tensors[m_embedding].key(), shapeText(shapeOf(m_embedding)), m_head, shapeText(shape)));
         }
     }
 
@@ -383,6 +398,7 @@ private:
     Value m_config;
     BaseNames m_names;
     ViewBuilder m_builder;
+    std::string m_head;
     TensorId m_embedding;
     /// What a tied head and embedding share; null where they are not tied.
     ArrayPtr m_tiedWeight;
@@ -443,7 +459,7 @@ bool hasUntiedHead(const Survey& survey)
     if (!mergedAdapterOf(*survey.checkpoint) || !tiesHead(survey)) {
         return false;
     }
-    const auto head = BaseNames(survey).find(std::string(kHeadName));
+    const auto head = BaseNames(survey).find(std::string(headOfFamily(familyOf(survey))));
     return head != kNoTensor && isAdapted(*survey.checkpoint, head);
 }
 

@@ -1,5 +1,6 @@
 #include "core/analysis/architecture.h"
 
+#include "core/conventions/layer_kinds.h"
 #include "core/conventions/words.h"
 #include "core/io/text.h"
 
@@ -106,9 +107,7 @@ Architecture architectureOfConfig(Value whole)
         }
     }
 
-    const auto& name = result.className;
-    if (groups || config["n_embd"] || config["is_decoder"].isTrue() || name.ends_with("ForCausalLM")
-        || name.ends_with("LMHeadModel") || name.ends_with("ForConditionalGeneration")) {
+    if (groups || config["n_embd"] || config["is_decoder"].isTrue() || isGenerativeClass(result.className)) {
         const auto decoderHeads = figureIn(config, {"decoder_attention_heads"});
         auto width = figureIn(config, {"head_dim", "d_kv", "kv_channels"});
         width = width ? width : widthOfHead(result.hidden, decoderHeads ? decoderHeads : result.heads);

@@ -1,6 +1,7 @@
 #include "core/analysis/base_names.h"
 
 #include "core/conventions/adapters.h"
+#include "core/conventions/layer_kinds.h"
 #include "core/conventions/words.h"
 #include "core/io/text.h"
 
@@ -11,22 +12,6 @@
 namespace ckptview {
 
 namespace {
-
-/// A name as kohya would spell it, less the containers that classes and versions put in different places.
-std::string looseSpellingOf(std::string_view name)
-{
-    auto spelling = "_" + std::string(name);
-    std::ranges::replace_if(spelling, [](char each) { return each == '.' || each == '/'; }, '_');
-    for (const std::string_view container : {"_diffusion_model_", "_text_model_", "_model_"}) {
-        for (auto at = spelling.find(container); at != std::string::npos; at = spelling.find(container)) {
-            spelling.erase(at, container.size() - 1);
-        }
-    }
-    // transformers renames Mixtral's on loading.
-    constexpr std::string_view kSaved = "block_sparse_moe";
-    const auto at = spelling.find(kSaved);
-    return at == std::string::npos ? spelling : spelling.replace(at, kSaved.size(), "mlp");
-}
 
 std::string_view afterFirstPart(std::string_view name)
 {

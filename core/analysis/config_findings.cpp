@@ -116,7 +116,7 @@ private:
             const auto& name = *m_survey.nameOf(id);
             if (shapeOf(id).size() == 2 && namesTokenTable(name)) {
                 tables.push_back(id);
-            } else if (shapeOf(id).size() == 2 && name == "lm_head.weight") {
+            } else if (shapeOf(id).size() == 2 && name == kUsualHead) {
                 heads.push_back(id);
             }
         }
@@ -145,8 +145,7 @@ private:
     {
         const auto& name = m_architecture.className;
         const bool isDue = m_architecture.isHeadTied == false && m_architecture.vocabulary
-            && (name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel")
-                || name.ends_with("ForConditionalGeneration") || name.ends_with("ForMaskedLM"));
+            && (isGenerativeClass(name) || name.ends_with("ForMaskedLM"));
         const auto isHead = [this](TensorId id) {
             const auto& tensor = *m_survey.nameOf(id);
             return shapeOf(id).size() >= 2 && !namesTokenTable(tensor)

@@ -1,5 +1,6 @@
 #include "core/analysis/decoded_facts.h"
 
+#include "core/analysis/base_names.h"
 #include "core/io/text.h"
 #include "core/weights/decoded_view.h"
 
@@ -19,29 +20,20 @@ bool joinsRanks(const Checkpoint& checkpoint)
 void tieByConfig(Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
-    const auto config = checkpoint.config();
-    const auto tie = config["tie_word_embeddings"] ? config["tie_word_embeddings"]
-                                                   : config["text_config"]["tie_word_embeddings"];
-    if (!(tie ? tie.isTrue() : config["model_type"].is(Kind::Text)) || !joinsRanks(checkpoint)) {
+    if (!joinsRanks(checkpoint) || !tiesHead(survey)) {
         return;
     }
     const auto& model = survey.model();
-    const auto find = [&](const auto& holds) {
-        const auto found = std::ranges::find_if(model.names, holds);
-        return found == model.names.end()
-            ? kNoTensor
-            : model.tensors[static_cast<std::size_t>(found - model.names.begin())];
-    };
-    const auto layerOf = [](std::string_view name) {
-        return name.ends_with(".weight") ? lastPart(beforeLast(name, '.'), '.') : "";
-    };
-    const auto head =
-        find([&](const std::string& name) { return isOneOf(layerOf(name), {"lm_head", "embed_out"}); });
-    const auto embedding = find([&](const std::string& name) {
-        return isOneOf(layerOf(name), {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in"});
+    const auto found = std::ranges::find_if(model.names, [](std::string_view name) {
+        return name.ends_with(".weight")
+            && isOneOf(lastPart(beforeLast(name, '.'), '.'), {"lm_head", "embed_out"});
     });
-    if (head != kNoTensor && embedding != kNoTensor
-        && checkpoint.array(head).shape == checkpoint.array(embedding).shape
+    if (found == model.names.end()) {
+        return;
+    }
+    const auto head = model.tensors[static_cast<std::size_t>(found - model.names.begin())];
+    const auto embedding = tokenEmbeddingOf(survey);
+    if (checkpoint.array(head).shape == checkpoint.array(embedding).shape
         && !survey.facts[embedding].isRepeat) {
         survey.facts[head].isRepeat = true;
         survey.facts[head].reason = "The config ties it to the embedding, so it counts once.";

@@ -28,10 +28,9 @@ const TermEntry* statePrefixOf(std::string_view key, const std::set<std::string_
         if (!key.starts_with(entry.name) || key.size() == entry.name.size()) {
             continue;
         }
-        const bool isPlainWord =
-            isOneOf(entry.name, {"linear.", "prev.", "stat.", "moment.", "accum.", "ax.", "mu_", "eta_"});
-        if (isOneOf(entry.name, {"moment1.", "moment2.", "moments.", "adam_m.", "adam_v."})
-            || (keys.contains(key.substr(entry.name.size())) && (hasMarks || !isPlainWord))) {
+        if (isTerm(Term::FlatSureState, entry.name)
+            || (keys.contains(key.substr(entry.name.size()))
+                && (hasMarks || !isTerm(Term::FlatPlainState, entry.name)))) {
             return &entry;
         }
     }

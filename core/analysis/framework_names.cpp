@@ -143,11 +143,9 @@ std::vector<TranslatedName> translateNames(
 
 std::string neutralName(std::string_view name)
 {
-    for (const auto& [mindspore, torch] : entriesOf(Term::MindSporeName)) {
-        if (lastPart(name, '.') == mindspore) {
-            const auto module = beforeLast(name, '.');
-            return siblingName(lastPart(module, '.') == "bn2d" ? module : name, torch);
-        }
+    if (const auto torch = meaningOf(Term::MindSporeName, lastPart(name, '.'))) {
+        const auto module = beforeLast(name, '.');
+        return siblingName(lastPart(module, '.') == "bn2d" ? module : name, *torch);
     }
     return std::string(name);
 }

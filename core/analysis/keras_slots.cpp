@@ -22,8 +22,22 @@ namespace {
 /// Runs of variables. Each has these keys in turn for the first weight, then for the second, and so on.
 using SlotRuns = std::vector<std::vector<std::string>>;
 
+/// Before Keras 3.10, each weight's average and accumulator stood side by side.
+void addOlderArrangements(const Checkpoint& checkpoint, std::vector<SlotRuns>& all)
+{
+    const auto isOlder = isOfKerasBefore(checkpoint, "3.10");
+    for (std::size_t i = 0, count = all.size(); i < count && isOlder != false; ++i) {
+        auto runs = all[i];
+        if (runs.size() >= 2 && runs[0].front() == "average" && runs[1].front() == "gradient_accumulator") {
+            runs[0].push_back(runs[1].front());
+            runs.erase(runs.begin() + 1);
+            (isOlder.has_value() ? all[i] : all.emplace_back()) = std::move(runs);
+        }
+    }
+}
+
 /// Every arrangement that the optimizer may have; just one if its config was saved.
-std::vector<SlotRuns> possibleRuns(const Optimizer& optimizer)
+std::vector<SlotRuns> possibleRuns(const Checkpoint& checkpoint, const Optimizer& optimizer)
 {
     const auto kinds = kerasOptimizers();
     const auto kind = std::ranges::find(kinds, optimizer.kind, &KerasOptimizer::kind);
@@ -49,6 +63,7 @@ std::vector<SlotRuns> possibleRuns(const Optimizer& optimizer)
         all.insert(all.end(), without.begin(), without.end());
     }
     std::ranges::reverse(all);
+    addOlderArrangements(checkpoint, all);
     return all;
 }
 
@@ -186,7 +201,7 @@ bool addFittedSlots(
     const Survey& survey, Optimizer& optimizer, std::span<const TensorId> variables, bool withFrozen)
 {
     SlotFitter fitter(survey, withFrozen);
-    auto reading = fitter.fit(possibleRuns(optimizer), variables);
+    auto reading = fitter.fit(possibleRuns(*survey.checkpoint, optimizer), variables);
     auto& slots = optimizer.groups.front().slots;
     for (std::size_t i = 0; reading && i < reading->state.size(); ++i) {
         auto& slot =
@@ -204,6 +219,12 @@ bool addFittedSlots(
 }
 
 } // namespace
+
+std::optional<bool> isOfKerasBefore(const Checkpoint& checkpoint, std::string_view version)
+{
+    const auto* own = checkpoint.metadataValue("keras_version").get<std::string>();
+    return own != nullptr ? std::optional(naturalLess(*own, version)) : std::nullopt;
+}
 
 void assignNumberedSlots(const Survey& survey, Optimizer& optimizer, std::span<const TensorId> variables)
 {

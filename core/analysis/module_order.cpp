@@ -1,5 +1,6 @@
 #include "core/analysis/module_order.h"
 
+#include "core/conventions/terms.h"
 #include "core/conventions/words.h"
 #include "core/formats/json.h"
 #include "core/io/resources.h"
@@ -30,16 +31,6 @@ Value familyOrders(bool ofVersionFour)
     return table.root()["families"];
 }
 
-/// peft puts a layer's own weight first.
-std::optional<std::uint64_t> adapterRank(std::string_view segment)
-{
-    constexpr auto kOrder = std::to_array<std::string_view>(
-        {"lora_A", "lora_B", "lora_embedding_A", "lora_embedding_B", "lora_magnitude_vector"});
-    const auto* const found = std::ranges::find(kOrder, segment);
-    return found == kOrder.end() ? std::nullopt
-                                 : std::optional(1000 + static_cast<std::uint64_t>(found - kOrder.begin()));
-}
-
 std::optional<std::vector<std::uint64_t>> placeInFamily(FamilyOrder family, const std::string& name)
 {
     std::vector<std::uint64_t> place;
@@ -52,8 +43,9 @@ std::optional<std::vector<std::uint64_t>> placeInFamily(FamilyOrder family, cons
         const auto siblings = split(family[parent].text(), ' ');
         if (const auto found = std::ranges::find(siblings, segment); found != siblings.end()) {
             place.push_back(static_cast<std::uint64_t>(found - siblings.begin()));
-        } else if (const auto rank = adapterRank(segment)) {
-            place.push_back(*rank);
+        } else if (const auto rank = rankOf(Term::AdapterModule, segment)) {
+            // peft puts a layer's own weight first.
+            place.push_back(1000 + *rank);
         } else if (isOneOf(segment, {"weight", "bias"})) {
             place.push_back(siblings.size() + (segment == "bias" ? 1 : 0));
         } else {

@@ -66,6 +66,19 @@ private:
     std::unordered_multimap<std::string_view, Entry> m_byName;
 };
 
+/// The state of one transformation. It is asked for with every tensor, so long dicts are not searched.
+Value optaxStateAt(const Checkpoint& checkpoint, std::span<const std::string_view> parts)
+{
+    constexpr std::size_t kMostSearched = 64;
+    auto holder = checkpoint.root();
+    for (const auto part : parts) {
+        holder = holder.isSequence()         ? holder.at(parseUnsigned(part).value_or(0))
+            : holder.size() <= kMostSearched ? holder[part]
+                                             : Value();
+    }
+    return holder;
+}
+
 struct OptaxLeaf {
     /// That of multi_transform, which gives each label an optimizer of its own.
     std::string_view label;
@@ -131,8 +144,7 @@ std::optional<std::string_view> optaxRootOf(const Checkpoint& checkpoint, Tensor
             || (named && part == "model")) {
             return std::nullopt;
         }
-        const bool isField = isTerm(Term::TreeSlot, part)
-            || isOneOf(part, {"hyperparams", "inner_state", "inner_states", "inner_opt_state"});
+        const bool isField = isTerm(Term::TreeSlot, part) || isTerm(Term::OptimizerField, part);
         if (named && (isField || parseUnsigned(part))) {
             return upTo(*named);
         }
@@ -142,13 +154,7 @@ std::optional<std::string_view> optaxRootOf(const Checkpoint& checkpoint, Tensor
     const auto field =
         std::ranges::find_if_not(parts, [](auto part) { return parseUnsigned(part).has_value(); });
     if (field != parts.begin() && field != parts.end()) {
-        auto holder = checkpoint.root();
-        for (auto part = parts.begin(); part != field; ++part) {
-            constexpr std::size_t kMostLinks = 64;
-            holder = holder.isSequence()      ? holder.at(*parseUnsigned(*part))
-                : holder.size() <= kMostLinks ? holder[*part]
-                                              : Value();
-        }
+        const auto holder = optaxStateAt(checkpoint, {parts.begin(), field});
         if (holder["count"] || holder["trace"]) {
             return "";
         }
@@ -163,14 +169,7 @@ std::string_view optaxAverageOf(const Checkpoint& checkpoint, TensorId id)
     if (at == std::string_view::npos) {
         return {};
     }
-    auto holder = checkpoint.root();
-    for (const auto part : split(path.substr(0, at), '/')) {
-        // Asked of every tensor, so it must not search long dicts.
-        constexpr std::size_t kMostSearched = 64;
-        holder = holder.isSequence()         ? holder.at(parseUnsigned(part).value_or(0))
-            : holder.size() <= kMostSearched ? holder[part]
-                                             : Value();
-    }
+    const auto holder = optaxStateAt(checkpoint, split(path.substr(0, at), '/'));
     return holder.size() == 2 && holder["count"] ? path.substr(0, at + 4) : std::string_view();
 }
 

@@ -1,6 +1,7 @@
 #include "core/analysis/training_state.h"
 
 #include "core/analysis/averages.h"
+#include "core/analysis/estimators.h"
 #include "core/analysis/flat_optimizer.h"
 #include "core/analysis/optimizers.h"
 #include "core/analysis/tree_optimizers.h"
@@ -96,6 +97,20 @@ bool isConfiguration(std::string_view key)
 {
     return namesAnAverage(key) || hasTerm(Term::ConfigurationWord, key) || hasTerm(Term::RandomWord, key)
         || isOneOf(key, {"opt", "loops", "log_history"});
+}
+
+/// Whether a number can have been measured, as against chosen or a part of the file's make-up.
+bool mayBeMetric(const Checkpoint& checkpoint, std::string_view path)
+{
+    // scikit-learn ends what it has fitted with an underscore.
+    if (!estimatorClassOf(checkpoint).empty()) {
+        return path.ends_with('_');
+    }
+    return checkpoint.format->framework != Framework::Gguf
+        && !checkpoint.root().className().ends_with("Arguments")
+        && std::ranges::none_of(split(path, '/'), [](std::string_view part) {
+               return isTerm(Term::NotAMetric, part) || part.ends_with(".weight");
+           });
 }
 
 class StateFinder {
@@ -218,7 +233,8 @@ private:
         }
         if (isCounterKey) {
             considerCounters(name, datum, childPath(place.path, key), place.depth);
-        } else if (m_state.metrics.size() < kMostMetrics && place.depth <= 2) {
+        } else if (m_state.metrics.size() < kMostMetrics && place.depth <= 2
+            && mayBeMetric(m_checkpoint, childPath(place.path, key))) {
             m_state.metrics.emplace_back(childPath(place.path, key), *number);
         }
     }

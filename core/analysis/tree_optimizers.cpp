@@ -56,12 +56,12 @@ std::string_view labelOfState(const Checkpoint& checkpoint, const Optimizer& opt
     if (!optimizer.path.empty() && label.starts_with(optimizer.path + "/")) {
         label.remove_prefix(optimizer.path.size() + 1);
     }
-    return label.substr(0, label.size() - (label.ends_with(":0") ? 2 : 0));
+    return withoutOutputIndex(label);
 }
 
 std::string underscored(std::string_view name)
 {
-    std::string result(name.substr(0, name.size() - (name.ends_with(":0") ? 2 : 0)));
+    std::string result(withoutOutputIndex(name));
     std::ranges::replace_if(result, [](char c) { return c == '/' || c == '.'; }, '_');
     return result;
 }
@@ -158,7 +158,7 @@ std::string_view kerasKindIn(std::string_view label)
 {
     const auto parts = split(label, '/');
     for (std::size_t i = 0; i < 2 && i + 1 < parts.size(); ++i) {
-        auto name = lowered(parseUnsigned(lastPart(parts[i], '_')) ? beforeLast(parts[i], '_') : parts[i]);
+        auto name = lowered(withoutNumberAtEnd(parts[i]));
         std::erase(name, '_');
         for (const auto& each : kerasOptimizers()) {
             if (name == lowered(each.kind)) {
@@ -330,7 +330,7 @@ std::vector<Optimizer> findTreeOptimizers(const Checkpoint& checkpoint)
         }
         // By name, a variable's state lies below the variable.
         const auto last = lastPart(tensor.path, '/');
-        return isTerm(Term::NamedSetting, parseUnsigned(lastPart(last, '_')) ? beforeLast(last, '_') : last)
+        return isTerm(Term::NamedSetting, withoutNumberAtEnd(last))
                 || (isTerm(Term::NamedSlot, last)
                     && (last.size() > 1 || variables.contains(beforeLast(tensor.path, '/')))
                     && framework == Framework::TensorFlow && contains(tensor.path, "/"))

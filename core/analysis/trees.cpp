@@ -395,13 +395,12 @@ std::string_view plainPathOf(const Checkpoint& checkpoint, TensorId id)
         && !isSibling(std::size_t{id} + 1)) {
         return tensor.parentPath();
     }
-    return std::string_view(tensor.path)
-        .substr(0, tensor.path.size() - (tensor.path.ends_with(":0") ? 2 : 0));
+    return withoutOutputIndex(tensor.path);
 }
 
 std::string treeName(std::string_view path)
 {
-    path.remove_suffix(path.ends_with(":0") ? 2 : 0);
+    path = withoutOutputIndex(path);
     std::string name;
     for (auto slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/')) {
         // Haiku's "~" marks a module that was made in a constructor.

@@ -1,5 +1,6 @@
 #include "core/conventions/adapters.h"
 
+#include "core/conventions/terms.h"
 #include "core/conventions/words.h"
 #include "core/io/text.h"
 
@@ -112,8 +113,7 @@ std::optional<AdapterKey> adapterKeyOf(std::string_view name)
         }
         key.scalesByOne = key.adapterName.empty() && segments.back() == "weight"
             && (isOneOf(segments[at], {"lora_down", "lora_up"})
-                || isOneOf(segments.front(),
-                    {"unet", "transformer", "diffusion_model", "text_encoder", "text_encoder_2"}));
+                || isTerm(Term::PipelineNetwork, segments.front()));
         nameLayer(key, std::string_view(spelling.data(), segments[at].data() - 1));
         return key;
     }
@@ -156,11 +156,25 @@ std::string shortLayerName(std::string_view layer, bool isKohya)
     return std::string(name);
 }
 
-bool isTokenEmbedding(std::string_view name)
+bool mayBeOfAdapter(std::string_view name)
 {
-    return name.ends_with(".weight")
-        && isOneOf(lastPart(beforeLast(name, '.'), '.'),
-            {"embed_tokens", "wte", "word_embeddings", "shared", "embed_in"});
+    return contains(name, "lora") || contains(name, "lokr_") || contains(name, "hada_")
+        || contains(name, "ia3_");
+}
+
+std::string looseSpellingOf(std::string_view name)
+{
+    auto spelling = "_" + std::string(name);
+    std::ranges::replace_if(spelling, [](char each) { return each == '.' || each == '/'; }, '_');
+    for (const std::string_view container : {"_diffusion_model_", "_text_model_", "_model_"}) {
+        for (auto at = spelling.find(container); at != std::string::npos; at = spelling.find(container)) {
+            spelling.erase(at, container.size() - 1);
+        }
+    }
+    // transformers renames Mixtral's on loading.
+    constexpr std::string_view kSaved = "block_sparse_moe";
+    const auto at = spelling.find(kSaved);
+    return at == std::string::npos ? spelling : spelling.replace(at, kSaved.size(), "mlp");
 }
 
 std::string adapterKindOf(std::string_view peftType)

@@ -55,8 +55,11 @@ std::string plainNameOf(std::string_view name);
 /// "to_q" for a layer of kohya's, whose underscores hide where its own name starts.
 std::string shortLayerName(std::string_view layer, bool isKohya);
 
-/// Whether it is the weight that a language model's vocabulary sizes, and that its head may be tied to.
-bool isTokenEmbedding(std::string_view name);
+/// A cheap test that every part of an adapter passes, and few other tensors do.
+bool mayBeOfAdapter(std::string_view name);
+
+/// A name as kohya would spell it, less the containers that classes and versions put in different places.
+std::string looseSpellingOf(std::string_view name);
 
 /// For people: "IA3" for peft's `peft_type`.
 std::string adapterKindOf(std::string_view peftType);

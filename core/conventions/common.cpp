@@ -36,6 +36,7 @@ Conventions commonConventions()
         // kohya's scripts, in the metadata.
         {Term::EpochKey, "ss_epoch"},
         {Term::StepKey, "ss_steps"},
+        {Term::BaseModelKey, "ss_sd_model_name ss_base_model_version modelspec.architecture"},
         {Term::ContentHash, "sshs_model_hash sshs_legacy_hash modelspec.hash_sha256"},
         {Term::GroupBookkeeping,
             "name names group_name param_group layer_id layer_name lr_mult wd_mult decay_mult lr_multiplier "
@@ -50,6 +51,9 @@ Conventions commonConventions()
         {Term::NotALoss,
             "best min minimum lowest scale scaler scaling weight weights coef coeff coefficient lambda "
             "factor patience threshold"},
+        {Term::NotAMetric,
+            "seed batch_size epochs num_epochs max_epochs total_epochs total_steps warmup_steps "
+            "weight_decay num_classes world_size version checkpoint_version"},
         {Term::NotASetting,
             "output_dir out_dir outdir output output_path save_dir save_path log_dir logdir logging_dir "
             "checkpoint_dir ckpt_dir run_dir work_dir dirpath default_root_dir run_name run_id exp_name "

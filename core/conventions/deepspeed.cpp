@@ -9,6 +9,9 @@ Conventions deepSpeedConventions()
         {
             {Term::RankKey, "ds_version ds_config param_shapes"},
             {Term::SchedulerCounter, "last_batch_iteration"},
+            {Term::NotAMetric,
+                "zero_stage clip_grad partition_count dp_world_size mp_world_size "
+                "checkpoint_parallel_dimensions universal_checkpoint_info"},
             {Term::NotASetting,
                 "last_batch_iteration cur_iter last_overflow_iter cur_hysteresis skipped_steps "
                 "global_samples"},

@@ -32,5 +32,7 @@ Conventions quantizerConventions();
 Conventions kerasConventions();
 Conventions tensorFlowConventions();
 Conventions jaxConventions();
+Conventions scikitLearnConventions();
+Conventions pythonConventions();
 
 } // namespace ckptview

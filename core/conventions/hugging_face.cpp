@@ -23,6 +23,19 @@ Conventions huggingFaceConventions()
             {Term::SideFile,
                 "optimizer_state=optimizer training_args=config rng_state=state random_states=state "
                 "sampler=state custom_checkpoint=state dl_state_dict=state"},
+            {Term::TokenizerFile,
+                "tokenizer.json tokenizer_config.json tokenizer.model special_tokens_map.json "
+                "added_tokens.json vocab.json vocab.txt merges.txt spiece.model spm.model "
+                "sentencepiece.bpe.model source.spm target.spm bpe.codes normalizer.json tekken.json "
+                "tiktoken.model chat_template.jinja chat_template.json"},
+            {Term::TaskClass,
+                "CAUSAL_LM=AutoModelForCausalLM SEQ_2_SEQ_LM=AutoModelForSeq2SeqLM "
+                "SEQ_CLS=AutoModelForSequenceClassification TOKEN_CLS=AutoModelForTokenClassification "
+                "QUESTION_ANS=AutoModelForQuestionAnswering FEATURE_EXTRACTION=AutoModel"},
+            {Term::PipelineNetwork, "unet transformer diffusion_model text_encoder text_encoder_2"},
+            {Term::AdapterModule, "lora_A lora_B lora_embedding_A lora_embedding_B lora_magnitude_vector"},
+            {Term::NotAMetric,
+                "max_steps eval_steps logging_steps save_steps num_train_epochs train_batch_size"},
             {Term::StatisticsWord, "processor preprocessor postprocessor"},
             {Term::LogKey, "log_history stateful_callbacks"},
             {Term::SecondMoment, "exp_avg_sq_row exp_avg_sq_col"},

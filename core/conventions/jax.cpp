@@ -16,6 +16,7 @@ Conventions jaxConventions()
             {Term::StateTree, "state model_state net_state network_state mutables flax_mutables"},
             {Term::OptimizerTree,
                 "opt_state opt_states optstate optimizer_state optim_state tx_state param_states"},
+            {Term::OptimizerField, "hyperparams inner_state inner_states inner_opt_state"},
             {Term::TreeBookkeeping, "rng rngs rng_key prng_key dropout_rng intermediates dynamic_scale"},
             {Term::TreeCounter, "count gradient_step step"},
             {Term::TreeSlot,

@@ -22,6 +22,9 @@ Conventions kerasConventions()
                 {Term::TreeSecondMoment,
                     "velocity velocity_hat vhat v rms accumulator accumulated_grad accumulated_delta_var "
                     "accum_grad accum_var"},
+                {Term::AdamMean, "momentum m"},
+                {Term::AdamSquares, "velocity v"},
+                {Term::AdamLargest, "velocity_hat vhat"},
                 {Term::LossScale, "dynamic_scale current_loss_scale"},
             }};
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <utility>
 
 namespace ckptview {
 
@@ -57,6 +58,44 @@ bool namesTokenTable(std::string_view name)
     return isOneOf(lastPart(name, '.'), {"weight", "embedding", "embeddings"})
         && isOneOf(lastPart(beforeLast(name, '.'), '.'),
             {"embed_tokens", "wte", "word_embeddings", "shared", "tok_embeddings", "embed_in"});
+}
+
+bool isTokenEmbedding(std::string_view name)
+{
+    return name.ends_with(".weight") && namesTokenTable(name);
+}
+
+bool isGenerativeClass(std::string_view className)
+{
+    return className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel")
+        || className.ends_with("ForConditionalGeneration");
+}
+
+std::string_view headOfFamily(std::string_view family)
+{
+    constexpr auto kHeads = std::to_array<std::pair<std::string_view, std::string_view>>({
+        {"cls.predictions.decoder.weight",
+            "bert big_bird deberta deberta-v2 ernie fnet layoutlm megatron-bert mobilebert mra "
+            "nystromformer roc_bert roformer squeezebert tapas yoso"},
+        {"lm_head.decoder.weight",
+            "camembert data2vec-text esm longformer mpnet roberta roberta-prelayernorm xlm-roberta "
+            "xlm-roberta-xl xmod"},
+        {"predictions.decoder.weight", "albert"},
+        {"decoder.weight", "modernbert modernbert-decoder"},
+        {"generator_lm_head.weight", "convbert electra"},
+        {"vocab_projector.weight", "distilbert"},
+        {"embed_out.weight", "gpt_neox gpt_neox_japanese"},
+        {"proj_out.weight", "whisper moonshine"},
+        {"output_projection.weight", "biogpt trocr"},
+        {"lm_head.out_proj.weight", "t5gemma t5gemma2"},
+        {"output.weight", "git"},
+    });
+    for (const auto& [head, families] : kHeads) {
+        if (std::ranges::count(split(families, ' '), family) > 0) {
+            return head;
+        }
+    }
+    return kUsualHead;
 }
 
 bool namesInnerBlocks(std::string_view part)

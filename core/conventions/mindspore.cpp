@@ -15,6 +15,8 @@ Conventions mindSporeConventions()
             "adam_v.=AdamWeightDecay lamb_m.=Lamb lamb_v.=Lamb stat.=SGD momentum_buf.=SGD "
             "mean_square.=RMSProp mean_grad.=RMSProp moment.=RMSProp max_exp_avg_sq.=Adam exp_avg_sq.=Adam "
             "exp_avg.=Adam moments.=Momentum accum.=Adagrad"},
+        {Term::FlatSureState, "moment1. moment2. moments. adam_m. adam_v."},
+        {Term::FlatPlainState, "linear. prev. stat. moment. accum. ax. mu_ eta_"},
         {Term::FlatSetting, "momentum beta1_power beta2_power afactor_step state_step step_t"},
         {Term::FlatCounter,
             "global_step step_num epoch_num epoch step loss loss_scale scale_sense current_iterator_step "

@@ -12,6 +12,9 @@ Conventions quantizerConventions()
         {Term::PackedWeight,
             "qweight qzeros absmax SCB weight_packed weight_scale weight_scale_inv scale_weight "
             "down_proj_blocks bitsandbytes__nf4 bitsandbytes__fp4"},
+        {Term::QuantizationKey,
+            "quantization_config compression_config quantization _pre_quantization_dtype"},
+        {Term::QuantizationMetadata, "tensor_names _quantization_metadata"},
         {Term::Buffer, "g_idx"},
     }};
 }

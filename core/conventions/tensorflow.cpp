@@ -16,6 +16,8 @@ Conventions tensorFlowConventions()
                 "Momentum "
                 "RMSProp RMSProp_1 RMSProp_2 Adagrad Adadelta Adadelta_1 Ftrl Ftrl_1 Adafactor Adafactor_1 "
                 "Adafactor_2 LAMB LAMB_1 m v vhat"},
+            {Term::AdamMean, "Adam"},
+            {Term::AdamSquares, "Adam_1"},
             {Term::NamedSetting, "beta1_power beta2_power"},
             {Term::NamedAverage, "ExponentialMovingAverage"},
             {Term::TreeSecondMoment,

@@ -16,7 +16,8 @@ namespace {
 
 constexpr std::array kFrameworkConventions{commonConventions, pyTorchConventions, huggingFaceConventions,
     lightningConventions, timmConventions, openMmLabConventions, deepSpeedConventions, mindSporeConventions,
-    paddleConventions, quantizerConventions, kerasConventions, tensorFlowConventions, jaxConventions};
+    paddleConventions, quantizerConventions, kerasConventions, tensorFlowConventions, jaxConventions,
+    scikitLearnConventions, pythonConventions};
 
 struct Vocabulary {
     struct Names {
@@ -57,6 +58,12 @@ std::optional<std::size_t> rankOf(Term term, std::string_view name)
     const auto& ranks = vocabulary().terms.at(static_cast<std::size_t>(term)).ranks;
     const auto found = ranks.find(name);
     return found == ranks.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<std::string_view> meaningOf(Term term, std::string_view name)
+{
+    const auto rank = rankOf(term, name);
+    return rank ? std::optional(entriesOf(term)[*rank].meaning) : std::nullopt;
 }
 
 bool isTerm(Term term, std::string_view name)

@@ -13,6 +13,14 @@ enum class Term : std::uint8_t {
     Wrapper,
     /// The same for an adapter's wrappers, which the adapter's own loader needs.
     AdapterWrapper,
+    /// The tensors that peft adds to a layer, in the order of its parameters.
+    AdapterModule,
+    /// A key of an adapter's metadata that names its base, the best first.
+    BaseModelKey,
+    /// The first part of a name in the adapter of a diffusion pipeline.
+    PipelineNetwork,
+    /// "TASK=CLASS": the class of transformers for peft's `task_type`.
+    TaskClass,
     /// A key under which trainers save the model, and a word that makes a key like one.
     ModelKey,
     ModelWord,
@@ -25,6 +33,9 @@ enum class Term : std::uint8_t {
     RunningVariance,
     /// The last part of the name of a tensor that packs several values into an element, or scales them.
     PackedWeight,
+    /// A key of a config, or of a file's metadata, that holds only while the weights are quantized.
+    QuantizationKey,
+    QuantizationMetadata,
     /// A word in the name of a moving average, and the bookkeeping that one keeps.
     AverageWord,
     AverageCounter,
@@ -49,11 +60,18 @@ enum class Term : std::uint8_t {
     GroupBookkeeping,
     /// An optimizer's state that is an average of squares.
     SecondMoment,
+    /// The moments of an optimizer that is known to be Adam, and the one that amsgrad adds.
+    AdamMean,
+    AdamSquares,
+    AdamLargest,
     /// State that has the shape of the parameter's rows, or of its columns.
     RowFactor,
     ColumnFactor,
     /// "PREFIX=KIND": state that a flat format keeps among the weights, as PREFIX + the parameter's name.
     FlatState,
+    /// Those prefixes that no layer is called, and those that one may well be.
+    FlatSureState,
+    FlatPlainState,
     /// The single numbers of such a file: an optimizer's, and the trainer's.
     FlatSetting,
     FlatCounter,
@@ -68,6 +86,7 @@ enum class Term : std::uint8_t {
     /// "STEM=ROLE": a file that a trainer saves beside the weights, in JSON or as a checkpoint.
     SideJson,
     SideFile,
+    TokenizerFile,
     /// "OLD=NEW": the ends of two names that the framework loads as one.
     OlderName,
     /// "MINDSPORE=TORCH".
@@ -81,6 +100,18 @@ enum class Term : std::uint8_t {
     NotALoss,
     /// A setting that changes from run to run without being chosen: a counter, a result, an output's path.
     NotASetting,
+    /// The key of a number, or of several, that was chosen and not measured.
+    NotAMetric,
+    /// For a pickle's imports: a module of Python's own, a "module.name" that only rebuilds data, and a
+    /// package whose classes act on the system when they are constructed.
+    StandardModule,
+    DataConstructor,
+    ActingPackage,
+    /// Attributes of an estimator: what its fitting noted on the way, what means "none" by NaN, and what
+    /// describes its data.
+    FittingRecord,
+    HoldsGaps,
+    EstimatorBuffer,
     /// "OWN=TORCH": the last part of a tensor's name in Keras, TensorFlow or JAX.
     PortableName,
     /// "ONE=OTHER": two names that Keras's formats have for one layer inside another.
@@ -92,6 +123,8 @@ enum class Term : std::uint8_t {
     BufferTree,
     StateTree,
     OptimizerTree,
+    /// A level of such state that wraps another transformation's, or holds its settings.
+    OptimizerField,
     /// The terms from here on hold only in those three frameworks' trees. A level that holds no weights.
     TreeBookkeeping,
     /// An optimizer's count of its steps, its rate, its state for each parameter, and such state that is
@@ -124,6 +157,8 @@ struct TermEntry {
 std::span<const TermEntry> entriesOf(Term term);
 /// The position in entriesOf().
 std::optional<std::size_t> rankOf(Term term, std::string_view name);
+/// What follows "=" in the entry for `name`; nothing if there is no such entry.
+std::optional<std::string_view> meaningOf(Term term, std::string_view name);
 
 /// An optimizer's class is not saved, so it is told by its keys. Each field is a list with spaces.
 struct OptimizerSignature {

@@ -106,6 +106,16 @@ std::string withoutNumbers(std::string_view text)
     return result;
 }
 
+std::string_view withoutNumberAtEnd(std::string_view name)
+{
+    return parseUnsigned(lastPart(name, '_')) ? beforeLast(name, '_') : name;
+}
+
+std::string_view withoutOutputIndex(std::string_view name)
+{
+    return name.ends_with(":0") ? beforeLast(name, ':') : name;
+}
+
 std::string withoutWrappers(std::string_view name)
 {
     std::string result;

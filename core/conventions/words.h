@@ -22,6 +22,11 @@ std::optional<std::uint64_t> shardNumber(std::string_view name);
 /// With "#" for each run of digits, so that the names of one series are equal.
 std::string withoutNumbers(std::string_view text);
 
+/// "dense" for "dense_2".
+std::string_view withoutNumberAtEnd(std::string_view name);
+/// Without the ":0" that TensorFlow ends a variable's name with.
+std::string_view withoutOutputIndex(std::string_view name);
+
 /// A tensor's name without the parts that wrappers add. The last part always stays.
 std::string withoutWrappers(std::string_view name);
 

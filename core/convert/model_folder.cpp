@@ -1,7 +1,9 @@
 #include "core/convert/model_folder.h"
 
 #include "core/analysis/adapter_merge.h"
-#include "core/conventions/adapters.h"
+#include "core/analysis/trees.h"
+#include "core/conventions/layer_kinds.h"
+#include "core/conventions/terms.h"
 #include "core/formats/json.h"
 #include "core/io/text.h"
 
@@ -22,12 +24,7 @@ namespace {
 
 bool isTokenizerFile(std::string_view name)
 {
-    return isOneOf(name,
-               {"tokenizer.json", "tokenizer_config.json", "tokenizer.model", "special_tokens_map.json",
-                   "added_tokens.json", "vocab.json", "vocab.txt", "merges.txt", "spiece.model", "spm.model",
-                   "sentencepiece.bpe.model", "source.spm", "target.spm", "bpe.codes", "normalizer.json",
-                   "tekken.json", "tiktoken.model", "chat_template.jinja", "chat_template.json"})
-        || name.ends_with(".tiktoken");
+    return isTerm(Term::TokenizerFile, name) || name.ends_with(".tiktoken");
 }
 
 std::string configKeyOf(const Survey& survey, const std::string& networkPath, std::string_view key)
@@ -67,12 +64,7 @@ struct ConfigChanges {
     bool unties = false;
     std::optional<std::uint64_t> vocabulary;
 
-    bool drops(std::string_view key) const
-    {
-        return dropsQuantization
-            && isOneOf(key,
-                {"quantization_config", "compression_config", "quantization", "_pre_quantization_dtype"});
-    }
+    bool drops(std::string_view key) const { return dropsQuantization && isTerm(Term::QuantizationKey, key); }
 
     /// Blank where the value stays. `isOfText` is for the top level and the language model's.
     Datum valueFor(std::string_view key, bool isOfText) const
@@ -189,6 +181,11 @@ void addCompanions(Plan& plan)
     }
     if (survey.checkpoint->layout == "diffusers" && !survey.options.model && !plan.options.network) {
         throw Error("a folder holds one model, and this is a pipeline; choose one of its networks");
+    }
+    if (isTree(*survey.checkpoint)) {
+        plan.warnings.emplace_back(
+            "The weights keep their own framework's names and axes, so from_pretrained "
+            "will not find them in a PyTorch model.");
     }
     const std::string key = isLoneAdapter(plan) ? "adapter_config" : "config";
     const auto home = homeOf(*survey.checkpoint, configKeyOf(survey, plan.sourcePath, key));

@@ -112,10 +112,7 @@ std::optional<Selection> withAverages(
             fmt::format("Paired by the model's order, since the averages are only numbered: {} ({}).",
                 counted(byOrder.size(), "tensor"), listed(byOrder)));
     }
-    if (!plain.empty()) {
-        selection.warnings.push_back(fmt::format("Taken as trained, for want of an average: {} ({}).",
-            counted(plain.size(), "tensor"), listed(plain)));
-    }
+    selection.warnOfUnaveraged(plain);
     return selection;
 }
 
@@ -175,11 +172,10 @@ void warnOfBias(const Survey& survey, const Network& average, Selection& selecti
     auto holder = checkpoint.root();
     for (const auto part : split(checkpoint.tensors[average.tensors.back()].path, '/')) {
         if (holder.size() == 2 && holder["ema"] && holder["count"]) {
-            selection.warnings.push_back(
-                fmt::format("The average is written as optax.ema saved it, without debiasing, since the file "
-                            "does not hold "
-                            "the decay. If it started from zero, as is usual, divide it by 1 - decay^{}.",
-                    settingOf(holder["count"]).text()));
+            selection.warnings.push_back(fmt::format(
+                "The average is written as optax.ema saved it, without debiasing, since the file "
+                "does not hold the decay. If it started from zero, as is usual, divide it by 1 - decay^{}.",
+                settingOf(holder["count"]).text()));
             return;
         }
         const auto index = parseUnsigned(part);

@@ -261,9 +261,17 @@ Datum::Map carryMetadata(Plan& plan)
     const bool carries =
         checkpoint.format->loader == PythonLoader::Safetensors && plan.options.target == Target::Safetensors;
     Datum::Map metadata{{"format", "pt"}};
+    // What describes the codes would be false of the weights that were decoded from them.
+    std::unordered_set<std::string_view> decoded;
+    for (const auto& tensor : checkpoint.tensors) {
+        if (tensor.array->encoding && tensor.array->encoding->isQuantized) {
+            decoded.insert(tensor.key());
+        }
+    }
     bool losesSome = false;
     for (const auto& [key, value] : checkpoint.metadata) {
-        if (key == "format" || isTerm(Term::ContentHash, key)) {
+        if (key == "format" || isTerm(Term::ContentHash, key) || decoded.contains(key)
+            || (!decoded.empty() && isTerm(Term::QuantizationMetadata, key))) {
             continue;
         }
         if (carries && value.get<std::string>() != nullptr) {

@@ -111,6 +111,14 @@ std::string_view branchOf(const Tensor& tensor, const std::string& kept)
 
 } // namespace
 
+void Selection::warnOfUnaveraged(const std::vector<std::string>& plainNames)
+{
+    if (!plainNames.empty()) {
+        warnings.push_back(fmt::format("Taken as trained, for want of an average: {} ({}).",
+            counted(plainNames.size(), "tensor"), listed(plainNames)));
+    }
+}
+
 Selection selectNetwork(const Network& network)
 {
     return {network.path, network.prefix, network.tensors, network.names};
@@ -166,10 +174,7 @@ Selection selectAverage(const Survey& survey, const Network& network)
         // A few names in common do not make it this network's average. Nor must all pair, since
         // ema-pytorch keeps the trained weights in the same dict.
         if (pairedElements * 3 > average.elements) {
-            if (!plain.empty()) {
-                selection.warnings.push_back(fmt::format("Taken as trained, for want of an average: {} ({}).",
-                    counted(plain.size(), "tensor"), listed(plain)));
-            }
+            selection.warnOfUnaveraged(plain);
             if (average.path.ends_with("ema_")) {
                 selection.warnings.emplace_back(
                     "mmcv swaps its copies at the end of each epoch, so in a file saved then, the keys that "

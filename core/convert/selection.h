@@ -15,6 +15,8 @@ struct Selection {
     /// The tensors were paired with their names by position alone.
     bool isGuess = false;
     std::vector<std::string> warnings;
+
+    void warnOfUnaveraged(const std::vector<std::string>& plainNames);
 };
 
 Selection selectNetwork(const Network& network);

@@ -1,7 +1,8 @@
 #include "core/python/loader_pretrained.h"
 
 #include "core/analysis/adapter_merge.h"
-#include "core/conventions/adapters.h"
+#include "core/conventions/layer_kinds.h"
+#include "core/conventions/terms.h"
 #include "core/convert/model_folder.h"
 #include "core/io/text.h"
 #include "core/layouts/part_names.h"
@@ -19,24 +20,6 @@
 namespace ckptview::loader {
 
 namespace {
-
-using TaskClass = std::pair<std::string_view, std::string_view>;
-
-/// By peft's `task_type`.
-constexpr auto kTaskClasses = std::to_array<TaskClass>(
-    {{"CAUSAL_LM", "AutoModelForCausalLM"}, {"SEQ_2_SEQ_LM", "AutoModelForSeq2SeqLM"},
-        {"SEQ_CLS", "AutoModelForSequenceClassification"}, {"TOKEN_CLS", "AutoModelForTokenClassification"},
-        {"QUESTION_ANS", "AutoModelForQuestionAnswering"}, {"FEATURE_EXTRACTION", "AutoModel"}});
-
-/// A file's text may stand bare in a script only if it is a plain name.
-bool isClassName(std::string_view name)
-{
-    return !name.empty() && name.front() >= 'A' && name.front() <= 'Z'
-        && std::ranges::all_of(name, [](char each) {
-               return (each >= 'A' && each <= 'Z') || (each >= 'a' && each <= 'z')
-                   || (each >= '0' && each <= '9') || each == '_';
-           });
-}
 
 /// The folder from which the library would load these very weights; else "".
 std::string ownFolderOf(const Survey& survey)
@@ -81,11 +64,10 @@ void addPeftModel(PythonScript& script, const Survey& survey, const Adapter& ada
     const std::string& folder)
 {
     const auto mapping = config["auto_mapping"];
-    const auto* task = std::ranges::find(kTaskClasses, config["task_type"].text(), &TaskClass::first);
-    const std::string_view name = task != kTaskClasses.end() ? task->second
-        : mapping["parent_library"].text().starts_with("transformers.")
-        ? std::string_view(mapping["base_model_class"].text())
-        : "";
+    const auto name = meaningOf(Term::TaskClass, config["task_type"].text())
+                          .value_or(mapping["parent_library"].text().starts_with("transformers.")
+                                  ? std::string_view(mapping["base_model_class"].text())
+                                  : "");
     script.require("from peft import PeftModel");
     script.paragraph();
     if (adapter.base.empty() || !isClassName(name)) {
@@ -168,8 +150,7 @@ bool addPipelineAdapter(PythonScript& script, const Survey& survey)
     const auto adapter = adapterOf(survey);
     const auto& checkpoint = *survey.checkpoint;
     const auto isOfPipeline = [](const AdapterLayer& layer) {
-        return isOneOf(split(layer.name, '.').front(),
-            {"unet", "transformer", "diffusion_model", "text_encoder", "text_encoder_2"});
+        return isTerm(Term::PipelineNetwork, split(layer.name, '.').front());
     };
     if (!adapter || adapter->holdsBase || checkpoint.config("adapter_config")
         || std::ranges::none_of(adapter->layers, isOfPipeline)

@@ -73,9 +73,8 @@ public:
             const auto saved = reachNetwork(model);
             if (!m_survey.hasModel() || isBatch(m_survey)
                 || m_survey.checkpoint->format->loader == PythonLoader::NumPyArray
-                || (saved
-                    && !saved->value.meaning().is(Kind::Dict))) { // A batch, a single tensor or bare training
-                                                                  // state: there is no network to build.
+                || (saved && !saved->value.meaning().is(Kind::Dict))) {
+                // A batch, a single tensor or bare training state: there is no network to build.
                 if (!saved) {
                     addTorchConversion(m_script, m_survey);
                 }
@@ -183,7 +182,7 @@ private:
     {
         m_groups.write(m_script, index);
         const auto variable = numbered("optimizer", index);
-        if (!optimizer.isTorchOwn) {
+        if (!optimizer.isTorchOwn || !isClassName(optimizer.kind)) {
             m_script.line("{0} = build_{0}(groups)  # It is none of torch.optim's.", variable);
             return;
         }

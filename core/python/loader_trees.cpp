@@ -203,7 +203,7 @@ bool writeForOwnLibrary(PythonScript& script, const Survey& survey)
 {
     const auto& checkpoint = *survey.checkpoint;
     const auto parts = partsInFormat(checkpoint);
-    if (parts.empty() || survey.options.model || checkpoint.decoding.stored) {
+    if (parts.empty() || survey.options.model || checkpoint.decoding.adapter) {
         return false;
     }
     const auto& first = *parts.front();

@@ -36,6 +36,15 @@ std::string pythonStrings(const std::vector<std::string>& texts)
     return joined(literals, ", ");
 }
 
+bool isClassName(std::string_view name)
+{
+    return !name.empty() && name.front() >= 'A' && name.front() <= 'Z'
+        && std::ranges::all_of(name, [](char each) {
+               return (each >= 'A' && each <= 'Z') || (each >= 'a' && each <= 'z')
+                   || (each >= '0' && each <= '9') || each == '_';
+           });
+}
+
 std::optional<std::string> pythonNumber(const Datum& value)
 {
     const auto number = value.number();

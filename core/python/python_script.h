@@ -11,6 +11,8 @@ namespace ckptview {
 /// A string literal on one line. Any text from a file enters a script, its comments too, only as this.
 std::string pythonString(std::string_view text);
 std::string pythonStrings(const std::vector<std::string>& texts);
+/// Whether a file's text is a plain name of a class, which alone may stand bare in a script.
+bool isClassName(std::string_view name);
 /// A finite number or a bool as a literal; nothing for any other value.
 std::optional<std::string> pythonNumber(const Datum& value);
 

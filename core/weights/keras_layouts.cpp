@@ -59,16 +59,40 @@ std::string kerasModeOf(const Layer& layer)
     return mode != nullptr ? *mode : "";
 }
 
+/// TensorFlow's keys may be mere numbers, so only the variables' names show which belong together.
+bool takeByVariableNames(Layer& layer, const std::string& name)
+{
+    const auto& own = layer.tensor.array->variable->name;
+    const auto find = [&](const std::string& part) {
+        return layer.stored.findVariable(childPath(beforeLast(own, '/'), part));
+    };
+    if (find(name + "_scale") == kNoTensor) {
+        return false;
+    }
+    layer.take({layer.name});
+    for (const auto id : {find(name + "_scale"), find(name + "_zero"), find("g_idx"), find("awq_scales")}) {
+        if (id != kNoTensor) {
+            layer.parts.push_back(id);
+        }
+    }
+    return true;
+}
+
 bool isKerasQuantized(Layer& layer)
 {
     const auto& codes = *layer.tensor.array;
-    if (layer.stored.checkpoint->format->framework != Framework::Keras || codes.shape.size() < 2
+    const auto framework = layer.stored.checkpoint->format->framework;
+    if ((framework != Framework::Keras && framework != Framework::TensorFlow) || codes.shape.size() < 2
         || (codes.dtype != DType::Int8 && codes.dtype != DType::UInt8)
         || codes.declared == Declared::Optimizer || codes.declared == Declared::Other) {
         return false;
     }
     const std::string name(kerasNameOf(codes) == "quantized_kernel" ? "kernel" : kerasNameOf(codes));
-    if (const auto number = parseUnsigned(name)) {
+    if (framework == Framework::TensorFlow) {
+        if (name.empty() || !takeByVariableNames(layer, name)) {
+            return false;
+        }
+    } else if (const auto number = parseUnsigned(name)) {
         // In a layer of unknown class, only the scale after them marks the codes.
         const auto* next = layer.peek(std::to_string(*number + 1));
         if (next == nullptr || !isFloat(next->dtype)) {

@@ -52,6 +52,21 @@ TensorId StoredTensors::find(std::string_view path)
     return found == m_ids.end() ? kNoTensor : found->second;
 }
 
+TensorId StoredTensors::findVariable(std::string_view name)
+{
+    if (m_variables.empty()) {
+        for (TensorId id{}; id < checkpoint->tensorCount(); ++id) {
+            const auto& variable = checkpoint->array(id).variable;
+            m_variables.emplace(variable ? std::string_view(variable->name) : "", id);
+        }
+    }
+    auto [each, end] = m_variables.equal_range(name);
+    while (each != end && isTaken[each->second]) {
+        each = m_variables.erase(each);
+    }
+    return each == end ? kNoTensor : each->second;
+}
+
 Value StoredTensors::settingsFor(const Tensor& tensor)
 {
     if (!hasSettings) {

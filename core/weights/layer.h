@@ -28,6 +28,8 @@ public:
 
     /// kNoTensor if there is none. The first call builds the index.
     TensorId find(std::string_view path);
+    /// The same by the name that a tensor has in its model; of several, the first that is not taken.
+    TensorId findVariable(std::string_view name);
     /// The model's settings of quantization, from the config that governs this tensor; absent without any.
     Value settingsFor(const Tensor& tensor);
 
@@ -47,6 +49,7 @@ public:
 
 private:
     std::unordered_map<std::string_view, TensorId> m_ids;
+    std::multimap<std::string_view, TensorId> m_variables;
     std::unordered_map<std::string_view, Value> m_settings;
     std::unordered_map<std::string_view, const std::string*> m_metadata;
     std::optional<std::map<std::string, Subclass, std::less<>>> m_subclasses;

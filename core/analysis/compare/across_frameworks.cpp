@@ -31,8 +31,7 @@ namespace {
 
 std::string_view leafOf(std::string_view name)
 {
-    name.remove_suffix(name.ends_with(":0") ? 2 : 0);
-    return lastPart(lastPart(name, '/'), '.');
+    return lastPart(lastPart(withoutOutputIndex(name), '/'), '.');
 }
 
 /// Whether one shape only splits or joins the other's axes, as [d, heads, width] does [d, heads * width].
@@ -281,7 +280,7 @@ std::string withoutLayerNumbers(std::string_view name)
 {
     std::string result;
     for (const auto part : split(name, '.')) {
-        result.append(parseUnsigned(lastPart(part, '_')) ? beforeLast(part, '_') : part).append(".");
+        result.append(withoutNumberAtEnd(part)).append(".");
     }
     return result;
 }
@@ -359,16 +358,15 @@ std::string portableName(const std::string& name)
     for (const auto part : split(beforeLast(plain, '.'), '.')) {
         // Flax names the members of a list "layers_0".
         const bool isMember = contains(part, "_") && parseUnsigned(lastPart(part, '_'));
-        if (const auto inner = rankOf(Term::InnerLayerName, part)) {
-            result.append(entriesOf(Term::InnerLayerName)[*inner].meaning).append(".");
+        if (const auto inner = meaningOf(Term::InnerLayerName, part)) {
+            result.append(*inner).append(".");
         } else if (!part.empty()) {
             result += isMember ? fmt::format("{}.{}.", beforeLast(part, '_'), lastPart(part, '_'))
                                : std::string(part) + ".";
         }
     }
     const auto leaf = lastPart(plain, '.');
-    const auto rank = rankOf(Term::PortableName, leaf);
-    return result.append(rank ? entriesOf(Term::PortableName)[*rank].meaning : leaf);
+    return result.append(meaningOf(Term::PortableName, leaf).value_or(leaf));
 }
 
 std::string withoutLayerLists(const std::string& name)
@@ -396,21 +394,10 @@ void evenOutFrameworks(
     const auto isCounter = [](const std::string& name) {
         return lastPart(name, '.') == "num_batches_tracked";
     };
-    auto& flat = models[isTree(*a.checkpoint) ? 1 : 0];
-    if (std::ranges::none_of(flat.names, isCounter)
-        || std::ranges::any_of(models[isTree(*a.checkpoint) ? 0 : 1].names, isCounter)) {
-        return;
+    const std::size_t tree = isTree(*a.checkpoint) ? 0 : 1;
+    if (std::ranges::none_of(models.at(tree).names, isCounter) && models.at(1 - tree).leaveOut(isCounter)) {
+        notes.emplace_back("num_batches_tracked is left out: only PyTorch counts a norm's batches.");
     }
-    ComparedModel kept;
-    for (std::size_t i = 0; i < flat.names.size(); ++i) {
-        if (!isCounter(flat.names[i])) {
-            kept.names.push_back(flat.names[i]);
-            kept.tensors.push_back(flat.tensors[i]);
-            kept.views.push_back(flat.viewAt(i));
-        }
-    }
-    flat = std::move(kept);
-    notes.emplace_back("num_batches_tracked is left out: only PyTorch counts a norm's batches.");
 }
 
 void alignKernels(DiffPlan& plan)

@@ -1,5 +1,6 @@
 #include "core/analysis/compare/gguf_source.h"
 
+#include "core/conventions/gguf.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -16,41 +17,6 @@
 namespace ckptview {
 
 namespace {
-
-/// The values of general.architecture whose conversion changes no value.
-struct GgufFamily {
-    std::string_view name;
-    /// The two halves of each head of q and k are interleaved.
-    bool interleavesHeads;
-};
-constexpr auto kGgufFamilies = std::to_array<GgufFamily>({{"llama", true}, {"granite", true}, {"olmo", true},
-    {"qwen2", false}, {"qwen3", false}, {"qwen3moe", false}});
-
-/// A GGUF module, and what transformers may call it; "#" is the number of an expert.
-constexpr auto kGgufModules = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"token_embd", "embed_tokens"},
-    {"output_norm", "norm"},
-    {"output", "lm_head"},
-    {"attn_norm", "input_layernorm"},
-    {"attn_q", "self_attn.q_proj"},
-    {"attn_k", "self_attn.k_proj"},
-    {"attn_v", "self_attn.v_proj"},
-    {"attn_output", "self_attn.o_proj"},
-    {"attn_q_norm", "self_attn.q_norm"},
-    {"attn_k_norm", "self_attn.k_norm"},
-    {"ffn_norm", "post_attention_layernorm"},
-    {"ffn_gate", "mlp.gate_proj"},
-    {"ffn_up", "mlp.up_proj"},
-    {"ffn_down", "mlp.down_proj"},
-    {"ffn_gate_inp", "mlp.gate"},
-    {"ffn_gate_inp", "block_sparse_moe.gate"},
-    {"ffn_gate_exps", "mlp.experts.#.gate_proj"},
-    {"ffn_up_exps", "mlp.experts.#.up_proj"},
-    {"ffn_down_exps", "mlp.experts.#.down_proj"},
-    {"ffn_gate_exps", "block_sparse_moe.experts.#.w1"},
-    {"ffn_up_exps", "block_sparse_moe.experts.#.w3"},
-    {"ffn_down_exps", "block_sparse_moe.experts.#.w2"},
-});
 
 /// Rows that are stored as 0, h, 1, h + 1, ... in each head of 2h rows, in their first order.
 class PartedHeads final : public ByteSource {
@@ -255,17 +221,9 @@ void undoConversion(const Survey& gguf, const Survey& other, ComparedModel& conv
         "Paired GGUF's names with those of transformers, as the converter does for {}.", architecture));
     notes.insert(notes.end(), renamer.notes.begin(), renamer.notes.end());
 
-    ComparedModel kept;
-    for (std::size_t i = 0; i < source.names.size(); ++i) {
-        if (!source.names[i].ends_with("rotary_emb.inv_freq")) {
-            kept.names.push_back(source.names[i]);
-            kept.tensors.push_back(source.tensors[i]);
-        }
-    }
-    if (kept.names.size() < source.names.size()) {
+    if (source.leaveOut([](const std::string& name) { return name.ends_with("rotary_emb.inv_freq"); })) {
         notes.emplace_back("rotary_emb.inv_freq is left out: the converter drops it.");
     }
-    source = std::move(kept);
 
     const bool sourceHasHead = hasTensorCalled(source, "lm_head.weight");
     const auto isTied = other.checkpoint->config()["tie_word_embeddings"];
@@ -276,6 +234,21 @@ void undoConversion(const Survey& gguf, const Survey& other, ComparedModel& conv
 }
 
 } // namespace
+
+bool ComparedModel::leaveOut(bool (*isUnwanted)(const std::string&))
+{
+    ComparedModel kept;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        if (!isUnwanted(names[i])) {
+            kept.names.push_back(std::move(names[i]));
+            kept.tensors.push_back(tensors[i]);
+            kept.views.push_back(viewAt(i));
+        }
+    }
+    const bool hadAny = kept.names.size() < names.size();
+    *this = std::move(kept);
+    return hadAny;
+}
 
 std::array<ComparedModel, 2> comparedModels(const Survey& a, const Survey& b, std::vector<std::string>& notes)
 {

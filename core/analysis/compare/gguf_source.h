@@ -15,6 +15,8 @@ struct ComparedModel {
     /// Empty, or for each tensor null or the values to compare in place of the stored ones.
     std::vector<ArrayPtr> views;
 
+    /// Returns whether it had any such tensor.
+    bool leaveOut(bool (*isUnwanted)(const std::string& name));
     ArrayPtr viewAt(std::size_t position) const
     {
         return position < views.size() ? views[position] : nullptr;

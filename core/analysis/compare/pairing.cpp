@@ -20,9 +20,7 @@ namespace {
 std::string withNewerName(const std::string& name)
 {
     const auto last = lastPart(name, '.');
-    const auto rank = rankOf(Term::OlderName, last);
-    return rank ? name.substr(0, name.size() - last.size()).append(entriesOf(Term::OlderName)[*rank].meaning)
-                : name;
+    return name.substr(0, name.size() - last.size()).append(meaningOf(Term::OlderName, last).value_or(last));
 }
 
 class Pairer {
