@@ -3,6 +3,7 @@
 #include "core/formats/json.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/report/file_report.h"
 #include "core/report/finding_table.h"
 #include "core/report/info_report.h"
 #include "core/report/tensor_table.h"
@@ -188,6 +189,11 @@ int runCheck(const InspectArguments& arguments)
     if (arguments.output.json) {
         writeJson({{"checked", coverageOf(*survey, results.get())}},
             {findingTable(findings), importTable(*survey)}, print);
+    } else if (arguments.output.html) {
+        auto report = fileReport(survey, results);
+        Progress progress;
+        withProgress("Reading Adam's moments", progress, [&] { addAdamUpdate(report, survey, progress); });
+        arguments.output.print(report, "");
     } else {
         arguments.output.print(arguments.output.isText()
                 ? checkReport(survey, *results, findings, arguments.all)

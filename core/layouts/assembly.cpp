@@ -4,6 +4,8 @@
 #include "core/formats/registry.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/layouts/part_names.h"
+#include "core/logs/settings_file.h"
 
 #include <fmt/format.h>
 
@@ -26,6 +28,17 @@ ValueId readJsonPart(Part& part, Checkpoint& checkpoint)
     } catch (const FormatError& error) {
         throw FormatError(error.kind(), fmt::format("{}: {}", part.name, error.what()));
     }
+}
+
+/// NeMo's config. Its settings are shown as the file's metadata.
+void readYamlPart(Part& part, Checkpoint& checkpoint)
+{
+    const auto file = readSettingsFile(part.name, *part.location.open());
+    for (const auto& problem : file.problems) {
+        addWarning(checkpoint, problem.message());
+    }
+    part.metadata = file.values;
+    checkpoint.metadata.insert(checkpoint.metadata.end(), file.values.begin(), file.values.end());
 }
 
 /// LeRobot flattens its optimizer to keys such as "state/0/exp_avg", with the groups in a JSON file.
@@ -297,10 +310,27 @@ Parsed assemble(
     return assembly.finish();
 }
 
-void readConfigPart(Part& part, Checkpoint& checkpoint)
+Part* addConfigPart(const Location& folder, const std::string& name, Checkpoint& checkpoint)
 {
+    const auto location = folder.child(name);
+    const auto entry = location.stat();
+    if (!entry || entry->isFolder()) {
+        return nullptr;
+    }
+    auto& part = checkpoint.addPart({name, PartRole::Config, {}, stemOf(name), location, entry->version});
     part.isInTree = false;
-    readJsonPart(part, checkpoint);
+    try {
+        if (name.ends_with(".json")) {
+            readJsonPart(part, checkpoint);
+        } else {
+            readYamlPart(part, checkpoint);
+        }
+    } catch (const FormatError& error) {
+        part.note = "It cannot be read.";
+        checkpoint.omissions.push_back(
+            {Omission::Type::UnreadFile, fmt::format("Left out: {}.", error.what())});
+    }
+    return &part;
 }
 
 } // namespace ckptview

@@ -12,7 +12,7 @@ namespace ckptview {
 Parsed assemble(
     const FolderLayout& layout, const Listing& folder, const std::string& prefix, Checkpoint& checkpoint);
 
-/// Reads a config into its part, which stays outside the tree. Throws FormatError.
-void readConfigPart(Part& part, Checkpoint& checkpoint);
+/// Adds a file of JSON or YAML as a part outside the tree, if it is there. A fault in it is an omission.
+Part* addConfigPart(const Location& folder, const std::string& name, Checkpoint& checkpoint);
 
 } // namespace ckptview

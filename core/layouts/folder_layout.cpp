@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::array kLayouts{leRobotLayout, pipelineLayout, distributedLayout, accelerateLayout,
     transformersLayout, deepSpeedLayout, shardedSafetensorsLayout, rankFilesLayout, orbaxLayout,
-    savedModelLayout, portedModelLayout, loneFileLayout};
+    savedModelLayout, portedModelLayout, onnxVariantsLayout, loneFileLayout};
 
 } // namespace
 

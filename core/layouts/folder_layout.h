@@ -64,6 +64,7 @@ std::optional<FolderLayout> rankFilesLayout(const Listing& folder);
 std::optional<FolderLayout> orbaxLayout(const Listing& folder);
 std::optional<FolderLayout> savedModelLayout(const Listing& folder);
 std::optional<FolderLayout> portedModelLayout(const Listing& folder);
+std::optional<FolderLayout> onnxVariantsLayout(const Listing& folder);
 std::optional<FolderLayout> loneFileLayout(const Listing& folder);
 
 // What the kinds share. `inner` is a sub-folder of `folder`, or "".

@@ -78,24 +78,6 @@ Parsed readFolder(const Listing& top, Checkpoint& checkpoint)
     }
 }
 
-void addConfigsBeside(const Location& weights, Checkpoint& checkpoint)
-{
-    for (const std::string key : {"config", "adapter_config", "generation_config"}) {
-        const auto location = weights.parent().child(key + ".json");
-        if (!location.stat()) {
-            continue;
-        }
-        auto& part = checkpoint.addPart({key + ".json", PartRole::Config, {}, key, location});
-        try {
-            readConfigPart(part, checkpoint);
-        } catch (const FormatError& error) {
-            part.note = "It cannot be read.";
-            checkpoint.omissions.push_back(
-                {Omission::Type::UnreadFile, fmt::format("Left out: {}.", error.what())});
-        }
-    }
-}
-
 Parsed readFile(const Location& location, Checkpoint& checkpoint)
 {
     const auto name = location.name();
@@ -120,7 +102,9 @@ Parsed readFile(const Location& location, Checkpoint& checkpoint)
             "This file is one shard of several, and the others were not read; open the folder for the whole "
             "model."});
     } else if (weightsNameOf(name) || isPortedWeightsName(name)) {
-        addConfigsBeside(location, checkpoint);
+        for (const auto* config : {"config.json", "adapter_config.json", "generation_config.json"}) {
+            addConfigPart(location.parent(), config, checkpoint);
+        }
     }
     return parsed;
 }

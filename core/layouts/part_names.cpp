@@ -30,19 +30,18 @@ std::optional<PartRole> roleOfStem(Term term, std::string_view stem)
     return std::nullopt;
 }
 
-/// A split GGUF model has no index: the first of its files that is there stands for it.
-bool leadsSplitGguf(const Listing& folder, const Entry& entry)
-{
-    const auto& entries = folder.entries();
-    const auto position = static_cast<std::size_t>(&entry - entries.data());
-    return entry.name.ends_with(".gguf")
-        && (position == 0 || !shardNumber(entries[position - 1].name)
-            || unshardedName(entries[position - 1].name) != unshardedName(entry.name));
-}
-
 const Entry* entryBefore(const Listing& folder, const Entry& entry)
 {
     return &entry == folder.entries().data() ? nullptr : &entry - 1;
+}
+
+/// A split GGUF model has no index: the first of its files that is there stands for it.
+bool leadsSplitGguf(const Listing& folder, const Entry& entry)
+{
+    const auto* before = entryBefore(folder, entry);
+    return entry.name.ends_with(".gguf")
+        && (before == nullptr || !shardNumber(before->name)
+            || unshardedName(before->name) != unshardedName(entry.name));
 }
 
 bool guestLooksLikeCheckpoint(const Listing& folder, const Entry& entry)

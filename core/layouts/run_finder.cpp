@@ -52,6 +52,28 @@ bool holdsOwnLog(const Listing& folder)
     });
 }
 
+/// The checkpoints directly in a folder that are steps of one run, as against runs of their own.
+std::vector<std::string> stepsIn(const Listing& folder)
+{
+    auto members = checkpointsIn(folder);
+    std::erase_if(members, [&](const std::string& name) {
+        const auto* inner = folder.folder(name);
+        if (inner == nullptr) {
+            return false;
+        }
+        const auto layout = layoutOf(*inner);
+        // A folder of one file is a step only by its name; one that is no checkpoint is a half-saved step.
+        if (!layout || layout->kind == "file") {
+            return isCheckpointHolder(name) || isNamedBySetting(name)
+                || (!isStepName(name) && holdsOwnLog(*inner))
+                || (!layout && !checkpointsOfRunAt(*inner).empty());
+        }
+        return !isStepName(name)
+            && (isNamedBySetting(name) || holdsOwnLog(*inner) || !checkpointsIn(*inner).empty());
+    });
+    return members;
+}
+
 bool isWorthEntering(const Entry& entry)
 {
     return entry.isFolder() && !entry.name.starts_with('.')
@@ -177,27 +199,6 @@ bool isCheckpointHolder(std::string_view name)
     return isOneOf(lowered(name),
         {"checkpoints", "checkpoint", "ckpts", "ckpt", "weights", "snapshots", "saved_models", "saves",
             "model_checkpoints"});
-}
-
-std::vector<std::string> stepsIn(const Listing& folder)
-{
-    auto members = checkpointsIn(folder);
-    std::erase_if(members, [&](const std::string& name) {
-        const auto* inner = folder.folder(name);
-        if (inner == nullptr) {
-            return false;
-        }
-        const auto layout = layoutOf(*inner);
-        // A folder of one file is a step only by its name; one that is no checkpoint is a half-saved step.
-        if (!layout || layout->kind == "file") {
-            return isCheckpointHolder(name) || isNamedBySetting(name)
-                || (!isStepName(name) && holdsOwnLog(*inner))
-                || (!layout && !checkpointsOfRunAt(*inner).empty());
-        }
-        return !isStepName(name)
-            && (isNamedBySetting(name) || holdsOwnLog(*inner) || !checkpointsIn(*inner).empty());
-    });
-    return members;
 }
 
 std::vector<std::string> checkpointsOfRunAt(const Listing& folder)

@@ -27,8 +27,6 @@ struct RunLayout {
 /// Whether the name is one that trainers give the folder of a run's checkpoints.
 bool isCheckpointHolder(std::string_view name);
 
-/// The checkpoints directly in a folder that are steps of one run, as against runs of their own.
-std::vector<std::string> stepsIn(const Listing& folder);
 /// The checkpoints of the run whose own folder this is, relative to it; none if it is no run's.
 std::vector<std::string> checkpointsOfRunAt(const Listing& folder);
 

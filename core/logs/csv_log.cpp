@@ -17,8 +17,18 @@ namespace ckptview {
 
 namespace {
 
-/// Also "0,5" from a spreadsheet, and "tensor(0.5)" from a script that forgot item().
-std::optional<double> numberInCell(std::string_view cell)
+/// Whether its commas could part thousands: "12,500".
+bool hasGroupsOfThree(std::string_view cell)
+{
+    const auto groups = split(cell, ',');
+    return !cell.starts_with('0') && !groups.front().empty() && groups.front().size() <= 3
+        && std::all_of(
+            groups.begin() + 1, groups.end(), [](std::string_view group) { return group.size() == 3; });
+}
+
+/// Also "0,5" from a spreadsheet, and "tensor(0.5)" from a script that forgot item(). In a column of
+/// whole numbers, "1,000" is a thousand.
+std::optional<double> numberInCell(std::string_view cell, bool isWhole = false)
 {
     if (cell.starts_with("tensor(")) {
         cell = cell.substr(7, cell.find_first_of(",)") - 7);
@@ -29,7 +39,11 @@ std::optional<double> numberInCell(std::string_view cell)
     std::string copy;
     if (const auto comma = cell.find(','); comma != std::string_view::npos) {
         copy = cell;
-        copy[comma] = '.';
+        if (isWhole && hasGroupsOfThree(cell)) {
+            std::erase(copy, ',');
+        } else {
+            copy[comma] = '.';
+        }
         cell = copy;
     }
     double number = 0;
@@ -143,7 +157,7 @@ private:
     void takeRow(std::uint64_t number)
     {
         for (std::size_t i = 0; i < m_cells.size(); ++i) {
-            if (const auto value = numberInCell(m_cells[i])) {
+            if (const auto value = numberInCell(m_cells[i], m_rows.countsSteps(m_columns[i]))) {
                 m_rows.set(m_columns[i], *value);
             } else if (!isOneOf(m_cells[i], {"", "None", "NA", "N/A", "null", "-"})
                 && m_rows.hasNumbers(m_columns[i])) {

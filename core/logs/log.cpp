@@ -56,6 +56,11 @@ std::string_view sourceOf(const Log& log)
 
 } // namespace
 
+std::string_view nameOf(StepAxis axis)
+{
+    return axis == StepAxis::Step ? "step" : axis == StepAxis::Epoch ? "epoch" : "row";
+}
+
 std::string LogProblem::message() const
 {
     return line == 0 ? fmt::format("{}: {}", printable(source), cause)
@@ -106,7 +111,7 @@ void LogReader::readOn(const ByteSource& bytes)
             m_lastBytes.erase(0, m_lastBytes.size() - std::min(m_lastBytes.size(), kWitnessBytes));
         }
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Unreachable) {
+        if (error.isOutage()) {
             throw;
         }
         m_failure = error.what();

@@ -14,6 +14,9 @@ namespace ckptview {
 /// What a curve's steps count. Rows, from 1, stand in where a log has neither step nor epoch.
 enum class StepAxis : std::uint8_t { Step, Epoch, Row };
 
+/// "step", "epoch" or "row".
+std::string_view nameOf(StepAxis axis);
+
 /// One logged scalar. It has at least one point.
 struct Curve {
     std::string name;
@@ -67,7 +70,7 @@ public:
     ~LogReader();
 
     /// `bytes` is the file as it is now. Reads what was appended, or everything if it was rewritten.
-    /// Throws only Cancelled, after which it can be called again: faults become problems.
+    /// Faults of the file become problems. After Cancelled or an outage, it can be called again.
     void readOn(const ByteSource& bytes);
     Log log() const;
 

@@ -23,6 +23,8 @@ public:
     static constexpr std::size_t kNoColumn = SIZE_MAX;
     bool hasNumbers(std::size_t column) const { return column != kNoColumn && m_columns[column].hasNumbers; }
 
+    bool countsSteps(std::size_t column) const { return column != kNoColumn && m_columns[column].stepRank; }
+
     void set(std::size_t column, double value);
     /// Sets the numbers of a dict; nested keys are joined by "/".
     void setAll(Value record, const std::string& prefix = {});

@@ -73,8 +73,7 @@ Datum datumOfYaml(const YAML::Node& node, std::size_t& budget, int depth)
     return node.IsMap() ? Datum(std::move(map)) : node.IsSequence() ? Datum(std::move(list)) : Datum();
 }
 
-} // namespace
-
+/// Adds the plain values at or below `value`, under `key`.
 void flattenSettings(const Datum& value, const std::string& key, Datum::Map& settings)
 {
     const auto* list = value.get<Datum::List>();
@@ -91,6 +90,8 @@ void flattenSettings(const Datum& value, const std::string& key, Datum::Map& set
         settings.emplace_back(key, value);
     }
 }
+
+} // namespace
 
 SettingsFile readSettingsFile(const std::string& path, const ByteSource& bytes)
 {
@@ -116,7 +117,7 @@ SettingsFile readSettingsFile(const std::string& path, const ByteSource& bytes)
         fault(static_cast<std::uint64_t>(std::max(error.mark.line + 1, 0)),
             "invalid YAML: " + printable(error.msg));
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Unreachable) {
+        if (error.isOutage()) {
             throw;
         }
         fault(0, error.what());

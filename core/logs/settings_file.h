@@ -14,10 +14,7 @@ struct SettingsFile {
 /// Whether a file of this name holds a run's settings: `hparams.yaml`, `args.json` and their kin.
 bool isSettingsName(std::string_view path);
 
-/// Adds the plain values at or below `value`, under `key`.
-void flattenSettings(const Datum& value, const std::string& key, Datum::Map& settings);
-
-/// YAML or JSON, by the name. Python's tags are never acted on. Throws only Cancelled.
+/// YAML or JSON, by the name. Python's tags are never acted on. Faults of the file become problems.
 SettingsFile readSettingsFile(const std::string& path, const ByteSource& bytes);
 
 } // namespace ckptview

@@ -94,8 +94,8 @@ Table tableOf(const std::vector<CurveChart>& charts, std::string name, std::stri
         std::string name;
         std::string axis;
         std::vector<double> positions;
-        /// By chart.
-        std::vector<CurveSeries> series;
+        /// By chart. A run that was resumed may have several, of which the later stands.
+        std::vector<std::vector<CurveSeries>> series;
         std::size_t firstRow = 0;
     };
     const auto groups = std::make_shared<std::vector<Group>>();
@@ -105,9 +105,9 @@ Table tableOf(const std::vector<CurveChart>& charts, std::string name, std::stri
             const auto [found, isNew] =
                 groupOf.try_emplace({series.name, charts[column].axis}, groups->size());
             auto& group = isNew ? groups->emplace_back(Group{series.name, charts[column].axis, {},
-                                      std::vector<CurveSeries>(charts.size())})
+                                      std::vector<std::vector<CurveSeries>>(charts.size())})
                                 : (*groups)[found->second];
-            group.series[column] = series;
+            group.series[column].push_back(series);
             const auto known = std::ssize(group.positions);
             for (std::size_t i = 0; i < series.curve->steps.size(); ++i) {
                 group.positions.push_back(series.xAt(i));
@@ -130,10 +130,13 @@ Table tableOf(const std::vector<CurveChart>& charts, std::string name, std::stri
     for (std::size_t column = 0; column < charts.size(); ++column) {
         table.add(charts[column].title, charts[column].title, Unit::Number, [at, column](std::size_t row) {
             const auto [group, x] = at(row);
-            const auto& series = group->series[column];
-            const auto index = series.curve ? series.indexNear(x) : std::nullopt;
-            return index && series.xAt(*index) == x ? Datum(series.curve->values[*index])
-                                                    : Datum(Blank::NotApplicable);
+            Datum value = Blank::NotApplicable;
+            for (const auto& series : group->series[column]) {
+                if (const auto index = series.indexNear(x); index && series.xAt(*index) == x) {
+                    value = series.curve->values[*index];
+                }
+            }
+            return value;
         });
     }
     return table;

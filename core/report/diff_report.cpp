@@ -306,22 +306,17 @@ Table diffTable(
         ? Shown::Everywhere
         : Shown::WindowOnly;
     addSideColumns(table, diff);
-    table.add(
-        "non_finite_a", "NaN, Inf in A", Unit::Count,
-        [diff, isRow, totalsOf](std::size_t node) {
-            return totalsOf(node).isPending() ? Datum(Blank::Pending)
-                : isRow(node)                 ? Datum(diff->rows[node].nonFiniteA)
-                                              : Datum(totalsOf(node).nonFiniteA);
-        },
-        shown);
-    table.add(
-        "non_finite_b", "NaN, Inf in B", Unit::Count,
-        [diff, isRow, totalsOf](std::size_t node) {
-            return totalsOf(node).isPending() ? Datum(Blank::Pending)
-                : isRow(node)                 ? Datum(diff->rows[node].nonFiniteB)
-                                              : Datum(totalsOf(node).nonFiniteB);
-        },
-        shown);
+    for (const bool isA : {true, false}) {
+        table.add(
+            isA ? "non_finite_a" : "non_finite_b", isA ? "NaN, Inf in A" : "NaN, Inf in B", Unit::Count,
+            [diff, isRow, totalsOf, isA](std::size_t node) {
+                const auto totals = totalsOf(node);
+                return totals.isPending() ? Datum(Blank::Pending)
+                    : isRow(node) ? Datum(isA ? diff->rows[node].nonFiniteA : diff->rows[node].nonFiniteB)
+                                  : Datum(isA ? totals.nonFiniteA : totals.nonFiniteB);
+            },
+            shown);
+    }
     for (const bool isA : {true, false}) {
         table.add(
             isA ? "axes_a" : "axes_b", "", Unit::Text,

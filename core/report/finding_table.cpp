@@ -1,10 +1,7 @@
 #include "core/report/finding_table.h"
 
-#include "core/analysis/adapter_merge.h"
 #include "core/io/text.h"
 #include "core/report/info_report.h"
-#include "core/report/overview_report.h"
-#include "core/report/tensor_table.h"
 
 #include <fmt/format.h>
 
@@ -76,23 +73,6 @@ std::string findingSummary(const std::vector<Finding>& findings)
         }
     }
     return parts.empty() ? "No findings" : joined(parts, ", ");
-}
-
-Report fileReport(const SurveyPtr& survey, const ScanResultsPtr& scan)
-{
-    auto report = infoReport(survey, true);
-    const auto findings = std::make_shared<const std::vector<Finding>>(findingsOf(*survey, scan.get()));
-    const bool isOpen = findings->empty() && (!scan || !scan->isComplete);
-    report.paragraphs.insert(report.paragraphs.begin(),
-        (isOpen ? "The values are not all checked" : findingSummary(*findings)) + ". "
-            + coverageOf(*survey, scan.get()));
-    report.tables.insert(report.tables.begin(), findingTable(findings));
-    if (const auto adapter = mergedAdapterOf(*survey->checkpoint)) {
-        report.title += " with " + adapter->path;
-    }
-    addPictures(report, survey, scan);
-    report.tables.push_back(tensorTable(survey, scan));
-    return report;
 }
 
 Report checkReport(

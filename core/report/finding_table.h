@@ -12,8 +12,6 @@ Table findingTable(const FindingsPtr& findings);
 /// "2 errors, 1 note", or "No findings".
 std::string findingSummary(const std::vector<Finding>& findings);
 
-/// Everything about one file: its index, findings and tensors. `scan` may be null or under way.
-Report fileReport(const SurveyPtr& survey, const ScanResultsPtr& scan);
 /// For people: many findings of one kind are cut down to the first few.
 Report checkReport(
     const SurveyPtr& survey, const ScanResults& scan, const FindingsPtr& findings, bool listsAll);

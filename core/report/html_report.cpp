@@ -54,6 +54,7 @@ th { color: var(--soft); font-weight: 600; }
 .warning td:first-child::before { content: "\25B2\A0"; color: var(--warning); }
 .error td:first-child::before { content: "\2716\A0"; color: var(--error); }
 .curves { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(440px, 100%), 1fr)); gap: 0 24px; }
+.narrow figure { max-width: 640px; }
 svg { display: block; width: 100%; font-size: 12px; }
 rect { shape-rendering: crispEdges; }
 .axis { fill: var(--soft); }
@@ -159,7 +160,7 @@ void appendHtmlFigure(std::string& out, const std::string& svg, std::string_view
 void appendHtmlCurves(std::string& out, const std::vector<CurveChart>& charts)
 {
     constexpr std::size_t kMostCharts = 40;
-    out += R"(<div class="curves">)";
+    out += R"(<div class="curves narrow">)";
     for (const auto& chart : std::span(charts).first(std::min(charts.size(), kMostCharts))) {
         throwIfCancelled();
         out += fmt::format("<figure><figcaption><h2>{}</h2>{}</figcaption>{}</figure>\n",
@@ -202,6 +203,11 @@ std::string toHtml(const Report& report)
         appendHtmlFigure(out, toSvg(*magnitudes), magnitudes->caption, magnitudeTable(*magnitudes));
     }
     appendHtmlCurves(out, report.curveCharts);
+    if (const auto& map = report.adamMap) {
+        auto numbers = layerMapTable(map);
+        numbers.title = "Adam's update";
+        appendHtmlFigure(out, toSvg(*map), map->figure + ": " + map->caption(), numbers);
+    }
     for (const auto& chart : report.heatCharts) {
         if (!chart.cells.empty()) {
             appendHtmlFigure(

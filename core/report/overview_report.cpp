@@ -8,7 +8,6 @@
 #include "core/report/architecture_report.h"
 #include "core/report/info_report.h"
 #include "core/report/probes.h"
-#include "core/report/treemap.h"
 #include "core/weights/decoded_view.h"
 
 #include <fmt/format.h>
@@ -230,27 +229,6 @@ Table magnitudeTable(const Magnitudes& magnitudes)
     return tableOf("magnitudes", "Values by magnitude",
         {{"from", "From", Unit::Number}, {"to", "To", Unit::Number}, {"count", "Count", Unit::Count}},
         std::move(rows));
-}
-
-void addPictures(Report& report, const SurveyPtr& survey, const ScanResultsPtr& scan)
-{
-    if (survey->totals.parameters == 0) {
-        return;
-    }
-    const auto byKind = treemapByKind(*survey);
-    report.treemap = kindsSayMore(*byKind) && !survey->options.rules && !survey->options.depth
-        ? byKind
-        : treemapByGroup(*survey);
-    report.tables.push_back(kindTable(byKind));
-    report.layerMap = statisticMap(survey, scan, parameterGrid(*survey),
-        scan ? LayerStatistic::LargestMagnitude : LayerStatistic::Elements,
-        scan ? LayerMap::Scaling::EachRow : LayerMap::Scaling::Shared);
-    if (auto updates = updateMap(survey, false, LayerMap::Scaling::Shared)) {
-        report.layerMap = std::move(updates);
-    }
-    if (scan && scan->isComplete) {
-        report.magnitudes = std::make_shared<const Magnitudes>(magnitudesOf(*survey, *scan));
-    }
 }
 
 } // namespace ckptview

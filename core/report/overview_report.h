@@ -58,7 +58,4 @@ struct Magnitudes {
 Magnitudes magnitudesOf(const Survey& survey, const ScanResults& scan);
 Table magnitudeTable(const Magnitudes& magnitudes);
 
-/// Adds the Overview's pictures, and their tables.
-void addPictures(Report& report, const SurveyPtr& survey, const ScanResultsPtr& scan);
-
 } // namespace ckptview

@@ -53,6 +53,7 @@ struct Report {
     std::shared_ptr<const LayerMap> layerMap;
     std::shared_ptr<const Treemap> treemap;
     std::shared_ptr<const Magnitudes> magnitudes;
+    std::shared_ptr<const LayerMap> adamMap;
 };
 
 /// The numbers behind a chart.

@@ -21,11 +21,6 @@ namespace {
 constexpr std::string_view kRateTitle = "Learning rate";
 constexpr std::string_view kNormTitle = "Weight norm";
 
-std::string unitOfAxis(StepAxis axis)
-{
-    return axis == StepAxis::Step ? "step" : axis == StepAxis::Epoch ? "epoch" : "row";
-}
-
 /// Charts by title, in the order in which they are first asked for.
 class ChartShelf {
 public:
@@ -122,16 +117,16 @@ void addLogged(ChartShelf& shelf, const RunPtr& run, const RunAxis& axis, const 
     for (const auto& curve : run->log().curves) {
         auto series = look;
         series.curve = {run->logs, &curve};
-        auto unit = unitOfAxis(curve.axis);
+        std::string unit(nameOf(curve.axis));
         if (const auto line = axis.stepsOfEpochs(); line && curve.axis == StepAxis::Epoch) {
             const bool isShifted = run->points.front().countsEpochsFromZero && curve.steps.front() == 1;
             series.xScale = line->second;
             series.xOffset = line->first - (isShifted ? line->second : 0);
             unit = "step";
         }
+        const auto positions = positionsOn(curve, *run);
         for (std::size_t at = 0; at < run->points.size(); ++at) {
-            const auto position =
-                run->points[at].isStep() ? positionOn(curve, run->points[at]) : std::nullopt;
+            const auto position = run->points[at].isStep() ? positions[at] : std::nullopt;
             if (const auto index =
                     position ? series.indexNear(series.xOffset + series.xScale * *position) : std::nullopt) {
                 series.dots.push_back({{series.xAt(*index), curve.values[*index]}, at});
@@ -158,13 +153,13 @@ void addSaved(ChartShelf& shelf, const Run& run, const RunAxis& axis, const Curv
         }
     };
     const auto& curves = run.log().curves;
+    std::set<std::string_view> logged;
+    for (const auto& curve : curves) {
+        logged.insert(curve.name);
+    }
     for (const auto& name : metricNamesOf(run)) {
-        if (std::ranges::find(curves, name, &Curve::name) == curves.end()) {
-            add(name, [&](const RunPoint& point) {
-                const auto saved =
-                    std::ranges::find(point.metrics, name, &std::pair<std::string, double>::first);
-                return saved == point.metrics.end() ? std::nullopt : std::optional(saved->second);
-            });
+        if (!logged.contains(name)) {
+            add(name, [&](const RunPoint& point) { return point.savedMetric(name); });
         }
     }
     if (std::ranges::none_of(curves, namesALearningRate, &Curve::name)) {
@@ -183,7 +178,10 @@ void addSaved(ChartShelf& shelf, const Run& run, const RunAxis& axis, const Curv
 
 void addMarks(CurveChart& chart, const RunSet& set, const std::vector<RunAxis>& axes)
 {
-    for (const auto& series : chart.series) {
+    for (std::set<std::size_t> marked; const auto& series : chart.series) {
+        if (!marked.insert(series.run).second) {
+            continue;
+        }
         const auto& run = *set.runs[series.run];
         for (const auto& event : run.events) {
             const auto& point = run.points[std::min(event.point.value_or(0), run.points.size() - 1)];
@@ -191,9 +189,9 @@ void addMarks(CurveChart& chart, const RunSet& set, const std::vector<RunAxis>& 
                 ? std::optional(axes[series.run].positionOf(event.point.value_or(0)))
                 : chart.axis == "epoch" ? point.atEpoch
                                         : std::nullopt;
-            const auto x = event.loggedAt && unitOfAxis(event.loggedAxis) == chart.axis ? event.loggedAt
-                : event.point                                                           ? own
-                                                                                        : std::nullopt;
+            const auto x = event.loggedAt && nameOf(event.loggedAxis) == chart.axis ? event.loggedAt
+                : event.point                                                       ? own
+                                                                                    : std::nullopt;
             if (x && !std::isnan(*x)) {
                 const auto owner = set.runs.size() > 1 ? set.names[series.run] + ": " : "";
                 chart.marks.push_back({*x, markOf(event.severity), owner + std::string(titleOf(event.code)),
@@ -267,7 +265,7 @@ std::vector<CurveChart> curveChartsOf(const std::shared_ptr<const Log>& log)
 {
     ChartShelf shelf;
     for (const auto& curve : log->curves) {
-        shelf.add(curve.name, unitOfAxis(curve.axis), {.name = curve.name, .curve = {log, &curve}});
+        shelf.add(curve.name, std::string(nameOf(curve.axis)), {.name = curve.name, .curve = {log, &curve}});
     }
     return shelf.take("eval_loss");
 }

@@ -339,8 +339,7 @@ Datum::Map runJson(const Run& run, const std::optional<Best>& best)
     for (const auto& curve : run.log().curves) {
         Datum::List steps;
         std::ranges::transform(curve.steps, std::back_inserter(steps), wholeIfItIs);
-        Datum::Map json{{"name", curve.name}, {"source", curve.source},
-            {"axis", std::to_array({"step", "epoch", "row"}).at(static_cast<std::size_t>(curve.axis))}};
+        Datum::Map json{{"name", curve.name}, {"source", curve.source}, {"axis", nameOf(curve.axis)}};
         json.emplace_back("steps", std::move(steps));
         json.emplace_back("values", curve.values);
         curves.emplace_back(std::move(json));

@@ -257,6 +257,17 @@ Table adamUpdateTable(const std::shared_ptr<const AdamUpdates>& updates)
     return table;
 }
 
+UpdateMeasure usualMeasureOf(const AdamUpdates& updates)
+{
+    const auto& all = updates.updates;
+    if (std::ranges::all_of(all, [](const SlotUpdate& update) { return update.rate == 0; })) {
+        return UpdateMeasure::PerRate;
+    }
+    const auto known =
+        std::ranges::count_if(all, [](const SlotUpdate& update) { return update.weightRms.has_value(); });
+    return 2 * known >= std::ssize(all) ? UpdateMeasure::Relative : UpdateMeasure::Absolute;
+}
+
 LayerGridPtr adamUpdateGrid(const AdamUpdates& updates)
 {
     std::vector<std::size_t> rankOf(updates.survey->checkpoint->tensors.size(), SIZE_MAX);

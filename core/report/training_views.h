@@ -34,6 +34,9 @@ Table adamUpdateTable(const std::shared_ptr<const AdamUpdates>& updates);
 
 enum class UpdateMeasure : std::uint8_t { Relative, Absolute, PerRate };
 
+/// Against the weights, unless the rate is zero or most of them are not known.
+UpdateMeasure usualMeasureOf(const AdamUpdates& updates);
+
 /// Its items are known by their positions among the updates.
 LayerGridPtr adamUpdateGrid(const AdamUpdates& updates);
 LayerMapPtr adamUpdateMap(const std::shared_ptr<const AdamUpdates>& updates, LayerGridPtr grid,

@@ -1,4 +1,5 @@
 #include "core/report/html_report.h"
+#include "tests/support/command_line.h"
 #include "tests/support/test_support.h"
 
 #include <QXmlStreamReader>
@@ -84,6 +85,18 @@ private slots:
         const ParsedPage page({.tables = {table}});
         QCOMPARE(page.elements["td"].size(), 5000);
         QVERIFY(page.text.contains("first 5,000 of 6,000 rows"));
+    }
+    void showsTheScheduleAndAdamsUpdate()
+    {
+        const auto pageOf = [](const char* command) {
+            return test::runCli({command, "--html", test::fixture("training/checkpoint-13")}).output;
+        };
+        const auto checked = pageOf("check");
+        QVERIFY(checked.contains("aria-label=\"Learning rate\"") && checked.contains("Saved here"));
+        QVERIFY(checked.contains("<h2>Adam's update</h2>") && checked.contains("Adam's update by parameter"));
+        // That one reads no values.
+        const auto indexed = pageOf("info");
+        QVERIFY(indexed.contains("Saved here") && !indexed.contains("Adam's update"));
     }
 };
 

@@ -115,6 +115,12 @@ private slots:
         QVERIFY(holds(log, "loss; mean", {1, 2}, {0.5, 0.25}));
     }
 
+    void commasInAStepPartThousands()
+    {
+        const auto log = logOf("metrics.csv", "step,loss\n500,2\n\"1,000\",\"1,125\"\n\"1,200,000\",1\n");
+        QVERIFY(holds(log, "loss", {500, 1000, 1200000}, {2, 1.125, 1}));
+    }
+
     void readsJsonLines()
     {
         const auto log =

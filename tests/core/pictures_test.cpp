@@ -4,6 +4,7 @@
 #include "core/layouts/opening.h"
 #include "core/numerics/channel_norms.h"
 #include "core/report/diff_report.h"
+#include "core/report/file_report.h"
 #include "core/report/finding_table.h"
 #include "core/report/html_report.h"
 #include "core/report/overview_report.h"

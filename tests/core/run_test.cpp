@@ -1,3 +1,4 @@
+#include "core/analysis/runs/measure_cache.h"
 #include "core/analysis/runs/run.h"
 #include "core/formats/json.h"
 #include "core/io/output_file.h"
@@ -124,6 +125,23 @@ private slots:
         removeFile(pathOf("middle.pt"));
         QVERIFY(changeOfLast(measured()) != changeOfLast(before));
         QVERIFY(changeOfLast(measured(options, &before)) == changeOfLast(measured()));
+    }
+
+    void theCacheServesAFileThatProvedNoCopy()
+    {
+        const QTemporaryDir cache;
+        const RunOptions options{.cacheFolder = cache.path().toStdString()};
+        removeFile(pathOf("middle.pt"));
+        put("run/middle.pt", "step_2.pt");
+        writeFile(
+            pathOf("final.safetensors"), test::contentsOf(test::fixture("layouts/llama/model.safetensors")));
+        const auto first = measured(options);
+
+        auto run = indexRun(std::vector{first.folder}, options);
+        QVERIFY(run.points.back().mayBeCopy && !run.isMeasured());
+        takeCachedMeasures(run.points, options);
+        QVERIFY(run.points.back().isStep() && run.isMeasured());
+        QCOMPARE(run.points.back().measures->after, first.points.back().measures->after);
     }
 
     void cacheServesUnchangedFilesAndSurvivesDamage()

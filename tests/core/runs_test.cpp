@@ -72,6 +72,61 @@ private slots:
         QVERIFY(best["file"] == "checkpoints/epoch_3.pt" && best["value"] == 0.9);
     }
 
+    void aResumedRunsLogsAllCount()
+    {
+        const test::ScratchFolder folder;
+        folder.arrange("cp -r $F/runs/sweep/healthy run; cd run; rm metrics.csv; mkdir -p logs/version_0 "
+                       "logs/version_1");
+        folder.write("run/logs/version_0/metrics.csv", "step,val_loss\n15,3\n30,2\n45,0.5\n");
+        folder.write("run/logs/version_1/metrics.csv", "step,val_loss\n45,4\n60,1\n");
+        const QJsonValue best = runsOf({folder.path("run")})["runs"][0]["best"];
+        QVERIFY(best["file"] == "checkpoints/epoch_4.pt" && best["value"] == 1);
+
+        const auto rows =
+            test::runCli({"run", folder.path("run"), "--csv", "--table", "metrics"}).output.split('\n');
+        const auto column = rows[0].split(',').indexOf("val_loss (metrics.csv)");
+        QList<double> values;
+        for (const auto& row : rows.mid(1, 4)) {
+            values << row.split(',').value(column).toDouble();
+        }
+        QCOMPARE(values, (QList<double>{3, 2, 4, 1}));
+    }
+
+    void aSubFoldersSettingsDoNotReplaceTheRunsOwn()
+    {
+        const test::ScratchFolder folder;
+        folder.arrange("for r in 32 64; do cp -r $F/runs/sweep/healthy $r; mkdir $r/eval; "
+                       "echo \"batch: $r\" >$r/opt.yaml; echo 'batch: 1' >$r/eval/opt.yaml; done");
+        const QJsonValue settings = runsOf({folder.path("32"), folder.path("64")})["settings"];
+        QCOMPARE(test::fieldOf(settings, "key"), QStringList{"opt/batch"});
+        QCOMPARE(settings[0]["values"], (QJsonArray{32, 64}));
+    }
+
+    void weightsAloneArePairedByTheNumberThatCounts()
+    {
+        const test::ScratchFolder folder;
+        folder.arrange("for r in a b; do mkdir $r; for n in 1 2 10; do "
+                       "cp $F/layouts/llama/model.safetensors $r/resnet50_$n.safetensors; done; done");
+        const QJsonValue comparison = runsOf({folder.path("a"), folder.path("b")})["comparison"];
+        QCOMPARE(comparison["steps"].toArray().size(), 3);
+        QCOMPARE(comparison["last_identical_step"], 10);
+    }
+
+    void variantsOfAnOnnxModelAreNoRun()
+    {
+        const test::ScratchFolder folder;
+        folder.arrange(
+            "mkdir hub run; for n in hub/model hub/model_quantized hub/model-q4f16 hub/model_qint8_avx512 "
+            "run/model_1 run/model_2; do cp $F/onnx/cnn.onnx $n.onnx; done");
+        QVERIFY(kindOfPath(folder.path("hub")) == PathKind::Checkpoint
+            && kindOfPath(folder.path("run")) == PathKind::Run);
+        const QJsonValue parts =
+            test::runCli({"info", "--json", folder.path("hub")}).json()["files"][0]["parts"];
+        QCOMPARE(test::fieldOf(parts, "role").join(' '), "weights ignored ignored ignored");
+        QCOMPARE(parts[0]["file"], "model.onnx");
+        QVERIFY(test::runCli({"check", folder.path("hub")}).output.contains("model_quantized.onnx"));
+    }
+
     void twoRunsPartWhereTorchSaysTheyDo()
     {
         const QJsonValue comparison = runsOf({inSweep("healthy"), inSweep("optimizer_reset")})["comparison"];

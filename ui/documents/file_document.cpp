@@ -4,6 +4,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/report/adapter_report.h"
+#include "core/report/file_report.h"
 #include "ui/addresses.h"
 #include "ui/documents/outage.h"
 #include "ui/documents/page_tabs.h"
@@ -264,7 +265,13 @@ std::function<Report()> FileDocument::reporter() const
     if (!m_survey) {
         return {};
     }
-    return [survey = m_survey, results = m_results] { return fileReport(survey, results); };
+    return [survey = m_survey, results = m_results] {
+        auto report = fileReport(survey, results);
+        if (Progress progress; results && results->isComplete) {
+            addAdamUpdate(report, survey, progress);
+        }
+        return report;
+    };
 }
 
 bool FileDocument::showPage(const QString& name)

@@ -39,13 +39,16 @@ std::vector<Goal> usualGoals(const Run& run, const std::vector<std::string>& nam
     for (const auto& name : names) {
         const bool isAccuracy = hasTerm(Term::AccuracyWord, name) && isLowerBetter(name) == false
             && !hasTerm(Term::NotALoss, name);
+        if (!isAccuracy && !isLossName(name)) {
+            continue;
+        }
         // A name in a writer's folder called "validation" is a validation's too.
         const bool isValidation = hasTerm(Term::ValidationWord, name)
             || std::ranges::any_of(run.log().curves, [&](const Curve& curve) {
                    return curve.name == name
                        && isOneOf(fileNameOf(folderOf(curve.source)), {"validation", "val", "eval"});
                });
-        if (isValidation && (isLossName(name) || isAccuracy)) {
+        if (isValidation) {
             goals.push_back({name, !isAccuracy});
         }
     }

@@ -66,9 +66,7 @@ LossHistory::LossHistory(const Run& run)
         const auto values = valuesOf(run, name);
         for (std::size_t at = 0; at < values.size(); ++at) {
             const auto& point = run.points[at];
-            const bool isSaved =
-                std::ranges::find(point.metrics, name, &std::pair<std::string, double>::first)
-                != point.metrics.end();
+            const bool isSaved = point.savedMetric(name).has_value();
             loss.isSaved.push_back(isSaved);
             loss.values.push_back(
                 point.isStep() && !point.isBeingWritten && (isSaved || !std::isnan(values[at]))
@@ -174,7 +172,7 @@ std::vector<std::vector<std::string>> scaleAndNormBlowUps(const Run& run, const 
                 sentences[at].push_back(
                     fmt::format("The weight norm more than doubled, from {:.4g} to {:.4g}.", before, after));
             }
-            isEarly = isEarly && (after > 1.5 * before || loss > 0.9) && (after > 1.5 * before || at < 2);
+            isEarly = isEarly && (after > 1.5 * before || (loss > 0.9 && at < 2));
         }
         earlier = at;
     }
@@ -189,9 +187,7 @@ std::vector<LoggedSpike> spikesIn(const Log& log)
         if (!isLossName(curve.name)) {
             continue;
         }
-        const auto* unit = curve.axis == StepAxis::Step ? "step"
-            : curve.axis == StepAxis::Epoch             ? "epoch"
-                                                        : "row";
+        const auto unit = nameOf(curve.axis);
         for (std::size_t at = 1; at < curve.values.size() && spikes.size() < kMostSpikes; ++at) {
             const double value = curve.values[at];
             if (!std::isfinite(value) && std::isfinite(curve.values[at - 1])) {

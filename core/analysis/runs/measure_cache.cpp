@@ -1,6 +1,8 @@
 #include "core/analysis/runs/measure_cache.h"
 
+#include "core/analysis/runs/run_order.h"
 #include "core/formats/json.h"
+#include "core/io/cancel.h"
 #include "core/io/error.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
@@ -60,24 +62,23 @@ std::optional<bool> flagIn(Value value)
     return value.is(Kind::Bool) ? std::optional(value.isTrue()) : std::nullopt;
 }
 
-} // namespace
-
-std::optional<RunMeasures> loadMeasures(
-    const RunPoint& point, const RunPoint* predecessor, const RunOptions& options)
+/// An entry from after another predecessor still gives the digest.
+void takeCacheEntry(RunPoint& point, const RunPoint* predecessor, const RunOptions& options)
 {
-    const auto path = cacheEntryOf(point, options);
-    if (path.empty()) {
-        return std::nullopt;
-    }
     try {
-        const JsonDocument document(locationOf(path).open()->whole());
+        const JsonDocument document(locationOf(cacheEntryOf(point, options)).open()->whole());
         const auto root = document.root();
+        const auto& key = root["key"].text();
         if (root["version"].integer() != kMeasuresVersion
-            || root["key"].text() != cacheKeyOf(point, predecessor, options)) {
-            return std::nullopt;
+            || !key.starts_with(cacheKeyOf(point, nullptr, options))) {
+            return;
+        }
+        point.digest = parseUnsigned(root["digest"].text());
+        if (key != cacheKeyOf(point, predecessor, options)) {
+            return;
         }
         RunMeasures measures{.whole = sumsInList(root["whole"]),
-            .digest = parseUnsigned(root["digest"].text()).value_or(0),
+            .digest = point.digest.value_or(0),
             .weightsMoved = flagIn(root["weights_moved"]),
             .averageMoved = flagIn(root["average_moved"]),
             .damage = root["damage"].text()};
@@ -94,9 +95,29 @@ std::optional<RunMeasures> loadMeasures(
         for (const auto error : root["errors"].list()) {
             measures.errors.push_back(error.text());
         }
-        return measures;
+        keepMeasures(point, std::move(measures), predecessor);
     } catch (const Error&) {
-        return std::nullopt;
+        // Ignored: it is measured again.
+    }
+}
+
+} // namespace
+
+void takeCachedMeasures(std::vector<RunPoint>& points, const RunOptions& options)
+{
+    // Digests tell the copies, and so what each checkpoint follows, which a second pass then goes by.
+    for (bool isOrderOpen = !options.cacheFolder.empty(); isOrderOpen;) {
+        const auto predecessors = predecessorsIn(points);
+        for (std::size_t at = 0; at < points.size(); ++at) {
+            throwIfCancelled();
+            if (const auto before = predecessors[at]; points[at].isUsable() && !points[at].measures) {
+                takeCacheEntry(points[at], before ? &points[*before] : nullptr, options);
+            }
+        }
+        const auto undecided = std::ranges::count_if(points, &RunPoint::mayBeCopy);
+        orderPoints(points);
+        dropStaleMeasures(points);
+        isOrderOpen = std::ranges::count_if(points, &RunPoint::mayBeCopy) < undecided;
     }
 }
 

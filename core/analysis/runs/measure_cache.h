@@ -6,10 +6,10 @@
 
 namespace ckptview {
 
-/// The measures kept for this version of `point` after this version of `predecessor`, which may be
-/// null. Nothing for an entry of another version, or a damaged one.
-std::optional<RunMeasures> loadMeasures(
-    const RunPoint& point, const RunPoint* predecessor, const RunOptions& options);
+/// Gives the checkpoints the measures that were kept for these versions of them and of their predecessors,
+/// and orders them by what that tells of copies. An entry that is damaged counts as none.
+void takeCachedMeasures(std::vector<RunPoint>& points, const RunOptions& options);
+
 void saveMeasures(const RunMeasures& measures, const RunPoint& point, const RunPoint* predecessor,
     const RunOptions& options);
 

@@ -131,6 +131,12 @@ unsigned heatMapDepth(const std::vector<TensorMeasure>& tensors)
     return depth;
 }
 
+std::optional<double> RunPoint::savedMetric(std::string_view name) const
+{
+    const auto saved = std::ranges::find(metrics, name, &std::pair<std::string, double>::first);
+    return saved == metrics.end() ? std::nullopt : std::optional(saved->second);
+}
+
 std::vector<std::string> RunPoint::problems() const
 {
     auto all = measures ? measures->errors : std::vector<std::string>();

@@ -124,6 +124,7 @@ struct RunPoint {
     bool isUsable() const { return error.empty() && !isBeingWritten; }
     /// Whether it is a point of the timeline.
     bool isStep() const { return !sameAs && !mayBeCopy; }
+    std::optional<double> savedMetric(std::string_view name) const;
     /// Everything that is wrong with it.
     std::vector<std::string> problems() const;
 };
@@ -209,7 +210,8 @@ constexpr std::uint64_t kWorthCachingBytes = 4 << 20;
 RunLayout layoutOfRun(const std::vector<std::string>& paths);
 /// Reads only its logs.
 Run sketchRun(RunLayout layout, const RunOptions& options, const Run* earlier = nullptr);
-/// Reads the checkpoints' indexes too. What is unchanged since `earlier` is taken from it.
+/// Reads the checkpoints' indexes too. What is unchanged since `earlier` is taken from it. Where values would
+/// have to be fetched, it also takes the cached measures, so that what is left to fetch is known.
 Run indexRun(RunLayout layout, const RunOptions& options, const Run* earlier = nullptr);
 Run indexRun(const std::vector<std::string>& paths, const RunOptions& options, const Run* earlier = nullptr);
 /// Reads the values of the checkpoints that lack measures. `meanwhile` is called a few times a second

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace ckptview {
@@ -50,13 +51,31 @@ void compareAtStep(const RunOptions& options, StepDistance& step)
     step.isIdentical = step.isIdentical && !step.tensors.empty();
 }
 
-using Position = std::optional<double> (*)(const RunPoint&);
+using Position = std::optional<double> (*)(const RunPoint&, std::size_t numberStart);
+
+/// Where the names of a run's checkpoints begin to differ, so that the 50 of "resnet50_3.pt" is passed over.
+std::size_t startOfCount(const Run& run)
+{
+    std::set<std::string> names;
+    for (const auto& point : run.points) {
+        if (point.isNumbered && point.hasModel) {
+            names.insert(fileNameOf(point.file));
+        }
+    }
+    if (names.size() < 2) {
+        return 0;
+    }
+    const auto& name = *names.begin();
+    const std::string shared(name.begin(), std::ranges::mismatch(name, *names.rbegin()).in1);
+    return shared.find_last_not_of("0123456789") + 1;
+}
 
 std::map<double, const RunPoint*> pointsBy(const Run& run, Position positionOf)
 {
     std::map<double, const RunPoint*> points;
+    const auto numberStart = startOfCount(run);
     for (const auto& point : run.points) {
-        if (const auto position = positionOf(point);
+        if (const auto position = positionOf(point, numberStart);
             position && point.isUsable() && point.isStep() && point.hasModel) {
             points.emplace(*position, &point);
         }
@@ -64,11 +83,11 @@ std::map<double, const RunPoint*> pointsBy(const Run& run, Position positionOf)
     return points;
 }
 
-std::optional<double> numberInName(const RunPoint& point)
+std::optional<double> numberInName(const RunPoint& point, std::size_t numberStart)
 {
     const auto name = fileNameOf(point.file);
-    const auto start = name.find_first_of("0123456789");
-    const auto number = point.isNumbered
+    const auto start = name.find_first_of("0123456789", numberStart);
+    const auto number = point.isNumbered && start != std::string::npos
         ? parseUnsigned(name.substr(start, name.find_first_not_of("0123456789", start) - start))
         : std::nullopt;
     return number ? std::optional(static_cast<double>(*number)) : std::nullopt;
@@ -103,8 +122,8 @@ const StepDistance* RunDistance::lastIdentical() const
 RunDistance distanceBetween(const Run& a, const Run& b, const RunOptions& options, Progress& progress)
 {
     const std::array<std::pair<const char*, Position>, 3> units{{
-        {"step", [](const RunPoint& point) { return point.atStep; }},
-        {"epoch", [](const RunPoint& point) { return point.atEpoch; }},
+        {"step", [](const RunPoint& point, std::size_t) { return point.atStep; }},
+        {"epoch", [](const RunPoint& point, std::size_t) { return point.atEpoch; }},
         {"number", numberInName},
     }};
     RunDistance distance{"step"};

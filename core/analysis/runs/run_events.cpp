@@ -49,8 +49,8 @@ public:
     void run()
     {
         m_run.events.clear();
-        auto blowUps = m_losses.blowUps();
-        const auto otherBlowUps = scaleAndNormBlowUps(m_run, m_losses);
+        auto blowUps = scaleAndNormBlowUps(m_run, m_losses);
+        const auto ofLosses = m_losses.blowUps();
         for (std::size_t at = 0; at < m_points.size(); ++at) {
             auto& point = m_points[at];
             point.suspect.clear();
@@ -62,10 +62,10 @@ public:
             const bool isComparable = before && point.measures && !m_divergedAt;
             // A loss that starts over is explained by the reset.
             if (!isComparable || !checkWeightsReset(*before, at)) {
-                point.suspect.insert(point.suspect.end(), otherBlowUps[at].begin(), otherBlowUps[at].end());
-                point.suspect.insert(point.suspect.end(), blowUps[at].begin(), blowUps[at].end());
-                blowUps[at].insert(blowUps[at].begin(), otherBlowUps[at].begin(), otherBlowUps[at].end());
-                checkDiverged(at, blowUps[at]);
+                auto& signs = blowUps[at];
+                signs.insert(signs.end(), ofLosses[at].begin(), ofLosses[at].end());
+                point.suspect.insert(point.suspect.end(), signs.begin(), signs.end());
+                checkDiverged(at, std::move(signs));
             }
             if (before) {
                 checkCounters(*before, at);
@@ -344,12 +344,16 @@ private:
     /// One for each interval between checkpoints, at the first checkpoint after it.
     void addSpikes()
     {
+        const Curve* curve = nullptr;
+        std::vector<std::optional<double>> positions;
         for (const auto& spike : spikesIn(m_run.log())) {
+            if (std::exchange(curve, spike.curve) != spike.curve) {
+                positions = positionsOn(*curve, m_run);
+            }
             std::size_t at = 0;
             bool followsOne = false;
             for (; at < m_points.size(); ++at) {
-                const auto position =
-                    m_points[at].isStep() ? positionOn(*spike.curve, m_points[at]) : std::nullopt;
+                const auto position = m_points[at].isStep() ? positions[at] : std::nullopt;
                 if (position >= spike.position) {
                     break;
                 }

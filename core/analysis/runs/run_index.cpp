@@ -1,5 +1,6 @@
 #include "core/analysis/optimizers.h"
 #include "core/analysis/runs/errands.h"
+#include "core/analysis/runs/measure_cache.h"
 #include "core/analysis/runs/numbered_names.h"
 #include "core/analysis/runs/run.h"
 #include "core/analysis/runs/run_events.h"
@@ -58,7 +59,7 @@ struct Fingerprint {
                 add(location.child(inner.name), inner, goesDeeper ? kLevelsOfOrbax : levels - 1);
             }
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Unreachable) {
+            if (error.isOutage()) {
                 throw;
             }
             text += "unlisted";
@@ -96,9 +97,7 @@ void addMonitored(Value root, RunPoint& point)
         const auto score = point.isNumbered && state["current_score"].array() != nullptr
             ? readScalar(*state["current_score"].array())
             : std::nullopt;
-        if (score
-            && std::ranges::find(point.metrics, name, &std::pair<std::string, double>::first)
-                == point.metrics.end()) {
+        if (score && !point.savedMetric(name)) {
             point.metrics.emplace_back(name, score->number().value_or(NAN));
         }
     }
@@ -207,12 +206,14 @@ PointNews lookAtPoint(const PointQuery& query, const RunOptions& options)
 /// A trainer writes a folder's files one by one, so the newest may lack some for a moment.
 void awaitLastParts(std::vector<RunPoint>& points)
 {
-    for (std::size_t i = 1; i < points.size(); ++i) {
-        auto& point = points[i];
-        if (point.isFresh && i + 1 == points.size() && point.isNumbered
-            && !std::ranges::includes(point.contents, points[i - 1].contents) && isFolderAt(point.path)) {
-            point.isBeingWritten = true;
-        }
+    if (points.size() < 2) {
+        return;
+    }
+    auto& last = points.back();
+    if (last.isFresh && last.isNumbered
+        && !std::ranges::includes(last.contents, points[points.size() - 2].contents)
+        && isFolderAt(last.path)) {
+        last.isBeingWritten = true;
     }
 }
 
@@ -293,6 +294,9 @@ Run indexRun(RunLayout layout, const RunOptions& options, const Run* earlier)
     orderPoints(run.points);
     awaitLastParts(run.points);
     dropStaleMeasures(run.points);
+    if (!queries.empty() && hasScheme(queries.front().path) && hostOf(run.layout) == nullptr) {
+        takeCachedMeasures(run.points, options);
+    }
     run.isIndexed = true;
     readRunSettings(run, options, earlier);
     findEvents(run);

@@ -2,11 +2,13 @@
 
 #include "core/analysis/runs/numbered_names.h"
 #include "core/conventions/terms.h"
+#include "core/conventions/words.h"
 #include "core/io/error.h"
 #include "core/remote/locations.h"
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <ranges>
 #include <string_view>
 #include <unordered_set>
@@ -43,12 +45,53 @@ bool isRecentlyWritten(const FileIdentity& version)
         < std::chrono::minutes(10);
 }
 
+/// The last step that was logged in each epoch.
+std::map<double, double> lastStepsOfEpochs(const Curve& curve)
+{
+    std::map<double, double> steps;
+    for (auto at = curve.epochs.size(); at-- > 0;) {
+        if (!std::isnan(curve.epochs[at])
+            && (at + 1 == curve.epochs.size() || curve.epochs[at] != curve.epochs[at + 1])) {
+            steps.emplace(curve.epochs[at], curve.steps[at]);
+        }
+    }
+    return steps;
+}
+
+/// Of one name in two writers' folders, the validation's is the one that people choose by. A resumed run goes
+/// on in a folder with another number, as from "version_0" to "version_1"; those come in that order.
+std::vector<const Curve*> curvesOfMetric(const Log& log, const std::string& metric)
+{
+    const Curve* chosen = nullptr;
+    for (const auto& curve : log.curves) {
+        if (curve.name == metric
+            && (chosen == nullptr || hasTerm(Term::ValidationWord, fileNameOf(folderOf(curve.source))))) {
+            chosen = &curve;
+        }
+    }
+    std::vector<const Curve*> curves;
+    for (const auto& curve : log.curves) {
+        if (chosen != nullptr && curve.name == metric
+            && (&curve == chosen
+                || (folderOf(curve.source) != folderOf(chosen->source)
+                    && withoutNumbers(folderOf(curve.source)) == withoutNumbers(folderOf(chosen->source))))) {
+            curves.push_back(&curve);
+        }
+    }
+    return curves;
+}
+
 } // namespace
+
+const Host* hostOf(const RunLayout& layout)
+{
+    return layout.base.empty() ? hostAt(layout.checkpoints) : hostAt(layout.base);
+}
 
 std::shared_ptr<const RunLogs> readRunLogs(
     const RunLayout& layout, bool isLive, const std::shared_ptr<const RunLogs>& earlier)
 {
-    if (const auto* host = layout.base.empty() ? hostAt(layout.checkpoints) : hostAt(layout.base)) {
+    if (const auto* host = hostOf(layout)) {
         return readRunLogsOn(*host, layout, isLive, earlier);
     }
     auto logs = std::make_shared<RunLogs>();
@@ -70,7 +113,7 @@ std::shared_ptr<const RunLogs> readRunLogs(
             file->reader.readOn(*locationOf(path).open());
             each.push_back(file->reader.log());
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Unreachable) {
+            if (error.isOutage()) {
                 throw Error(error.kind(), path, error.cause());
             }
             each.push_back({{}, {{LogProblem::Level::Fault, path, 0, error.what()}}});
@@ -83,53 +126,54 @@ std::shared_ptr<const RunLogs> readRunLogs(
     return logs;
 }
 
-std::optional<double> positionOn(const Curve& curve, const RunPoint& point)
+std::vector<std::optional<double>> positionsOn(const Curve& curve, const Run& run)
 {
-    if (curve.axis == StepAxis::Epoch && point.atEpoch) {
-        return *point.atEpoch + (point.countsEpochsFromZero && curve.steps.front() == 1 ? 1 : 0);
-    }
-    if (curve.axis != StepAxis::Step) {
-        return std::nullopt;
-    }
-    // Keras gives TensorBoard the epoch as the step.
-    if (curve.name.starts_with("epoch_") && isKerasName(point.file)) {
-        return point.atEpoch;
-    }
-    if (point.atStep) {
-        const double logged = *point.atStep + point.loggedStepOffset;
-        return std::ranges::binary_search(curve.steps, logged) ? logged : *point.atStep;
-    }
-    const auto last = std::find(curve.epochs.rbegin(), curve.epochs.rend(), point.atEpoch);
-    return last == curve.epochs.rend()
-        ? std::nullopt
-        : std::optional(curve.steps[static_cast<std::size_t>(curve.epochs.rend() - last - 1)]);
-}
-
-std::optional<double> loggedAt(const Curve& curve, const RunPoint& point)
-{
-    const auto position = positionOn(curve, point);
-    const auto found = std::ranges::lower_bound(curve.steps, position.value_or(0));
-    return found != curve.steps.end() && *found == position
-        ? std::optional(curve.values[static_cast<std::size_t>(found - curve.steps.begin())])
-        : std::nullopt;
+    std::optional<std::map<double, double>> lastSteps;
+    const auto positionOf = [&](const RunPoint& point) -> std::optional<double> {
+        if (curve.axis == StepAxis::Epoch && point.atEpoch) {
+            return *point.atEpoch + (point.countsEpochsFromZero && curve.steps.front() == 1 ? 1 : 0);
+        }
+        if (curve.axis != StepAxis::Step) {
+            return std::nullopt;
+        }
+        // Keras gives TensorBoard the epoch as the step.
+        if (curve.name.starts_with("epoch_") && isKerasName(point.file)) {
+            return point.atEpoch;
+        }
+        if (point.atStep) {
+            const double logged = *point.atStep + point.loggedStepOffset;
+            return std::ranges::binary_search(curve.steps, logged) ? logged : *point.atStep;
+        }
+        if (!point.atEpoch) {
+            return std::nullopt;
+        }
+        if (!lastSteps) {
+            lastSteps = lastStepsOfEpochs(curve);
+        }
+        const auto last = lastSteps->find(*point.atEpoch);
+        return last == lastSteps->end() ? std::nullopt : std::optional(last->second);
+    };
+    std::vector<std::optional<double>> positions;
+    std::ranges::transform(run.points, std::back_inserter(positions), positionOf);
+    return positions;
 }
 
 std::vector<std::optional<double>> knownValuesOf(const Run& run, const std::string& metric)
 {
-    // Of one name in two writers' folders, the validation's is the one that people choose by.
-    const Curve* curve = nullptr;
-    for (const auto& each : run.log().curves) {
-        if (each.name == metric
-            && (curve == nullptr || hasTerm(Term::ValidationWord, fileNameOf(folderOf(each.source))))) {
-            curve = &each;
+    std::vector<std::optional<double>> values(run.points.size());
+    for (const auto* curve : curvesOfMetric(run.log(), metric)) {
+        const auto positions = positionsOn(*curve, run);
+        for (std::size_t at = 0; at < values.size(); ++at) {
+            const auto found = std::ranges::lower_bound(curve->steps, positions[at].value_or(0));
+            if (found != curve->steps.end() && *found == positions[at]) {
+                values[at] = curve->values[static_cast<std::size_t>(found - curve->steps.begin())];
+            }
         }
     }
-    std::vector<std::optional<double>> values;
-    for (const auto& point : run.points) {
-        const auto saved = std::ranges::find(point.metrics, metric, &std::pair<std::string, double>::first);
-        values.push_back(saved != point.metrics.end() ? std::optional(saved->second)
-                : curve != nullptr                    ? loggedAt(*curve, point)
-                                                      : std::nullopt);
+    for (std::size_t at = 0; at < values.size(); ++at) {
+        if (const auto saved = run.points[at].savedMetric(metric)) {
+            values[at] = saved;
+        }
     }
     return values;
 }

@@ -28,6 +28,9 @@ struct RunLogs {
     Log merged;
 };
 
+/// The host that holds the run's files; else null.
+const Host* hostOf(const RunLayout& layout);
+
 /// The logs of the layout, and the history in the last of a Trainer's checkpoints that has one.
 std::shared_ptr<const RunLogs> readRunLogs(
     const RunLayout& layout, bool isLive, const std::shared_ptr<const RunLogs>& earlier);
@@ -36,10 +39,8 @@ std::shared_ptr<const RunLogs> readRunLogs(
 std::shared_ptr<const RunLogs> readRunLogsOn(
     const Host& host, const RunLayout& layout, bool isLive, const std::shared_ptr<const RunLogs>& earlier);
 
-/// Where the checkpoint stands on a curve's own axis.
-std::optional<double> positionOn(const Curve& curve, const RunPoint& point);
-/// What the curve has at the checkpoint's own step or epoch.
-std::optional<double> loggedAt(const Curve& curve, const RunPoint& point);
+/// Where each checkpoint stands on a curve's own axis.
+std::vector<std::optional<double>> positionsOn(const Curve& curve, const Run& run);
 
 /// Each checkpoint's value of a metric: saved, or else logged at its own step.
 std::vector<std::optional<double>> knownValuesOf(const Run& run, const std::string& metric);

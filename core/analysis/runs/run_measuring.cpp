@@ -2,6 +2,7 @@
 #include "core/analysis/runs/measure_batch.h"
 #include "core/analysis/runs/measure_cache.h"
 #include "core/analysis/runs/run_events.h"
+#include "core/analysis/runs/run_logs.h"
 #include "core/analysis/runs/run_order.h"
 #include "core/io/cancel.h"
 #include "core/io/error.h"
@@ -90,7 +91,7 @@ public:
         : m_points(run.points)
         , m_options(options)
         , m_predecessors(predecessorsIn(run.points))
-        , m_host(run.layout.base.empty() ? hostAt(run.layout.checkpoints) : hostAt(run.layout.base))
+        , m_host(hostOf(run.layout))
         , m_measurer(options)
     {
     }
@@ -101,9 +102,6 @@ public:
     /// false if one proved unusable, which changes what the others are measured from.
     bool measureFrom(std::size_t first)
     {
-        if (takeFromCache(first)) {
-            return true;
-        }
         const auto batch = pendingFrom(first, m_host != nullptr ? kMostOfferedToHost : kMostInBatch);
         std::vector<std::string> paths;
         std::ranges::transform(
@@ -119,7 +117,7 @@ public:
         }
         for (std::size_t i = 0; i < measures.size(); ++i) {
             saveMeasures(measures[i], m_points[batch[i]], predecessorOf(batch[i]), m_options);
-            keep(batch[i], std::move(measures[i]));
+            keepMeasures(m_points[batch[i]], std::move(measures[i]), predecessorOf(batch[i]));
         }
         if (fault) {
             blame(m_points[fault->at == 0 ? *m_predecessors[first] : batch[fault->at - 1]], *fault);
@@ -135,35 +133,19 @@ private:
     }
 
     /// As long as each is measured from the one before.
-    std::vector<std::size_t> pendingFrom(std::size_t first, std::size_t most)
+    std::vector<std::size_t> pendingFrom(std::size_t first, std::size_t most) const
     {
         std::vector<std::size_t> batch{first};
         for (auto at = first + 1; at < m_points.size() && batch.size() < most; ++at) {
             if (!m_points[at].isStep() || !m_points[at].isUsable()) {
                 continue;
             }
-            if (m_predecessors[at] != batch.back() || !isPending(at) || takeFromCache(at)) {
+            if (m_predecessors[at] != batch.back() || !isPending(at)) {
                 break;
             }
             batch.push_back(at);
         }
         return batch;
-    }
-
-    void keep(std::size_t at, RunMeasures measures)
-    {
-        measures.after = afterText(predecessorOf(at));
-        m_points[at].digest = measures.digest;
-        m_points[at].measures = std::make_shared<const RunMeasures>(std::move(measures));
-    }
-
-    bool takeFromCache(std::size_t at)
-    {
-        auto cached = loadMeasures(m_points[at], predecessorOf(at), m_options);
-        if (cached) {
-            keep(at, std::move(*cached));
-        }
-        return cached.has_value();
     }
 
     /// In a live run, a file that changes or goes under us is looked at afresh next time.
@@ -214,6 +196,7 @@ void measureRun(
     auto lastShown = Clock::now();
     // A file that was taken for a copy and is none joins the timeline, which takes another pass.
     while (!run.isMeasured()) {
+        takeCachedMeasures(run.points, options);
         MeasuringPass pass(run, options);
         bool isWhole = true;
         for (std::size_t at = 0; at < run.points.size() && isWhole; ++at) {

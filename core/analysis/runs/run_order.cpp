@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <tuple>
 #include <utility>
 
@@ -56,6 +57,11 @@ void sortPoints(std::vector<RunPoint>& points)
     points = std::move(sorted);
 }
 
+std::string afterText(const RunPoint* predecessor)
+{
+    return predecessor == nullptr ? "" : predecessor->path + " " + predecessor->fingerprint;
+}
+
 bool standAtOneStep(const RunPoint& copy, const RunPoint& original)
 {
     if (copy.step.number() && original.step.number()) {
@@ -71,6 +77,7 @@ void orderPoints(std::vector<RunPoint>& points)
 {
     sortPoints(points);
     std::vector<std::vector<std::size_t>> copiesOf(points.size());
+    std::vector<bool> isCopy(points.size());
     for (std::size_t i = 0; i < points.size(); ++i) {
         auto& point = points[i];
         point.sameAs.reset();
@@ -86,13 +93,9 @@ void orderPoints(std::vector<RunPoint>& points)
                 point.sameAs = at;
                 point.mayBeCopy = false;
                 copiesOf[at].push_back(i);
+                isCopy[i] = true;
             }
         }
-    }
-    std::vector<bool> isCopy;
-    isCopy.reserve(points.size());
-    for (const auto& point : points) {
-        isCopy.push_back(point.sameAs.has_value());
     }
     std::vector<RunPoint> ordered;
     ordered.reserve(points.size());
@@ -121,9 +124,11 @@ std::vector<std::optional<std::size_t>> predecessorsIn(const std::vector<RunPoin
     return predecessors;
 }
 
-std::string afterText(const RunPoint* predecessor)
+void keepMeasures(RunPoint& point, RunMeasures measures, const RunPoint* predecessor)
 {
-    return predecessor == nullptr ? "" : predecessor->path + " " + predecessor->fingerprint;
+    measures.after = afterText(predecessor);
+    point.digest = measures.digest;
+    point.measures = std::make_shared<const RunMeasures>(std::move(measures));
 }
 
 void dropStaleMeasures(std::vector<RunPoint>& points)

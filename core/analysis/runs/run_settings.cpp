@@ -44,17 +44,26 @@ SettingsFound settingsInFiles(const std::vector<std::string>& paths)
 {
     Datum::Map settings;
     std::vector<LogProblem> problems;
+    std::map<std::string, Datum> known;
     for (const auto& path : paths) {
         try {
             auto file = readSettingsFile(path, *locationOf(path).open());
             for (auto& [key, value] : file.values) {
-                if (!isTerm(Term::NotASetting, lastPart(key, '/'))) {
-                    settings.emplace_back(childPath(stemOf(path), key), std::move(value));
+                if (isTerm(Term::NotASetting, lastPart(key, '/'))) {
+                    continue;
+                }
+                // The run's own folder comes first, and "eval/config.yaml" must not speak for it.
+                if (const auto [first, isNew] = known.emplace(childPath(stemOf(path), key), value); isNew) {
+                    settings.emplace_back(first->first, std::move(value));
+                } else if (first->second != value) {
+                    settings.emplace_back(
+                        fmt::format("{}/{}/{}", fileNameOf(folderOf(path)), fileNameOf(path), key),
+                        std::move(value));
                 }
             }
             std::ranges::move(file.problems, std::back_inserter(problems));
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Unreachable) {
+            if (error.isOutage()) {
                 throw Error(error.kind(), path, error.cause());
             }
             problems.push_back({LogProblem::Level::Fault, path, 0, error.what()});
@@ -121,7 +130,7 @@ SettingsFound settingsAt(
             }
         }
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Unreachable) {
+        if (error.isOutage()) {
             throw;
         }
         found.second.push_back({LogProblem::Level::Fault, ends.front(), 0,

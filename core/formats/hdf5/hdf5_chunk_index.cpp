@@ -1,6 +1,6 @@
 #include "core/formats/hdf5/hdf5_chunk_index.h"
 
-#include "core/formats/hdf5/hdf5_trees.h"
+#include "core/formats/hdf5/hdf5_btrees.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/model/chunk_grid.h"

@@ -1,5 +1,6 @@
 #include "core/formats/hdf5/hdf5_dataset.h"
 
+#include "core/formats/absence.h"
 #include "core/formats/hdf5/hdf5_chunk_index.h"
 #include "core/formats/hdf5/hdf5_filters.h"
 #include "core/io/checked.h"
@@ -336,8 +337,7 @@ ValueId readDataset(const std::shared_ptr<const File>& file, const Object& objec
     } catch (const UnreadFeature& error) {
         array.data = AbsentData{Absence::Unsupported, error.what()};
     } catch (const FormatError& error) {
-        array.data = AbsentData{
-            error.kind() == ErrorKind::Truncated ? Absence::Truncated : Absence::Unreadable, error.what()};
+        array.data = AbsentData{absenceAfter(error), error.what()};
     }
     return checkpoint.values.addTensor(std::move(array));
 }

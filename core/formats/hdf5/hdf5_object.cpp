@@ -1,6 +1,6 @@
 #include "core/formats/hdf5/hdf5_object.h"
 
-#include "core/formats/hdf5/hdf5_trees.h"
+#include "core/formats/hdf5/hdf5_btrees.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/io/text.h"

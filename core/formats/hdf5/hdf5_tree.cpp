@@ -1,5 +1,6 @@
 #include "core/formats/hdf5/hdf5_tree.h"
 
+#include "core/formats/absence.h"
 #include "core/formats/hdf5/hdf5_dataset.h"
 #include "core/formats/reader.h"
 #include "core/io/limits.h"
@@ -156,9 +157,7 @@ private:
         } catch (const UnreadFeature& error) {
             return m_values.addTensor(shapelessArray(Absence::Unsupported, error.what()));
         } catch (const FormatError& error) {
-            return m_values.addTensor(shapelessArray(
-                error.kind() == ErrorKind::Truncated ? Absence::Truncated : Absence::Unreadable,
-                error.what()));
+            return m_values.addTensor(shapelessArray(absenceAfter(error), error.what()));
         }
     }
 

@@ -1,5 +1,6 @@
 #include "core/formats/jax/flax_reader.h"
 
+#include "core/formats/absence.h"
 #include "core/io/byte_cursor.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
@@ -147,8 +148,7 @@ private:
                     depth + 1);
             }
         } catch (const FormatError& error) {
-            joinChunks(
-                container, error.kind() == ErrorKind::Truncated ? Absence::Truncated : Absence::Unreadable);
+            joinChunks(container, absenceAfter(error));
             throw;
         }
         joinChunks(container, Absence::Unreadable);

@@ -1,5 +1,6 @@
 #include "core/formats/jax/zarr.h"
 
+#include "core/formats/absence.h"
 #include "core/formats/jax/flax_reader.h"
 #include "core/formats/json.h"
 #include "core/formats/pickle/numpy_dtype.h"
@@ -326,7 +327,7 @@ Array ZarrReader::read(const std::string& name)
         return shapelessArray(
             Absence::Unreadable, fault ? "its description cannot be read: " + *fault : "it is missing");
     } catch (const FormatError& error) {
-        const auto why = error.kind() == ErrorKind::Truncated ? Absence::Truncated : Absence::Unreadable;
+        const auto why = absenceAfter(error);
         return zarr ? absentArray(zarr->dtype, zarr->shape, why, error.what())
                     : shapelessArray(why, error.what());
     }

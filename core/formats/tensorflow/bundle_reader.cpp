@@ -1,5 +1,6 @@
 #include "core/formats/tensorflow/bundle_reader.h"
 
+#include "core/formats/absence.h"
 #include "core/formats/proto_walker.h"
 #include "core/formats/tensorflow/bundle_entry.h"
 #include "core/formats/tensorflow/object_graph.h"
@@ -291,9 +292,7 @@ private:
                 array = entry.slices.empty() ? wholeArray(key, entry) : partitionedArray(key, entry);
             }
         } catch (const FormatError& error) {
-            array = absentArray(entry.dtype(), entry.shape,
-                error.kind() == ErrorKind::Truncated ? Absence::Truncated : Absence::Unreadable,
-                error.what());
+            array = absentArray(entry.dtype(), entry.shape, absenceAfter(error), error.what());
         }
         if (entry.dtype() == DType::Unknown) {
             array.foreignDType = isText ? "string" : fmt::format("type {}", entry.type);

@@ -1,4 +1,4 @@
-#include "core/formats/hdf5/hdf5_trees.h"
+#include "core/formats/hdf5/hdf5_btrees.h"
 
 #include "core/io/checked.h"
 #include "core/io/limits.h"
