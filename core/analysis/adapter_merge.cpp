@@ -110,8 +110,10 @@ private:
         }
         // BERT and its kin tie "X.decoder.bias" to "X.bias" along with the weight.
         if (name == headBias() && name.ends_with(".decoder.bias") && m_tiedWeight) {
-            if (const auto* shared = find(std::string(beforeLast(beforeLast(name, '.'), '.')) + ".bias")) {
-                m_added.try_emplace(name, *shared);
+            const auto id = m_names.find(std::string(beforeLast(beforeLast(name, '.'), '.')) + ".bias");
+            if (id != kNoTensor) {
+                m_added.try_emplace(
+                    name, m_changed.contains(id) ? m_changed[id] : Change{arrayIn(m_base.checkpoint, id)});
             }
         }
         const auto added = m_added.find(name);

@@ -1,5 +1,6 @@
 #include "core/analysis/traffic.h"
 
+#include "core/analysis/runs/run_order.h"
 #include "core/layouts/opening.h"
 #include "core/model/recipe.h"
 #include "core/remote/locations.h"
@@ -61,9 +62,14 @@ std::uint64_t bytesToCompare(const DiffPlan& plan)
 std::uint64_t bytesToMeasure(const Run& run)
 {
     std::uint64_t total = 0;
-    for (const auto& point : run.points) {
+    const auto predecessors = predecessorsIn(run.points);
+    for (std::size_t at = 0; at < run.points.size(); ++at) {
+        const auto& point = run.points[at];
         if (point.isUsable() && !point.measures && hasScheme(point.path) && hostAt(point.path) == nullptr) {
-            total += point.sizeBytes;
+            // The one before is read again, to be compared with.
+            const auto before = predecessors[at];
+            total += point.sizeBytes
+                + (before && run.points[*before].measures ? run.points[*before].sizeBytes : 0);
         }
     }
     return total;

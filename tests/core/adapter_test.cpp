@@ -56,6 +56,18 @@ class TestAdapters : public QObject {
     }
 
 private slots:
+    void anUntiedHeadHasItsFamilysName()
+    {
+        for (const std::string family : {"bert", "whisper"}) {
+            const ScratchFolder scratch;
+            const auto base = fixture("tied_heads/" + family);
+            const auto folder = scratch.path("out/");
+            QCOMPARE(runCli({"convert", base, folder, "--adapter", base + "_lora"}).status, 0);
+            QCOMPARE(runCli({"diff", folder, base + ".merged.safetensors", "--atol", "1e-5"}).status, 0);
+            QCOMPARE(jsonIn(folder + "config.json").value("tie_word_embeddings"), QJsonValue(false));
+        }
+    }
+
     void mergesAsItsLibraryDoes_data()
     {
         QTest::addColumn<QString>("base");

@@ -1,3 +1,5 @@
+#include "core/analysis/adam_update.h"
+#include "core/layouts/opening.h"
 #include "tests/support/command_line.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_support.h"
@@ -81,6 +83,32 @@ private Q_SLOTS:
         QVERIFY(std::abs(rate - fact("rate")) < 1e-8);
         QVERIFY(
             info["warnings"][0].toString().contains(QString("updates number %1.").arg(fact("iterations"))));
+    }
+
+    void accumulationConfusesNeitherAveragesNorSteps_data()
+    {
+        QTest::addColumn<std::string>("stem");
+        for (const auto* version : {"3.9.2", "3.16.0"}) {
+            QTest::newRow(version) << test::fixture(std::string("accumulation/") + version);
+        }
+    }
+
+    void accumulationConfusesNeitherAveragesNorSteps()
+    {
+        QFETCH(const std::string, stem);
+        const test::ScratchFolder folder;
+        QCOMPARE(test::runCli({"convert", stem + ".keras", folder.path("out.npz"), "--ema"}).status, 0);
+        QCOMPARE(test::runCli({"diff", folder.path("out.npz"), stem + ".npz"}).status, 0);
+
+        const auto truth =
+            QJsonDocument::fromJson(QByteArray::fromStdString(test::contentsOf(stem + ".json")));
+        Progress progress;
+        const auto found = adamUpdatesOf(surveyOf(openCheckpoint(stem + ".keras")), progress);
+        QCOMPARE(found->updates.size(), 2U);
+        for (const auto& update : found->updates) {
+            const auto expected = truth[QString::fromStdString(update.slot->name)].toDouble();
+            QVERIFY(std::abs(update.updateRms() - expected) < 1e-5);
+        }
     }
 
     void aFailedCandidateIsNoError()

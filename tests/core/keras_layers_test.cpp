@@ -65,6 +65,25 @@ private Q_SLOTS:
         QVERIFY(!test::runCli({"check", fileOf("int8.keras")}).output.contains("partly_checked"));
     }
 
+    void codesInATensorFlowCheckpointAreNotCounted()
+    {
+        QVERIFY(test::runCli({"check", fileOf("int8.index")}).output.contains("partly_checked"));
+        QCOMPARE(test::infoOn(fileOf("int8.index"))["quantization"][0]["tensors"].toInt(), 3);
+    }
+
+    void kerasLoadsItsOwnQuantizedFiles()
+    {
+        QVERIFY(test::runCli({"loader", fileOf("int8.keras")}).output.contains("keras.models.load_model("));
+        QVERIFY(test::runCli({"loader", fileOf("int8.weights.h5")}).output.contains("model.load_weights("));
+    }
+
+    void aModelsFolderWarnsOfKerasNames()
+    {
+        const QTemporaryDir folder;
+        const auto result = test::runCli({"convert", fileOf("spectral.keras"), folder.path().toStdString()});
+        QVERIFY((result.output + result.errors).contains("from_pretrained will not find them"));
+    }
+
     void aJaxArrayRunsCodeOnlyWithAnotherFunction()
     {
         QVERIFY(!test::runCli({"check", fileOf("jax.pkl")}).output.contains("runs_code"));

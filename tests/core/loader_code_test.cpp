@@ -104,6 +104,15 @@ private slots:
         }
     }
 
+    void keepsAPickledClassNameOutOfTheCode()
+    {
+        const auto survey =
+            std::const_pointer_cast<Survey>(surveyOf(openCheckpoint(fixture("pytorch/training.pt"))));
+        survey->training.optimizers.front().kind = "Adam;planted";
+        const auto code = QString::fromStdString(loadingCode(*survey, LoaderTarget::PyTorch));
+        QVERIFY(code.contains("build_optimizer(groups)") && !code.contains("planted"));
+    }
+
     void offersAFilesOwnFrameworkFirst()
     {
         const auto first = [](const char* name) {

@@ -39,7 +39,8 @@ class TestMutation : public QObject {
                 [&](const char* piece) { return contains(file, piece); });
         }
         return isOneOf(split(file, '/').front(),
-                   {"averages", "converted", "layouts", "meaning", "mindspore_meaning", "released"})
+                   {"accumulation", "averages", "converted", "layouts", "meaning", "mindspore_meaning",
+                       "released", "tied_heads"})
             && std::ranges::none_of(
                 std::array{"/fsdp/", "/adapters/", ".zip", "/hidden_", "/quantized_", "/crc."},
                 [&](const char* piece) { return contains(file, piece); });

@@ -323,6 +323,17 @@ private slots:
         QCOMPARE(tensorsIn(castTo32("awq")->path), tensorsIn(fixture("quantized/awq")));
     }
 
+    void theDescriptionOfCodesGoesWithThem()
+    {
+        const ScratchFolder scratch;
+        const auto output = scratch.path("out.safetensors");
+        for (const std::string view : {"--stored", "--decoded"}) {
+            QCOMPARE(
+                runCli({"convert", fixture("quantized/ao_flattened"), output, view, "--force"}).status, 0);
+            QCOMPARE(openCheckpoint(output)->metadata.size(), view == "--stored" ? 3U : 1U);
+        }
+    }
+
     void eachCommandHasItsViewAndTheOther()
     {
         const auto awq = fixture("quantized/awq");

@@ -230,7 +230,7 @@ private slots:
     {
         const auto survey = madeSurvey(
             "{'args': {'epoch': 90, 'steps': 5}, 'ema': {'step': 6}, 'meta': {'epoch': 3, 'iter': '@ int64 = "
-            "700'}, 'loss': 0.5, "
+            "700'}, 'loss': 0.5, 'seed': 1, 'trainer_state': {'max_steps': 900}, "
             "'amp': "
             "{'scale': 524288.0, 'growth_factor': 2.0, 'growth_interval': 2000, '_growth_tracker': 952}}");
         const auto& training = survey->training;
