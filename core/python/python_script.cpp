@@ -2,6 +2,7 @@
 
 #include "core/io/text.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ckptview {
