@@ -64,8 +64,8 @@ void Job::launch(std::function<std::function<void()>(const Post&)> work, OnFailu
             finish = reportOf(
                 {.message = QStringLiteral("There is not enough memory."), .kind = ErrorKind::Shortage});
         } catch (const Error& error) {
-            finish = reportOf({QString::fromUtf8(error.what()), error.kind() == ErrorKind::Changed,
-                error.remedy(), error.kind(), QString::fromStdString(error.location())});
+            finish = reportOf({QString::fromUtf8(error.what()), error.remedy(), error.kind(),
+                QString::fromStdString(error.location())});
         } catch (const std::exception& error) {
             finish = reportOf({QString::fromUtf8(error.what())});
         }

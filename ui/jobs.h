@@ -15,8 +15,7 @@ namespace ckptview::ui {
 
 struct Failure {
     QString message;
-    /// The file on disk is no longer the one that was opened.
-    bool isFileChanged = false;
+
     Remedy remedy = Remedy::None;
     ErrorKind kind = ErrorKind::Other;
     /// The file that the message names, if any.

@@ -235,7 +235,8 @@ void MainWindow::addCompareMenu()
 void MainWindow::addHelpMenu()
 {
     auto* menu = m_menus->addMenu("&Help");
-    addCommand(menu, "Open the &sample runs", {}, Needs::Nothing, [this] { openSample(); });
+    addCommand(menu, "Open the &sample runs", {}, Needs::Nothing,
+        [this] { m_workspace->open({bundledFolder("sample")}); });
     addCommand(menu, "&About ckptview", {}, Needs::Nothing, [this] {
         QMessageBox::about(this, "About ckptview",
             "<b>ckptview " CKPTVIEW_VERSION
@@ -390,7 +391,8 @@ void MainWindow::askToReplace()
         return;
     }
     auto near = QFileInfo(lost).path();
-    while (!QFileInfo(near).isDir() && near.size() > 1) {
+    // The top of a drive that is gone is its own parent.
+    while (!QFileInfo(near).isDir() && near != QFileInfo(near).path()) {
         near = QFileInfo(near).path();
     }
     const bool isRun = record.kind == TabRecord::Kind::Run || record.kind == TabRecord::Kind::Runs;
@@ -442,12 +444,16 @@ void MainWindow::listLoaders(QMenu* menu)
     menu->setEnabled(!menu->isEmpty());
 }
 
-void MainWindow::openSample()
+QString MainWindow::bundledFolder(const QString& name)
 {
-    const auto installed = QApplication::applicationDirPath() + "/../share/ckptview/sample";
-    m_workspace->open(
-        {isFolder(toPath(installed)) ? installed
-                                     : QApplication::applicationDirPath() + "/../../resources/sample"});
+    QString folder;
+    for (const auto* holder : {"/../share/ckptview/", "/../Resources/", "/../../resources/"}) {
+        folder = QDir::cleanPath(QApplication::applicationDirPath() + holder + name);
+        if (isFolder(toPath(folder))) {
+            break;
+        }
+    }
+    return folder;
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event)

@@ -68,13 +68,15 @@ private:
     void exportReportAsCsv();
     void saveHtmlReport();
     void listLoaders(QMenu* menu);
-    void openSample();
+    /// What came with the program: in a download or an installation, a macOS bundle, or the source tree.
+    static QString bundledFolder(const QString& name);
     /// Where a dialog for local files starts.
     QString recentFolder() const;
 
     void offerHosts(bool readsSshConfig);
-    /// "disconnect" or "remote-command".
+    /// "disconnect", "remote-command" or "copy-program".
     void serveHost(const QString& command, const QString& host);
+    void offerToCopyProgram(const QString& host);
     /// None, after a message, if one is refused.
     QStringList pathsOfTyped(const QStringList& typed);
     void askForAddress(const QString& start, bool isForPlace);

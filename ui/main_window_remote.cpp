@@ -3,6 +3,7 @@
 #include "core/remote/hosts.h"
 #include "ui/addresses.h"
 #include "ui/dialogs/address_dialog.h"
+#include "ui/dialogs/copy_program_dialog.h"
 #include "ui/documents/file_document.h"
 #include "ui/main_window.h"
 #include "ui/places/sidebar.h"
@@ -67,6 +68,10 @@ void MainWindow::serveHost(const QString& command, const QString& host)
         disconnectHost(toPath(host));
         return;
     }
+    if (command == "copy-program") {
+        offerToCopyProgram(host);
+        return;
+    }
     const auto before = m_preferences.remoteCommands().value(host).toString();
     askForRemoteCommand(this, host, before, [this, host, before](const QString& chosen) {
         if (chosen != before) {
@@ -75,6 +80,25 @@ void MainWindow::serveHost(const QString& command, const QString& host)
             serveHost("disconnect", host);
         }
     });
+}
+
+void MainWindow::offerToCopyProgram(const QString& host)
+{
+    auto* dialog = new CopyProgramDialog(this, host, bundledFolder("hosts"));
+    connect(dialog, &CopyProgramDialog::remoteCommandRequested, this,
+        [this, host] { serveHost("remote-command", host); });
+    connect(dialog, &CopyProgramDialog::copied, this, [this, host] {
+        // An older program may still be serving us.
+        serveHost("disconnect", host);
+        m_sidebar->retryHost(host);
+        for (auto* document : m_workspace->documents()) {
+            if (document->isCutOff() && !document->failure().isEmpty()
+                && sshHostOf(document->failedOrigin()) == host) {
+                document->reload();
+            }
+        }
+    });
+    dialog->open();
 }
 
 QStringList MainWindow::pathsOfTyped(const QStringList& typed)

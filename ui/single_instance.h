@@ -18,8 +18,7 @@ public:
     static QString usualSocketPath();
 
     /// Whether a running window took the paths, which must be absolute, or addresses as they were typed. It
-    /// takes
-    /// addresses only if its environment has the same endpoints and keys.
+    /// takes addresses only if its environment has the same endpoints and keys.
     bool handOver(const QStringList& paths);
     void listen();
 

@@ -121,22 +121,43 @@ void Workspace::openSorted(const SortedPaths& sorted)
     }
 }
 
+std::array<Source, 2> Workspace::sidesOf(const TabRecord& pair) const
+{
+    const auto all = files();
+    // The network that the user chose in a file's own tab is the one to compare.
+    const auto sideOf = [&](const QString& path, const char* key) {
+        const auto file = std::ranges::find(all, path, &FileDocument::path);
+        auto side = file != all.end() ? (*file)->source() : Source{path, m_options};
+        side.restore(pair.choices[key].toObject());
+        return side;
+    };
+    std::array sides{sideOf(pair.paths.at(0), "a"), sideOf(pair.paths.at(1), "b")};
+    sides[1].options.view = sides[0].options.view;
+    return sides;
+}
+
+bool Workspace::isSameTab(const TabRecord& tab, const TabRecord& wanted) const
+{
+    if (tab.kind != wanted.kind || tab.paths != wanted.paths) {
+        return false;
+    }
+    // The same files may be compared again with other networks, and a closed tab comes back with its own
+    // options.
+    return tab.kind != TabRecord::Kind::Compare
+        || (wanted.choices.isEmpty()
+                ? std::ranges::equal(sidesOf(tab), sidesOf(wanted), {}, &Source::choices, &Source::choices)
+                : tab.choices == wanted.choices);
+}
+
 Document* Workspace::documentFor(const TabRecord& record)
 {
-    // The network that the user chose in a file's own tab is the one to compare.
-    const auto sideOf = [this](const QString& path) {
-        const auto all = files();
-        const auto file = std::ranges::find(all, path, &FileDocument::path);
-        return file != all.end() ? (*file)->source() : Source{path, m_options};
-    };
     Document* document = nullptr;
     if (record.kind == TabRecord::Kind::File) {
         Source source{record.paths.at(0), m_options};
         source.restore(record.choices);
         document = new FileDocument(source, m_automaticScanBytes);
     } else if (record.kind == TabRecord::Kind::Compare) {
-        document =
-            new CompareDocument(sideOf(record.paths.at(0)), sideOf(record.paths.at(1)), record.choices);
+        document = new CompareDocument(sidesOf(record), record.choices);
     } else if (record.kind == TabRecord::Kind::Sizes) {
         document = new SizesDocument([this] {
             std::vector<SurveyPtr> surveys;
@@ -163,10 +184,8 @@ Document* Workspace::documentFor(const TabRecord& record)
 Document* Workspace::bringUp(const TabRecord& record)
 {
     const auto tabs = records();
-    // A pair may be compared again, with other networks or options.
-    const auto known = std::ranges::find_if(tabs, [&](const TabRecord& tab) {
-        return tab.kind == record.kind && tab.paths == record.paths && tab.kind != TabRecord::Kind::Compare;
-    });
+    const auto known =
+        std::ranges::find_if(tabs, [&](const TabRecord& tab) { return isSameTab(tab, record); });
     const auto index = static_cast<int>(known - tabs.begin());
     if (known == tabs.end()) {
         insert(index, documentFor(record), record);
@@ -210,12 +229,14 @@ void Workspace::showTicked(const QStringList& paths)
                 return;
             }
             closeTab(indexOf(m_ticked));
+            const int before = count();
             if (isSeveral || all.size() > 2) {
                 openRun(all, isSeveral);
             } else {
                 compare(all[0], all[1]);
             }
-            m_ticked = current();
+            // A tab that the user had open already is not ours to change or close.
+            m_ticked = count() > before ? current() : nullptr;
         },
         [this](const Failure& failure) { showError(this, failure.message); });
 }
@@ -240,7 +261,10 @@ std::map<QString, Mark> Workspace::statuses() const
 
 void Workspace::compare(const QString& a, const QString& b, const QString& tensor)
 {
-    bringUp({TabRecord::Kind::Compare, {a, b}})->select(tensor);
+    auto* document = bringUp({TabRecord::Kind::Compare, {a, b}});
+    if (!tensor.isEmpty()) {
+        document->select(tensor);
+    }
 }
 
 void Workspace::showSizes()

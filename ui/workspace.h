@@ -9,6 +9,7 @@
 
 #include <QPointer>
 
+#include <array>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -20,7 +21,7 @@ namespace ckptview::ui {
 
 class Document;
 class FileDocument;
-class RunDocument;
+struct Source;
 
 Glyph glyphOf(TabRecord::Kind kind);
 
@@ -76,7 +77,7 @@ Q_SIGNALS:
     /// A folder of runs was opened, which is worth browsing too.
     void placeFound(const QString& path);
     void browsingRequested(const QString& folder);
-    /// "disconnect" or "remote-command".
+    /// For MainWindow::serveHost.
     void hostCommandRequested(const QString& command, const QString& host);
 
 private:
@@ -86,6 +87,8 @@ private:
     void probe(const QStringList& paths);
     /// Without keeping it to be reopened.
     void dropTab(int index);
+    std::array<Source, 2> sidesOf(const TabRecord& pair) const;
+    bool isSameTab(const TabRecord& tab, const TabRecord& wanted) const;
     Document* documentFor(const TabRecord& record);
     void insert(int index, Document* document, const TabRecord& record);
     /// Goes to the tab that shows this, or else adds one.

@@ -151,7 +151,7 @@ void Workspace::serve(Document* document, const QString& command)
     } else if (command == "wake") {
         m_isFrontUnchosen = false;
         refresh();
-    } else if (command == "remote-command") {
+    } else if (command == "remote-command" || command == "copy-program") {
         Q_EMIT hostCommandRequested(command, sshHostOf(document->failedOrigin()));
     } else if (command == "make-room") {
         closeAllBut(document);
@@ -191,6 +191,8 @@ void Workspace::showMenu(int index, QPoint globalPosition)
     for (const auto& host : sshHostsOf(record.paths)) {
         add("Remote command for " + withoutMnemonics(host) + "…", true,
             [this, host] { Q_EMIT hostCommandRequested("remote-command", host); });
+        add("Copy ckptview-cli to " + withoutMnemonics(host) + "…", true,
+            [this, host] { Q_EMIT hostCommandRequested("copy-program", host); });
         add("Disconnect from " + withoutMnemonics(host), true,
             [this, host] { Q_EMIT hostCommandRequested("disconnect", host); });
     }

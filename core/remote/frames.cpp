@@ -13,13 +13,22 @@ namespace ckptview {
 
 namespace {
 
-constexpr std::string_view kGreetingStart = "ckptview-serve ";
 constexpr std::size_t kMostChatterBytes = 1 << 20;
 /// The payload's length, the id and the kind.
 constexpr std::size_t kFrameHeadBytes = 9;
 constexpr std::size_t kMostPayloadBytes = 512 << 20;
 
 enum class FailureType : std::uint8_t { Plain, Format, Changed };
+
+[[noreturn]] void throwNoFrame(std::string_view bytes)
+{
+    if (contains(bytes, "\n" + std::string(kGreetingStart)) || bytes.starts_with(kGreetingStart)) {
+        throw Error(ErrorKind::Unreachable, {},
+            "the remote command started ckptview-cli more than once; a job must have one task, as with srun "
+            "-n1");
+    }
+    throwGarbled();
+}
 
 } // namespace
 
@@ -85,13 +94,13 @@ std::optional<Frame> FrameReader::next()
     const std::size_t length = loadAt<std::uint32_t>(m_buffer, 0);
     Frame frame{loadAt<Frame::Kind>(m_buffer, 8), loadAt<std::uint32_t>(m_buffer, 4)};
     if (length > kMostPayloadBytes || frame.kind > Frame::Kind::Failure) {
-        throwGarbled();
+        throwNoFrame(m_buffer);
     }
     if (!fillTo(kFrameHeadBytes + length + 1)) {
         return std::nullopt;
     }
     if (m_buffer[kFrameHeadBytes + length] != '\n') {
-        throwGarbled();
+        throwNoFrame(m_buffer);
     }
     frame.payload = m_buffer.substr(kFrameHeadBytes, length);
     m_buffer.erase(0, kFrameHeadBytes + length + 1);

@@ -8,12 +8,15 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace ckptview {
 
 /// Raise it with any change to the frames, or to what an errand takes, gives or means.
 constexpr unsigned kProtocolVersion = 1;
+
+constexpr std::string_view kGreetingStart = "ckptview-serve ";
 
 /// The line with which the host begins. What comes before it is the chatter of login scripts.
 std::string greeting();

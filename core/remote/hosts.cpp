@@ -6,6 +6,7 @@
 #include "core/io/text.h"
 #include "core/numerics/pool_wait.h"
 #include "core/remote/address.h"
+#include "core/remote/program_copy.h"
 #include "core/remote/ssh_connection.h"
 
 #include <algorithm>
@@ -91,10 +92,22 @@ struct KnownHosts {
     std::function<void(const std::string&, const std::string&)> listener;
     std::map<std::string, std::shared_ptr<SshConnection>> connections;
 
-    SshLaunch launchOf(const std::string& host)
+    std::string chosenCommandOf(const std::string& host)
     {
-        auto command = commands[host].empty() ? firstVariable({"CKPTVIEW_REMOTE_COMMAND"}) : commands[host];
-        command = command.empty() ? "ckptview-cli" : command;
+        return commands[host].empty() ? firstVariable({"CKPTVIEW_REMOTE_COMMAND"}) : commands[host];
+    }
+
+    /// Paths travel in the protocol, so the remote shell sees none.
+    SshLaunch servingLaunchOf(const std::string& host)
+    {
+        const auto chosen = chosenCommandOf(host);
+        auto launch = launchOf(host, (chosen.empty() ? usualRemoteCommand() : chosen) + " serve");
+        launch.remoteCommand = chosen.empty() ? "ckptview-cli" : chosen;
+        return launch;
+    }
+
+    SshLaunch launchOf(const std::string& host, const std::string& command) const
+    {
         const auto ssh = firstVariable({"CKPTVIEW_SSH"});
         const bool asksInWindow = std::ranges::any_of(
             environment, [](const std::string& each) { return each.starts_with("SSH_ASKPASS="); });
@@ -131,7 +144,8 @@ private:
         }
         if (mayLogIn && (!current || current->isSpent())) {
             try {
-                spent = std::exchange(current, std::make_shared<SshConnection>(known.launchOf(m_name)));
+                spent =
+                    std::exchange(current, std::make_shared<SshConnection>(known.servingLaunchOf(m_name)));
             } catch (const Error& error) {
                 throw Error(ErrorKind::Unreachable, root(), error.what());
             }
@@ -199,6 +213,18 @@ void setRemoteCommand(const std::string& host, std::string command)
     knownHosts().commands[host] = std::move(command);
 }
 
+std::string chosenRemoteCommand(const std::string& host)
+{
+    const std::scoped_lock lock(knownHosts().mutex);
+    return knownHosts().chosenCommandOf(host);
+}
+
+SshLaunch sshLaunchOf(const std::string& host, const std::string& commandLine)
+{
+    const std::scoped_lock lock(knownHosts().mutex);
+    return knownHosts().launchOf(host, commandLine);
+}
+
 void setSshEnvironment(std::vector<std::string> assignments)
 {
     const std::scoped_lock lock(knownHosts().mutex);
@@ -237,7 +263,7 @@ const Host& sshHost(const std::string& host)
 }
 
 std::vector<std::string> sshCommandFor(
-    std::string_view ssh, const std::string& host, const std::string& remoteCommand)
+    std::string_view ssh, const std::string& host, const std::string& commandLine)
 {
     const auto destination = destinationOf(host);
     if (!destination) {
@@ -249,9 +275,7 @@ std::vector<std::string> sshCommandFor(
     if (!destination->port.empty()) {
         words.insert(words.end(), {"-p", destination->port});
     }
-    // Paths travel in the protocol, so the remote shell sees none.
-    words.insert(words.end(),
-        {destination->login, (remoteCommand.starts_with('-') ? " " : "") + remoteCommand + " serve"});
+    words.insert(words.end(), {destination->login, (commandLine.starts_with('-') ? " " : "") + commandLine});
     return words;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/io/store.h"
+#include "core/remote/ssh_launch.h"
 
 #include <functional>
 #include <optional>
@@ -14,9 +15,10 @@ namespace ckptview {
 /// below name a host so.
 std::string hostOf(std::string_view text);
 
-/// What ssh starts on the host, as its shell reads it. With "", it is $CKPTVIEW_REMOTE_COMMAND or
-/// "ckptview-cli". It holds from the next login on.
+/// What ssh starts on the host, as its shell reads it. It holds from the next login on.
 void setRemoteCommand(const std::string& host, std::string command);
+/// That command, or else $CKPTVIEW_REMOTE_COMMAND. With "", it is usualRemoteCommand().
+std::string chosenRemoteCommand(const std::string& host);
 /// NAME=value, for every ssh from now on. With SSH_ASKPASS among them, logging in may take any time.
 void setSshEnvironment(std::vector<std::string> assignments);
 /// The listener gets each line that ssh or a scheduler says while we log in, on another thread.
@@ -29,10 +31,13 @@ void disconnectHost(const std::string& host);
 /// The one host of this name. Nothing is contacted yet.
 const Host& sshHost(const std::string& host);
 
-/// The command that logs in to `host` and starts `remoteCommand` there. `ssh` is split as a shell would.
+/// How to run a command line there, with the user's ssh and settings.
+SshLaunch sshLaunchOf(const std::string& host, const std::string& commandLine);
+
+/// The command that logs in to `host` and runs `commandLine` there. `ssh` is split as a shell would.
 /// Throws Error for a name that ssh could take for anything but a host.
 std::vector<std::string> sshCommandFor(
-    std::string_view ssh, const std::string& host, const std::string& remoteCommand);
+    std::string_view ssh, const std::string& host, const std::string& commandLine);
 
 /// For "host:path" where nothing on this machine has that name, its ssh:// form.
 std::optional<std::string> spelledOutAddress(const std::string& text);

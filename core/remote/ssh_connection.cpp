@@ -6,7 +6,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <span>
 #include <utility>
 
@@ -14,12 +13,9 @@ namespace ckptview {
 
 namespace {
 
-constexpr std::size_t kMessagesKept = 6;
-constexpr std::size_t kLongestMessageBytes = 400;
 /// The host ends if it hears nothing for many times this, which frees a scheduler's job after a lost line.
 constexpr std::chrono::seconds kIdlePingPeriod{30};
 constexpr int kShellFoundNoCommand = 127;
-constexpr int kSshFailed = 255;
 
 } // namespace
 
@@ -80,33 +76,14 @@ void SshConnection::post(const Frame& frame)
 
 void SshConnection::collectMessages()
 {
-    std::string line;
-    const auto endLine = [&] {
-        const auto message = printable(trimmed(std::exchange(line, {})));
+    forEachLineOf(m_ssh, ChildProcess::Stream::Errors, [this](const std::string& line) {
         std::unique_lock lock(m_mutex);
-        if (message.empty()) {
-            return;
-        }
-        m_messages.push_back(message);
-        if (m_messages.size() > kMessagesKept) {
-            m_messages.erase(m_messages.begin());
-        }
+        m_messages.add(line);
         if (!m_isGreeted && m_launch.onMessage) {
             lock.unlock();
-            m_launch.onMessage(message);
+            m_launch.onMessage(line);
         }
-    };
-    std::array<char, 1024> piece{};
-    while (const auto count = m_ssh.read(ChildProcess::Stream::Errors, piece)) {
-        for (const char each : std::span(piece).first(count)) {
-            if (each == '\n') {
-                endLine();
-            } else if (line.size() < kLongestMessageBytes) {
-                line += each;
-            }
-        }
-    }
-    endLine();
+    });
 }
 
 /// Nothing is written before the greeting, lest a shell that stands in the program's place run it.
@@ -149,7 +126,7 @@ void SshConnection::receive()
         } else if (hello) {
             std::unique_lock lock(m_mutex);
             m_isGreeted = true;
-            m_messages.clear();
+            m_messages = {};
             m_outbox.push_front(bytesOf({Frame::Kind::Root, 0, m_launch.root}));
             m_posted.notify_all();
             lock.unlock();
@@ -178,7 +155,7 @@ void SshConnection::receive()
 
 void SshConnection::explainEnd(std::optional<int> status)
 {
-    const auto said = m_messages.empty() ? "" : " (" + joined(m_messages, " ") + ")";
+    const auto said = m_messages.asAside();
     if (m_isGreeted) {
         fail("the connection was lost" + said);
     } else if (status == kSshFailed || !status) {
@@ -213,7 +190,7 @@ Frame SshConnection::nextFrameOf(std::uint32_t id)
         [&] { return m_failure || !inbox.empty(); })) {
         throwIfCancelled();
         // Logging in has no limit where it may be waiting for a person, or in a scheduler's queue.
-        const bool mayWait = !m_isGreeted && (m_launch.isAttended || !m_messages.empty());
+        const bool mayWait = !m_isGreeted && (m_launch.isAttended || !m_messages.isEmpty());
         silences = std::exchange(heardBytes, m_heardBytes) != heardBytes || mayWait ? 0 : silences + 1;
         if (silences == kWaitsInLimit * (m_isGreeted ? 1 : 2)) {
             fail(fmt::format("{} for {:g} s",

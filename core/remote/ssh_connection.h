@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/io/child_process.h"
 #include "core/io/error.h"
 #include "core/io/host.h"
 #include "core/remote/frames.h"
+#include "core/remote/ssh_launch.h"
 
 #include <atomic>
 #include <condition_variable>
@@ -15,23 +15,8 @@
 #include <optional>
 #include <string>
 #include <thread>
-#include <vector>
 
 namespace ckptview {
-
-/// How to reach one host.
-struct SshLaunch {
-    std::string root;
-    /// The whole command, from "ssh" on.
-    std::vector<std::string> words;
-    std::vector<std::string> environment;
-    /// What ssh starts there, for messages.
-    std::string remoteCommand;
-    /// Whether someone can answer ssh's questions, and may take any time over that.
-    bool isAttended = false;
-    /// Gets each line that ssh and the scheduler say until the program answers.
-    std::function<void(const std::string&)> onMessage;
-};
 
 /// One run of ssh, with any number of errands on it at once. Once it has failed, it stays so.
 class SshConnection {
@@ -72,7 +57,7 @@ private:
     std::uint32_t m_lastId = 0;
     bool m_isGreeted = false;
     std::atomic<std::uint64_t> m_heardBytes = 0;
-    std::vector<std::string> m_messages;
+    SshMessages m_messages;
     std::optional<Error> m_failure;
     std::chrono::steady_clock::time_point m_spentFrom;
 

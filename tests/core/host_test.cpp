@@ -99,7 +99,7 @@ private slots:
         QCOMPARE(publicNameOf("epoch=1:a.pt"), "epoch=1:a.pt");
         const std::vector<std::string> words{"my ssh", "-i", "a b", "-T", "-oRemoteCommand=none",
             "-oClearAllForwardings=yes", "-p", "2222", "me@::1", "srun cli serve"};
-        QCOMPARE(sshCommandFor(R"("my ssh"  -i a\ 'b')", "me@[::1]:2222", "srun cli"), words);
+        QCOMPARE(sshCommandFor(R"("my ssh"  -i a\ 'b')", "me@[::1]:2222", "srun cli serve"), words);
     }
 
     void theInspectorSeesWhatItSeesHere()

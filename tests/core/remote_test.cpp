@@ -6,6 +6,7 @@
 #include "core/remote/block_cache.h"
 #include "core/remote/fetchers.h"
 #include "core/remote/locations.h"
+#include "core/remote/sha256.h"
 #include "tests/support/test_support.h"
 
 #include <netinet/in.h>
@@ -32,6 +33,21 @@ class TestRemote : public QObject {
     }
 
 private slots:
+    /// From FIPS 180-4's examples and RFC 4231.
+    void signaturesMatchThePublishedVectors()
+    {
+        QCOMPARE(hexOf(sha256("abc")), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+        QCOMPARE(hexOf(sha256("abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq")),
+            "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1");
+        QCOMPARE(hexOf(sha256(std::string(1'000'000, 'a'))),
+            "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0");
+        QCOMPARE(hexOf(hmacSha256("Jefe", "what do ya want for nothing?")),
+            "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
+        QCOMPARE(hexOf(hmacSha256(
+                     std::string(131, '\xaa'), "Test Using Larger Than Block-Size Key - Hash Key First")),
+            "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54");
+    }
+
     void anAddressHasOneNameThatIsFitToShow()
     {
         for (const auto& [text, name] : std::vector<std::pair<std::string, std::string>>{

@@ -43,7 +43,8 @@ class Sshd:
         (folder / "known_hosts").write_text("loopback " + (folder / "host_key.pub").read_text())
         (folder / "sshd_config").write_text(
             f'HostKey "{folder}/host_key"\nAuthorizedKeysFile "{folder}/user_key.pub"\nStrictModes no\n'
-            f'PasswordAuthentication no\nKbdInteractiveAuthentication no\nSetEnv "HOME={folder.parent}"\n'
+            "PasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+            f'SetEnv "HOME={folder.parent}" "PATH={folder.parent}/bin:/usr/bin:/bin"\n'
             # Without PAM, an account that has no password counts as locked.
             f"UsePAM {'yes' if os.geteuid() == 0 else 'no'}\nKexAlgorithms curve25519-sha256\n"
         )

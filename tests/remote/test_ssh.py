@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import random
 import shutil
 import subprocess
@@ -141,6 +142,23 @@ class Ssh(unittest.TestCase):
         self.assert_refused(f"no-such-user@{self.large}", "Permission denied")
         self.assert_refused(self.large, "cannot start no-such-ssh", CKPTVIEW_SSH="no-such-ssh -v")
         self.assert_refused(f"node:{self.root}/none.pt", "ssh://node", "none.pt", "No such file")
+
+    def test_a_job_of_two_tasks_is_named(self):
+        greet = f"'{CLI}' serve </dev/null"
+        self.assert_refused(self.large, "more than once", CKPTVIEW_REMOTE_COMMAND=f"{greet}; {greet}; cat; :")
+
+    def test_the_windows_copy_comes_after_a_command_and_before_the_path(self):
+        version = self.cli("--version").stdout.split()[-1]
+        copy = self.root / f".cache/ckptview/hosts/{version}/ckptview-cli-{platform.machine()}"
+        on_path = self.root / "bin/ckptview-cli"
+        for program in copy, on_path:
+            program.parent.mkdir(parents=True)
+            self.addCleanup(shutil.rmtree, program.parent)
+        on_path.symlink_to(self.script("echo ckptview-serve 0 0.9; cat"))
+        self.assert_refused(self.large, "0.9 speaks version 0", CKPTVIEW_REMOTE_COMMAND="")
+        copy.symlink_to(CLI)
+        self.assert_as_local("info", self.root / "a.safetensors", "--json", CKPTVIEW_REMOTE_COMMAND="")
+        self.assert_refused(self.large, "0.9 speaks version 0", CKPTVIEW_REMOTE_COMMAND="ckptview-cli")
 
     def test_a_login_script_may_chatter(self):
         command = f"printf 'Welcome\\nno line feed'; '{CLI}'"

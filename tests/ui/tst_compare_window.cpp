@@ -54,6 +54,28 @@ private Q_SLOTS:
         QVERIFY(lines[1].startsWith("head.w,changed,0.2,1,"));
     }
 
+    void comparingAgainGoesToTheSameTab()
+    {
+        Driver driver;
+        openPair(driver);
+        auto& workspace = driver.window.workspace();
+        const auto* first = workspace.current();
+        const auto paths = workspace.records().back().paths;
+        type(driver, "atol", "0.123456789");
+        workspace.setCurrentIndex(0);
+        workspace.compare(paths[0], paths[1]);
+        QCOMPARE(workspace.current(), first);
+        QCOMPARE(workspace.count(), 3);
+
+        // A closed one comes back with its own options, to the last digit.
+        workspace.closeTab(2);
+        workspace.compare(paths[0], paths[1]);
+        workspace.reopen();
+        driver.settle();
+        QCOMPARE(workspace.count(), 4);
+        QCOMPARE(driver.find<QLineEdit>("atol")->text(), "0.123456789");
+    }
+
     void barsAreScaledToTheChangesInView()
     {
         Driver driver;

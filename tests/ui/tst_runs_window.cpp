@@ -2,7 +2,7 @@
 #include "ui/charts/curve_board.h"
 #include "ui/charts/curve_view.h"
 #include "ui/charts/heat_view.h"
-#include "ui/documents/document.h"
+#include "ui/documents/run_document.h"
 #include "ui/look.h"
 #include "ui/places/place_tree.h"
 #include "ui/places/sidebar.h"
@@ -40,6 +40,27 @@ private Q_SLOTS:
         // A is the run with the lower validation loss.
         QCOMPARE(driver.window.workspace().current()->title(), "optimizer_reset → healthy");
         QCOMPARE(driver.window.workspace().records().back().paths.filter("epoch_3.pt").size(), 2);
+    }
+
+    void whereTheyPartFollowsTheRunsThatComeAndGo()
+    {
+        Driver driver;
+        const QStringList pair{sweep("healthy"), sweep("optimizer_reset")};
+        driver.open(pair);
+        const auto parting = driver.find<QLabel>("parting")->text();
+        auto* runs = qobject_cast<RunDocument*>(driver.window.workspace().current());
+        runs->setPaths(QStringList{Driver::sample("diverged")} + pair);
+        driver.settle();
+        QCOMPARE(driver.find<HeatView>()->message(), "");
+
+        runs->setPaths({pair.front()});
+        driver.settle();
+        QCOMPARE(driver.find<QLabel>("parting")->text(), "");
+        QVERIFY(driver.find<QPushButton>("compareParting")->isHidden());
+        runs->setPaths(pair);
+        driver.settle();
+        QCOMPARE(driver.find<HeatView>()->message(), "");
+        QCOMPARE(driver.find<QLabel>("parting")->text(), parting);
     }
 
     void aSweepHasARowForEachRun()

@@ -1,6 +1,7 @@
 #include "ui/charts/curve_board.h"
 
 #include "core/io/output_file.h"
+#include "core/io/text.h"
 #include "ui/look.h"
 #include "ui/widgets/roomy_splitter.h"
 #include "ui/widgets/table_view.h"
@@ -104,6 +105,15 @@ std::vector<const CurveChart*> CurveBoard::shownCharts() const
     return shown;
 }
 
+std::set<std::string> CurveBoard::shownTitles() const
+{
+    std::set<std::string> titles;
+    for (const auto* chart : shownCharts()) {
+        titles.insert(chart->title);
+    }
+    return titles;
+}
+
 CurveView* CurveBoard::newView()
 {
     auto* view = new CurveView;
@@ -156,19 +166,13 @@ void CurveBoard::listMetrics()
 {
     constexpr std::size_t kMostListed = 500;
     m_metrics->clear();
-    std::set<std::string> titles;
-    for (const auto* chart : shownCharts()) {
-        titles.insert(chart->title);
-    }
+    const auto titles = shownTitles();
     for (const auto& chart : std::span(m_charts).first(std::min(m_charts.size(), kMostListed))) {
         auto* action = m_metrics->addAction(withoutMnemonics(oneLine(chart.title)));
         action->setCheckable(true);
         action->setChecked(titles.contains(chart.title));
         connect(action, &QAction::toggled, this, [this, title = chart.title](bool isWanted) {
-            std::set<std::string> wanted;
-            for (const auto* each : shownCharts()) {
-                wanted.insert(each->title);
-            }
+            auto wanted = shownTitles();
             if (isWanted) {
                 wanted.insert(title);
             } else {
@@ -177,6 +181,10 @@ void CurveBoard::listMetrics()
             m_wanted = std::move(wanted);
             showCharts();
         });
+    }
+    if (m_charts.size() > kMostListed) {
+        m_metrics->addAction(qs(withCommas(m_charts.size() - kMostListed)) + " more are not listed")
+            ->setEnabled(false);
     }
 }
 

@@ -39,6 +39,7 @@ Q_SIGNALS:
 
 private:
     std::vector<const CurveChart*> shownCharts() const;
+    std::set<std::string> shownTitles() const;
     void showCharts();
     void listMetrics();
     void shareLook();

@@ -35,16 +35,6 @@ QString heatCellText(double value)
 
 } // namespace
 
-QWidget* scrollerOf(HeatView* view)
-{
-    auto* scroller = new QScrollArea;
-    scroller->setWidget(view);
-    scroller->setWidgetResizable(true);
-    scroller->setFrameShape(QFrame::NoFrame);
-    scroller->setFocusPolicy(Qt::NoFocus);
-    return scroller;
-}
-
 void HeatView::setChart(HeatChart chart)
 {
     m_chart = std::move(chart);

@@ -16,7 +16,7 @@ public:
     void setChart(HeatChart chart);
     const HeatChart& chart() const { return m_chart; }
     const OpenModules& openModules() const { return m_open; }
-    /// The name of the tensor or module in the row that was last chosen, or "".
+    /// The tensor in the row that was last chosen; "" for a module.
     QString chosenRow() const { return m_chosen; }
     std::function<void(const Sink&)> csvWriter() const override;
 
@@ -43,8 +43,5 @@ private:
     QString m_chosen;
     std::optional<std::size_t> m_row;
 };
-
-/// Scrolls a heat map that has more rows than fit.
-QWidget* scrollerOf(HeatView* view);
 
 } // namespace ckptview::ui

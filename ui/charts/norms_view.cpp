@@ -115,7 +115,8 @@ QString NormsView::describe(QPointF point) const
     }
     const auto [first, end] = channelsAt(point.x());
     const auto norms = std::span(m_channels->norms).subspan(first, end - first);
-    const auto [low, high] = std::ranges::minmax_element(norms);
+    const auto [low, high] = std::ranges::minmax_element(
+        norms, {}, [](double norm) { return std::isnan(norm) ? HUGE_VAL : norm; });
     const auto line = [&, offset = first](auto at) {
         return fmt::format("{} {}: {}", m_noun,
             withCommas(offset + static_cast<std::size_t>(at - norms.begin())), shortNumber(*at, 4));

@@ -16,12 +16,9 @@
 
 namespace ckptview::ui {
 
-CompareDocument::CompareDocument(Side a, Side b, const QJsonObject& choices)
-    : m_sides{std::move(a), std::move(b)}
+CompareDocument::CompareDocument(std::array<Source, 2> sides, const QJsonObject& choices)
+    : m_sides(std::move(sides))
 {
-    m_sides[0].restore(choices["a"].toObject());
-    m_sides[1].restore(choices["b"].toObject());
-    m_sides[1].options.view = m_sides[0].options.view;
     const auto tolerance = [&](const char* key) {
         return choices[key].isDouble() ? std::optional(choices[key].toDouble()) : std::nullopt;
     };

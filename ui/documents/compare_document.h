@@ -17,14 +17,12 @@ class CompareDocument final : public Document {
     Q_OBJECT
 
 public:
-    using Side = Source;
-
     /// `choices` is what choices() gave, or empty.
-    CompareDocument(Side a, Side b, const QJsonObject& choices);
+    CompareDocument(std::array<Source, 2> sides, const QJsonObject& choices);
     QJsonObject choices() const;
     ~CompareDocument() override;
 
-    const std::array<Side, 2>& sides() const { return m_sides; }
+    const std::array<Source, 2>& sides() const { return m_sides; }
 
     QString title() const override;
     void reload() override;
@@ -45,7 +43,7 @@ private:
     void startReading();
     void tick() override;
 
-    std::array<Side, 2> m_sides;
+    std::array<Source, 2> m_sides;
     std::array<SurveyPtr, 2> m_surveys;
     DiffOptions m_options;
     QString m_mapping;

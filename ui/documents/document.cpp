@@ -365,7 +365,7 @@ void Document::showWorkFailure(const Failure& failure)
     }
     m_banner->say(Mark::Warning,
         oneLine(failure.message.toStdString())
-            + (failure.isFileChanged ? ". What is shown is of the earlier version." : ""));
+            + (failure.kind == ErrorKind::Changed ? ". What is shown is of the earlier version." : ""));
     m_banner->show();
 }
 

@@ -33,7 +33,8 @@ Advice adviceFor(const Failure& failure, const QString& origin)
     }
     if (failure.remedy == Remedy::SetRemoteCommand) {
         return {Mark::Warning, "The host needs ckptview-cli", "",
-            {{"Remote command…", "remote-command"}, {"Reconnect", "reload"}}};
+            {{"Copy it to the host…", "copy-program"}, {"Remote command…", "remote-command"},
+                {"Reconnect", "reload"}}};
     }
     switch (failure.kind) {
     case ErrorKind::Unreachable:

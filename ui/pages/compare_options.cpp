@@ -5,6 +5,7 @@
 
 #include <QFormLayout>
 #include <QFrame>
+#include <QLocale>
 
 #include <optional>
 #include <utility>
@@ -12,6 +13,12 @@
 namespace ckptview::ui {
 
 namespace {
+
+/// With all its digits, since it is read back when another option changes.
+QString toleranceText(std::optional<double> value)
+{
+    return value ? QString::number(*value, 'g', QLocale::FloatingPointShortest) : "";
+}
 
 std::optional<double> toleranceIn(const QLineEdit* edit)
 {
@@ -40,8 +47,8 @@ std::vector<Renaming> renamingsIn(const QString& mapping)
 
 CompareOptions::CompareOptions(const DiffOptions& options, const QString& mapping)
     : QPushButton(glyphIcon(Glyph::Options), "Options")
-    , m_atol(new QLineEdit(options.atol ? QString::number(*options.atol) : ""))
-    , m_rtol(new QLineEdit(options.rtol ? QString::number(*options.rtol) : ""))
+    , m_atol(new QLineEdit(toleranceText(options.atol)))
+    , m_rtol(new QLineEdit(toleranceText(options.rtol)))
     , m_mapping(new QLineEdit(mapping))
     , m_all(new QCheckBox("Also &optimizer state and the other tensors"))
     , m_problem(plainLabel())

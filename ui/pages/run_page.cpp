@@ -38,7 +38,7 @@ RunPage::RunPage()
         {m_history, 1}, rowOf({{}, m_fetch, {}})}));
     auto* modules = labelFor("Mod&ules", m_heat);
     modules->setFont(fontOf(Type::Heading));
-    auto* heat = sectionOf(columnOf({rowOf({modules, {}, m_measure}), {scrollerOf(m_heat), 1}}));
+    auto* heat = sectionOf(columnOf({rowOf({modules, {}, m_measure}), {scrolling(m_heat), 1}}));
     m_measure->setAccessibleName("What the heat map shows");
     build(new RoomySplitter(table, heat, 0.6, mainTable(), 0.68));
 

@@ -18,8 +18,7 @@
 namespace ckptview::ui {
 
 RunsPage::RunsPage()
-    : m_shared(dimLabel("Select two rows to see where they part. Enter opens a run."))
-    , m_pairNames(asideLabel())
+    : m_pairNames(asideLabel())
     , m_parting(plainLabel())
     , m_compare(new QPushButton(glyphIcon(Glyph::Compare, true), "Compare &there"))
     , m_heat(new HeatView)
@@ -42,15 +41,20 @@ RunsPage::RunsPage()
     }
     auto* table =
         sectionOf(columnOf({rowOf({title, {asideLabel("only the settings that differ"), 1}, goalChooser()}),
-            {mainTable(), 1}, m_shared}));
-    auto* heat = sectionOf(columnOf({rowOf({parting, {m_pairNames, 1}}), {scrollerOf(m_heat), 1},
+            {mainTable(), 1}, dimLabel("Select two rows to see where they part. Enter opens a run.")}));
+    auto* heat = sectionOf(columnOf({rowOf({parting, {m_pairNames, 1}}), {scrolling(m_heat), 1},
         rowOf({{m_parting, 1}, m_fetch, m_compare})}));
     build(new RoomySplitter(table, heat, 0.55, mainTable(), 0.68));
 
-    connect(mainTable(), &TableView::nodeActivated, this,
-        [this](std::size_t row) { Q_EMIT runChosen(fromPath(set()->runs.at(row)->folder)); });
+    connect(mainTable(), &TableView::nodeActivated, this, [this](std::size_t row) {
+        if (row < set()->runs.size()) {
+            Q_EMIT runChosen(fromPath(set()->runs[row]->folder));
+        }
+    });
     connect(mainTable()->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this] {
-        const auto rows = mainTable()->selectedNodes();
+        auto rows = mainTable()->selectedNodes();
+        // The table follows a new set of runs a moment later.
+        std::erase_if(rows, [this](std::size_t row) { return row >= set()->runs.size(); });
         if (rows.size() == 2) {
             m_userChosePair = true;
             choosePair(std::min(rows[0], rows[1]), std::max(rows[0], rows[1]));
@@ -77,9 +81,9 @@ void RunsPage::presentOwn(const RunSetPtr& before)
     const auto count = set()->runs.size();
     m_userChosePair = m_userChosePair && before && before->names == set()->names;
     if (count < 2) {
-        m_heat->setMessage("There is only one run so far.");
+        forgetDistance("There is only one run so far.");
     } else if (!std::ranges::all_of(set()->runs, &Run::isIndexed)) {
-        m_heat->setMessage("The checkpoints are being listed.");
+        forgetDistance("The checkpoints are being listed.");
     } else if (m_userChosePair) {
         choosePair(m_pair.first, m_pair.second);
     } else {
@@ -93,32 +97,38 @@ void RunsPage::choosePair(std::size_t a, std::size_t b)
 {
     m_pair = {a, b};
     board()->setChosenRuns({a, b});
-    m_pairNames->setText(QString("A: %1   B: %2").arg(oneLine(set()->names[a]), oneLine(set()->names[b])));
     std::string versions;
     for (const auto run : {a, b}) {
+        versions += set()->runs[run]->folder + '\n';
         for (const auto& point : set()->runs[run]->points) {
             versions += point.isUsable() && point.isStep() ? point.path + point.fingerprint : "";
         }
     }
-    if (std::exchange(m_measuredOn, versions) == versions) {
-        return;
+    if (m_measuredOn != versions) {
+        forgetDistance(
+            "Not compared. Their weights must come from the server for that, at most so many bytes:");
+        m_measuredOn = std::move(versions);
+        m_fetch->offer(bytesToSetApart(*set()->runs[a], *set()->runs[b]), [this] { measureDistance(); });
     }
+    m_pairNames->setText(QString("A: %1   B: %2").arg(oneLine(set()->names[a]), oneLine(set()->names[b])));
+}
+
+void RunsPage::forgetDistance(const QString& message)
+{
+    m_distanceJob.cancel();
     m_heatJob.cancel();
+    m_measuredOn.clear();
     m_distance.reset();
+    m_pairNames->clear();
     m_parting->clear();
     m_compare->hide();
-    m_distanceJob.cancel();
-    if (m_fetch->offer(bytesToSetApart(*set()->runs[a], *set()->runs[b]), [this] { measureDistance(); })) {
-        m_heat->setMessage(
-            "Not compared. Their weights must come from the server for that, at most so many bytes:");
-    }
+    m_fetch->hide();
+    m_heat->setMessage(message);
 }
 
 void RunsPage::measureDistance()
 {
-    if (std::max(m_pair.first, m_pair.second) >= set()->runs.size()) {
-        return;
-    }
+
     m_heat->setMessage("Comparing their weights…");
     m_distanceJob.start(
         [first = set()->runs[m_pair.first], second = set()->runs[m_pair.second]] {

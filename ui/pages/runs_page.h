@@ -24,6 +24,7 @@ public:
 private:
     void presentOwn(const RunSetPtr& before) override;
     void choosePair(std::size_t a, std::size_t b);
+    void forgetDistance(const QString& message);
     void measureDistance();
     void showDistance();
     void compareAt(std::size_t column);
@@ -35,7 +36,7 @@ private:
     std::shared_ptr<const RunDistance> m_distance;
     Job m_distanceJob{Priority::Scan};
     Job m_heatJob;
-    QLabel* m_shared;
+
     QLabel* m_pairNames;
     QLabel* m_parting;
     QPushButton* m_compare;

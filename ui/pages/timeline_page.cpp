@@ -168,7 +168,11 @@ void TimelinePage::showVerdict()
 {
     const auto& runs = m_set->runs;
     const auto harm = [](const RunPtr& run) { return statusOf(*run).value_or(Mark::Note); };
-    m_worst = static_cast<std::size_t>(std::ranges::max_element(runs, {}, harm) - runs.begin());
+    // A run with a mere note must not speak for one that is not checked yet.
+    const auto rank = [&](const RunPtr& run) {
+        return std::pair(harm(run), harm(run) == Mark::Note && !run->isMeasured());
+    };
+    m_worst = static_cast<std::size_t>(std::ranges::max_element(runs, {}, rank) - runs.begin());
     const auto& run = *runs[m_worst];
     const auto troubled = static_cast<std::uint64_t>(
         std::ranges::count_if(runs, [&](const RunPtr& each) { return harm(each) >= Mark::Warning; }));

@@ -31,7 +31,7 @@ constexpr int kPlaceKindRole = Qt::UserRole + 1;
 constexpr int kPlaceFiguresRole = Qt::UserRole + 2;
 constexpr int kPlaceLoadedRole = Qt::UserRole + 3;
 constexpr int kPlaceHostRole = Qt::UserRole + 4;
-constexpr int kPlaceRetryRole = Qt::UserRole + 5;
+constexpr int kPlaceCommandRole = Qt::UserRole + 5;
 constexpr int kPlaceBytesRole = Qt::UserRole + 6;
 constexpr std::size_t kMostPlaceRows = 1000;
 
@@ -71,10 +71,11 @@ QTreeWidgetItem* remarkItem(const QString& text)
     return item;
 }
 
-QTreeWidgetItem* retryItem()
+/// A row that acts like a button. `command` is "reload", or one for the host.
+QTreeWidgetItem* commandItem(const QString& text, const QString& command)
 {
-    auto* item = new QTreeWidgetItem({"Reconnect"});
-    item->setData(0, kPlaceRetryRole, true);
+    auto* item = new QTreeWidgetItem({text});
+    item->setData(0, kPlaceCommandRole, command);
     item->setFont(0, fontOf(Type::Strong));
     return item;
 }
@@ -248,6 +249,16 @@ void PlaceTree::leaveHost(const QString& host)
     std::erase_if(m_jobs, [&](const auto& job) { return sshHostOf(job.first) == host; });
 }
 
+void PlaceTree::retryHost(const QString& host)
+{
+    for (QTreeWidgetItemIterator item(this); *item != nullptr; ++item) {
+        if ((*item)->data(0, kPlaceCommandRole) == "reload"
+            && sshHostOf(pathOfItem((*item)->parent())) == host) {
+            choose(*item);
+        }
+    }
+}
+
 std::vector<PlaceEntry> PlaceTree::listedOnServers()
 {
     std::vector<PlaceEntry> entries;
@@ -352,13 +363,20 @@ void PlaceTree::load(QTreeWidgetItem* item)
                     ? failure.message
                     : failure.message.mid(failure.location.size() + 2);
                 QList children{remarkItem(oneLine(cause.toStdString()))};
-                fill(failure.kind == ErrorKind::Unreachable ? children << retryItem() : children);
+                if (failure.remedy == Remedy::SetRemoteCommand) {
+                    children << commandItem("Copy ckptview-cli there…", "copy-program");
+                }
+                fill(failure.kind == ErrorKind::Unreachable ? children << commandItem("Reconnect", "reload")
+                                                            : children);
             });
 }
 
 void PlaceTree::choose(QTreeWidgetItem* item)
 {
-    if (item != nullptr && item->data(0, kPlaceRetryRole).toBool()) {
+    if (item == nullptr) {
+        return;
+    }
+    if (const auto command = item->data(0, kPlaceCommandRole).toString(); command == "reload") {
         // Later, since the view still holds the row that this replaces.
         QMetaObject::invokeMethod(
             this,
@@ -368,8 +386,10 @@ void PlaceTree::choose(QTreeWidgetItem* item)
                 }
             },
             Qt::QueuedConnection);
+    } else if (!command.isEmpty()) {
+        Q_EMIT hostCommandRequested(command, sshHostOf(pathOfItem(item->parent())));
     }
-    if (item == nullptr || pathOfItem(item).isEmpty()) {
+    if (pathOfItem(item).isEmpty()) {
         return;
     }
     if (isFolderItem(item)) {
@@ -448,6 +468,8 @@ void PlaceTree::contextMenuEvent(QContextMenuEvent* event)
             [this, path] { Q_EMIT addressRequested(path.section('/', 0, 2) + "/"); });
         menu.addAction(
             "Remote &command…", this, [this, host] { Q_EMIT hostCommandRequested("remote-command", host); });
+        menu.addAction("Co&py ckptview-cli there…", this,
+            [this, host] { Q_EMIT hostCommandRequested("copy-program", host); });
         menu.addAction("&Disconnect", this, [this, host] { Q_EMIT hostCommandRequested("disconnect", host); })
             ->setEnabled(isConnected(toPath(host)));
     }

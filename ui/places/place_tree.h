@@ -25,6 +25,8 @@ public:
     void addHost(const QString& host);
     /// Stops the listings of this host that are on their way.
     void leaveHost(const QString& host);
+    /// Lists again the folders for which this host could not be reached.
+    void retryHost(const QString& host);
     /// Shows, where they wait, what ssh or a scheduler says during the login.
     void noteFromHost(const QString& host, const QString& line);
     /// The runs and checkpoints at addresses that have been listed, named by their paths.
@@ -44,7 +46,7 @@ Q_SIGNALS:
     void removalRequested(const QString& place);
     void keepingRequested(const QString& folder);
     void addressRequested(const QString& start);
-    /// "disconnect" or "remote-command".
+    /// For MainWindow::serveHost.
     void hostCommandRequested(const QString& command, const QString& host);
 
 private:

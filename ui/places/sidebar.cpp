@@ -137,6 +137,11 @@ void Sidebar::leaveHost(const QString& host)
     m_tree->leaveHost(host);
 }
 
+void Sidebar::retryHost(const QString& host)
+{
+    m_tree->retryHost(host);
+}
+
 void Sidebar::noteFromHost(const QString& host, const QString& line)
 {
     m_tree->noteFromHost(host, line);

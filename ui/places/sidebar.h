@@ -40,6 +40,7 @@ public:
     void askForPlace();
     void addHost(const QString& host);
     void leaveHost(const QString& host);
+    void retryHost(const QString& host);
     void noteFromHost(const QString& host, const QString& line);
     void setStatuses(const std::map<QString, Mark>& statuses);
     void focusSearch();

@@ -4,6 +4,7 @@
 #include "ui/look.h"
 
 #include <QAbstractItemView>
+#include <QStandardItemModel>
 
 namespace ckptview::ui {
 
@@ -36,6 +37,10 @@ void NetworkChooser::setSurvey(const Survey& survey)
         if (index == survey.chosenNetwork) {
             setCurrentIndex(count() - 1);
         }
+    }
+    if (const auto unlisted = survey.networks.size() - static_cast<std::size_t>(count()); unlisted > 0) {
+        addItem(qs(withCommas(unlisted)) + " more are not listed");
+        static_cast<QStandardItemModel*>(model())->item(count() - 1)->setEnabled(false);
     }
     setFixedWidth(std::min(fontMetrics().horizontalAdvance(currentText()) + px(42), px(170)));
     setToolTip(asTooltip("The network that is taken as the model. " + qs(survey.model().reason)));
