@@ -150,7 +150,9 @@ std::pair<Exchange::Fault, std::string> faultOf(
 std::chrono::duration<double> stallLimit()
 {
     const double chosen = std::strtod(firstVariable({"CKPTVIEW_TIMEOUT"}).c_str(), nullptr);
-    return std::chrono::duration<double>(chosen > 0 ? chosen : 15);
+    // Longer would overflow the clock's ticks.
+    constexpr double kLongestSeconds = 1e7;
+    return std::chrono::duration<double>(chosen > 0 ? std::min(chosen, kLongestSeconds) : 15);
 }
 
 Exchange exchangeOnce(const HttpRequest& request)

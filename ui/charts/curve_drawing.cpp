@@ -35,12 +35,6 @@ void paintLine(QPainter& painter, const std::vector<QPointF>& points)
 
 } // namespace
 
-QColor colourOfSeries(const Colours& inks, std::size_t style)
-{
-    const auto round = style / inks.series.size() % 3;
-    return round == 0 ? inks.seriesAt(style) : inks.seriesAt(style).lighter(round == 1 ? 135 : 70);
-}
-
 CurveView::Drawing::Drawing(CurveChart ofChart, CurveLook ofLook, std::pair<double, double> ofRange,
     QSizeF ofSize, double pixelRatio, Colours ofColours)
     : chart(std::move(ofChart))
@@ -103,7 +97,7 @@ void CurveView::Drawing::paint(QPainter& painter) const
     for (const auto i : order) {
         throwIfCancelled();
         const auto& series = chart.series[i];
-        auto colour = colourOfSeries(inks, series.style);
+        auto colour = inks.lineAt(series.style);
         if (!rawLines.empty()) {
             stroke(rawLines[i], QPen(QColor(colour.red(), colour.green(), colour.blue(), 55), 1));
         }

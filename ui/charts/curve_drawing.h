@@ -30,7 +30,4 @@ struct CurveView::Drawing {
     QImage image;
 };
 
-/// Past the theme's colours, shades of them.
-QColor colourOfSeries(const Colours& inks, std::size_t style);
-
 } // namespace ckptview::ui

@@ -95,8 +95,7 @@ QPainterPath outlineOf(Glyph glyph)
         path.addRoundedRect(1.5, 2, 13, 5, 1.5, 1.5);
         path.addRoundedRect(1.5, 9, 13, 5, 1.5, 1.5);
         break;
-    case Glyph::Menu:
-        return strokesOf({{{2.5, 4}, {13.5, 4}}, {{2.5, 8}, {13.5, 8}}, {{2.5, 12}, {13.5, 12}}});
+
     case Glyph::Options:
         path = strokesOf({{{1.5, 4.5}, {8.5, 4.5}}, {{12.5, 4.5}, {14.5, 4.5}}, {{1.5, 11.5}, {3.5, 11.5}},
             {{7.5, 11.5}, {14.5, 11.5}}});
@@ -207,9 +206,9 @@ void paintSwatch(QPainter& painter, const QRectF& box, std::size_t series)
 {
     painter.save();
     painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(QPen(colours().seriesAt(series), 1.5));
+    painter.setPen(QPen(colours().lineAt(series), 1.5));
     painter.drawLine(QLineF(box.left(), box.center().y(), box.right(), box.center().y()));
-    paintMarker(painter, box.center(), px(3), series, colours().seriesAt(series));
+    paintMarker(painter, box.center(), px(3), series, colours().lineAt(series));
     painter.restore();
 }
 

@@ -23,7 +23,6 @@ enum class Glyph : std::uint8_t {
     Folder,
     Globe,
     Host,
-    Menu,
     Options,
     Run,
     Search,

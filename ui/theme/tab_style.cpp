@@ -109,7 +109,7 @@ void paintTab(QPainter& painter, const QStyleOptionTab& tab, const QWidget* bar,
     room.setLeft(room.left() + parts.nameWidth + px(6));
     if (parts.isDocument) {
         drawWords(parts.detail, fontOf(Type::Body), colours().faint);
-    } else if (!parts.isDocument && !parts.detail.isEmpty()) {
+    } else if (!parts.detail.isEmpty()) {
         paintBadge(
             painter, room.left(), QRectF(room).center().y(), parts.detail, colours().muted, colours().grid);
     }

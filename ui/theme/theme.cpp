@@ -93,6 +93,12 @@ QPalette paletteOf(const Colours& of)
 
 } // namespace
 
+QColor Colours::lineAt(std::size_t style) const
+{
+    const auto round = style / series.size() % 3;
+    return round == 0 ? seriesAt(style) : seriesAt(style).lighter(round == 1 ? 135 : 70);
+}
+
 QColor Colours::heatAt(double position) const
 {
     const double at = std::clamp(std::isnan(position) ? 0 : position, 0.0, 1.0) * 4;

@@ -38,6 +38,8 @@ struct Colours {
     std::array<QColor, 5> heat;
 
     const QColor& seriesAt(std::size_t index) const { return series.at(index % series.size()); }
+    /// For a run's line and its key: past those colours, shades of them.
+    QColor lineAt(std::size_t style) const;
     /// For a position from 0 to 1.
     QColor heatAt(double position) const;
     /// Mark::None stands for "checked, and nothing found".
