@@ -145,8 +145,7 @@ private Q_SLOTS:
         }
         const auto program = QApplication::applicationDirPath() + "/ckptview-cli";
         chooseFile(*dialog, program);
-        QVERIFY2(driver.labels().remove(QChar(0x200B)).contains("node:" + destination()),
-            qPrintable(driver.labels()));
+        QVERIFY2(driver.labels().contains("node:" + destination()), qPrintable(driver.labels()));
         QVERIFY(!QFileInfo::exists(m_home.filePath(".cache")));
 
         press(*dialog, "Copy ");

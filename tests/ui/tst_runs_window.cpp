@@ -45,12 +45,13 @@ private Q_SLOTS:
     void whereTheyPartFollowsTheRunsThatComeAndGo()
     {
         Driver driver;
-        const QStringList pair{sweep("healthy"), sweep("optimizer_reset")};
+        const QStringList pair{sweep("optimizer_reset"), sweep("slow")};
         driver.open(pair);
         const auto parting = driver.find<QLabel>("parting")->text();
         auto* runs = qobject_cast<RunDocument*>(driver.window.workspace().current());
-        runs->setPaths(QStringList{Driver::sample("diverged")} + pair);
+        runs->setPaths(QStringList{sweep("healthy")} + pair);
         driver.settle();
+        QCOMPARE(driver.find<QLabel>("parting")->text(), parting);
         QCOMPARE(driver.find<HeatView>()->message(), "");
 
         runs->setPaths({pair.front()});

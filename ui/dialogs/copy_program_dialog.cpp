@@ -19,15 +19,6 @@
 #include <utility>
 
 namespace ckptview::ui {
-namespace {
-
-/// A label wraps only at spaces, which a path has none of.
-QString breakableAtSlashes(QString text)
-{
-    return text.replace('/', QString("/") + QChar(0x200B));
-}
-
-} // namespace
 
 CopyProgramDialog::CopyProgramDialog(QWidget* parent, QString host, QString folder)
     : QDialog(parent)
@@ -101,7 +92,7 @@ void CopyProgramDialog::fit()
 void CopyProgramDialog::logIn()
 {
     say("Connecting to " + m_host + "…",
-        "This asks which system it runs. Nothing is copied until you say so.");
+        "This asks which system it runs. Nothing is copied until you say so.", {});
     m_job.start(
         [host = toPath(m_host), folder = toPath(m_folder)] {
             auto login = std::make_shared<ProgramCopy>(host);
@@ -127,7 +118,7 @@ void CopyProgramDialog::askForFile(const QString& problem)
             + ".whl”, or download the bare program "
               "“ckptview-cli-" CKPTVIEW_VERSION "-linux-"
             + machine + "” to this machine and choose it here."
-            + (problem.isEmpty() ? "" : "\n\n⚠ " + breakableAtSlashes(problem)),
+            + (problem.isEmpty() ? "" : "\n\n⚠ " + problem),
         {"Choose a &file…", [this] {
              auto* chooser = new QFileDialog(this, "Choose ckptview-cli for the host");
              chooser->setFileMode(QFileDialog::ExistingFile);
@@ -152,8 +143,8 @@ void CopyProgramDialog::askToCopy(const QString& path, std::string program)
             + ". Nothing else changes on the host, and deleting the file undoes it.",
         {"&Copy " + size,
             [this, bytes = std::make_shared<std::string>(std::move(program))] { copy(std::move(*bytes)); }});
-    m_source->setText(breakableAtSlashes(path));
-    m_destination->setText(breakableAtSlashes(m_host + ":" + qs(m_system.destination)));
+    m_source->setText(path);
+    m_destination->setText(m_host + ":" + qs(m_system.destination));
     m_facts->show();
     if (const auto own = chosenRemoteCommand(toPath(m_host)); !own.empty()) {
         setOrHide(m_remark,
@@ -168,7 +159,7 @@ void CopyProgramDialog::copy(std::string program)
         m_text->setText(qs(humanBytes(arrived) + " of " + humanBytes(size) + " have arrived."));
         m_progress->setValue(static_cast<int>(100 * std::min<std::uint64_t>(arrived, size) / size));
     };
-    say("Copying ckptview-cli to " + m_host + "…", {});
+    say("Copying ckptview-cli to " + m_host + "…", {}, {});
     showProgress(0);
     m_progress->show();
     fit();
@@ -187,7 +178,8 @@ void CopyProgramDialog::showEnd()
 {
     const auto own = chosenRemoteCommand(toPath(m_host));
     if (own.empty()) {
-        say("ckptview-cli is on " + m_host, "The window and the command line now find it by themselves, as");
+        say("ckptview-cli is on " + m_host, "The window and the command line now find it by themselves, as",
+            {});
         Q_EMIT copied();
     } else {
         say("ckptview-cli is on " + m_host + ", but is not used yet",

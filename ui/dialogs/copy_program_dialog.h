@@ -11,6 +11,7 @@
 
 class QLabel;
 class QProgressBar;
+class QPushButton;
 
 namespace ckptview::ui {
 
@@ -42,8 +43,7 @@ private:
     void copy(std::string program);
     void showEnd();
     void showFailure(const Failure& failure);
-    /// Without a step, it is at work.
-    void say(const QString& headline, const QString& text, Step step = {});
+    void say(const QString& headline, const QString& text, Step step);
     void fit();
 
     QString m_host;

@@ -127,6 +127,8 @@ public:
         }
         auto name = option;
         name.rect.adjust(0, 0, -figuresWidth - statusWidth, 0);
+        // A sentence says most at its start.
+        name.textElideMode = index.data(kPlacePathRole).isValid() ? option.textElideMode : Qt::ElideRight;
         QStyledItemDelegate::paint(painter, name, index);
         painter->save();
         painter->setFont(font);
