@@ -109,9 +109,11 @@ private Q_SLOTS:
         const auto ssh = askSshd()["CKPTVIEW_SSH"].toString();
         QVERIFY2(!ssh.isEmpty(), m_sshd.readAllStandardError());
         qputenv("CKPTVIEW_SSH", ssh.toUtf8());
-        qputenv("CKPTVIEW_TIMEOUT", "100");
+
         qunsetenv("CKPTVIEW_REMOTE_COMMAND");
     }
+
+    void init() { qputenv("CKPTVIEW_TIMEOUT", "100"); }
 
     void cleanup()
     {
@@ -201,6 +203,17 @@ private Q_SLOTS:
             copy.send(scriptThatSays(says.toStdString()), {});
         });
         QVERIFY2(message.startsWith("ssh://node: ") && message.contains(cause), qPrintable(message));
+        QTRY_COMPARE(cachedFiles(), QStringList());
+    }
+
+    void aHostThatFallsSilentIsGivenUp()
+    {
+        put("bin/sleep", "#!/bin/sh\nexit 1\n");
+        put("bin/head", "#!/bin/sh\nexec cat >/dev/null\n");
+        ProgramCopy copy("node");
+        copy.system();
+        qputenv("CKPTVIEW_TIMEOUT", "0.01");
+        QVERIFY(test::errorOf([&] { copy.send("program", {}); }).contains("the host has not answered"));
         QTRY_COMPARE(cachedFiles(), QStringList());
     }
 
