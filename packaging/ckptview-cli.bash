@@ -13,7 +13,7 @@ _ckptview_cli() {
     elif [[ $previous == --* ]]; then
         # An option's choices are shown as {a,b} or as a|b; NAME[:min|:max] is no list of choices.
         words=$("$program" "${command[@]}" --help 2>/dev/null | awk -v option="$previous" '
-            $1 == option && $2 ~ /[{|]/ && $2 !~ /^NAME\[/ { sub(/.*[{]/, "", $2); gsub(/[},|]/, " ", $2); print $2 }')
+            $1 == option && $2 ~ /[{|]/ && $2 !~ /^NAME\[/ { gsub(/.*[{]|[}].*/, "", $2); gsub(/[,|]/, " ", $2); print $2 }')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }
