@@ -104,13 +104,13 @@ void assignRoles(Survey& survey, const RuleSet* rules)
             const auto [part, reason] = verdicts[i];
             auto& facts = survey.facts[network.tensors[i]];
             if (isModel) {
-                facts = {part, part, i, false, reason};
+                facts = {.role = part, .part = part, .modelIndex = i, .reason = reason};
             } else if (network.isEma) {
-                facts = {
-                    Role::Ema, part, kNoTensor, false, "Inferred from its path: an average of the weights."};
+                facts = {.role = Role::Ema,
+                    .part = part,
+                    .reason = "Inferred from its path: an average of the weights."};
             } else {
-                facts = {Role::Other, part, kNoTensor, false,
-                    "It belongs to another network than the chosen one."};
+                facts = {.part = part, .reason = "It belongs to another network than the chosen one."};
             }
         }
     };
@@ -124,7 +124,8 @@ void assignRoles(Survey& survey, const RuleSet* rules)
         const auto role = survey.trace[i].isActivation() ? Role::Other
             : survey.trace[i].kind == "buffer"           ? Role::Buffer
                                                          : Role::Parameter;
-        survey.facts[survey.model().tensors[i]] = {role, role, i, false, "The trace says what it is."};
+        survey.facts[survey.model().tensors[i]] = {
+            .role = role, .part = role, .modelIndex = i, .reason = "The trace says what it is."};
     }
 
     // The model comes first, so that a tensor that it shares with an EMA copy counts as the model's.

@@ -22,21 +22,21 @@ struct TensorFacts {
     Role role = Role::Other;
     /// Parameter or Buffer for a tensor of any network, chosen or not; otherwise as `role`.
     Role part = Role::Other;
+    /// It is tied to a tensor that is already counted.
+    bool isRepeat : 1 = false;
+    /// It holds packed codes under a float's dtype, so its values mean nothing.
+    bool isDisguised : 1 = false;
+    /// With `slot`: it is an average of squares.
+    bool holdsSquares : 1 = false;
     /// Its position in the model's tensors, or kNoTensor.
     std::uint32_t modelIndex = kNoTensor;
-    /// It is tied to a tensor that is already counted.
-    bool isRepeat = false;
     std::string_view reason;
     /// For an optimizer's state tensor.
     const Slot* slot = nullptr;
+    /// With `slot`: what it is to its parameter, such as "exp_avg".
+    std::string_view stateKey;
     /// In the stored view, the decoded weight that it is a part of: a tensor of Survey::decoded.
     const Tensor* partOf = nullptr;
-    /// It holds packed codes under a float's dtype, so its values mean nothing.
-    bool isDisguised = false;
-    /// With `slot`: what it is to its parameter, such as "exp_avg", and whether that is an average of
-    /// squares.
-    std::string_view stateKey;
-    bool holdsSquares = false;
 };
 
 /// With tied tensors counted once.

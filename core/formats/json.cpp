@@ -51,7 +51,7 @@ public:
         , m_text(text)
     {
     }
-    ValueId root() const { return m_root; }
+    ValueId root() const { return m_items.front(); }
 
     bool null() override { return place(m_values.addNone()); }
     bool boolean(bool flag) override { return place(m_values.addBool(flag)); }
@@ -63,15 +63,10 @@ public:
     }
     bool binary(binary_t& /*bytes*/) override { return false; }
     bool key(string_t& text) override { return place(m_values.addText(text)); }
-    bool start_object(std::size_t /*size*/) override { return open(Kind::Dict); }
-    bool start_array(std::size_t /*size*/) override { return open(Kind::List); }
-    bool end_object() override { return end_array(); }
-
-    bool end_array() override
-    {
-        m_open.pop_back();
-        return true;
-    }
+    bool start_object(std::size_t /*size*/) override { return open(); }
+    bool start_array(std::size_t /*size*/) override { return open(); }
+    bool end_object() override { return close(Kind::Dict); }
+    bool end_array() override { return close(Kind::List); }
 
     bool string(string_t& text) override
     {
@@ -114,28 +109,31 @@ public:
 private:
     bool place(ValueId id)
     {
-        if (m_open.empty()) {
-            m_root = id;
-        } else {
-            m_values.append(m_open.back(), {&id, 1});
-        }
+        m_items.push_back(id);
         return true;
     }
 
-    bool open(Kind kind)
+    bool open()
     {
         throwIfCancelled();
-        limits::require(m_open.size(), limits::kNesting, "the nesting of JSON");
-        const auto id = m_values.addContainer(kind);
-        place(id);
-        m_open.push_back(id);
+        limits::require(m_starts.size(), limits::kNesting, "the nesting of JSON");
+        m_starts.push_back(m_items.size());
         return true;
+    }
+
+    bool close(Kind kind)
+    {
+        const auto id = m_values.addCopy(kind, std::span(m_items).subspan(m_starts.back()));
+        m_items.resize(m_starts.back());
+        m_starts.pop_back();
+        return place(id);
     }
 
     Values& m_values;
     std::string_view m_text;
-    std::vector<ValueId> m_open;
-    ValueId m_root = kNoValue;
+    /// Those of all open containers, and where each one's start.
+    std::vector<ValueId> m_items;
+    std::vector<std::size_t> m_starts;
 };
 
 } // namespace

@@ -1,6 +1,6 @@
 #include "core/formats/safetensors_reader.h"
 
-#include "core/formats/json.h"
+#include "core/formats/safetensors_header.h"
 #include "core/io/byte_cursor.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include <unordered_map>
+#include <algorithm>
 
 namespace ckptview {
 namespace {
@@ -45,43 +45,45 @@ struct DataRange {
     ValueId tensor = kNoValue;
 };
 
-Array describeSafetensor(Value entry, const SourcePtr& data, DataRange& range)
-{
-    const auto offsets = entry["data_offsets"].asShape("data_offsets");
-    if (offsets.size() != 2 || offsets[0] > offsets[1]) {
-        throw FormatError("its data_offsets are not a beginning and an end");
+Array describeSafetensor(SafetensorsHeader::Entry entry, const SourcePtr& data)
+try {
+    if (!entry.fault.empty()) {
+        return shapelessArray(Absence::Unreadable, std::string(entry.fault));
     }
-    range.begin = offsets[0];
-    range.end = offsets[1];
-    auto shape = entry["shape"].asShape("a dimension");
-    const auto& typeName = entry["dtype"].text();
+    const auto sizeBytes = entry.end - entry.begin;
     const auto* const known =
-        std::ranges::find(kSafetensorsTypes, typeName, &std::pair<std::string_view, DType>::first);
+        std::ranges::find(kSafetensorsTypes, entry.typeName, &std::pair<std::string_view, DType>::first);
     if (known == kSafetensorsTypes.end()) {
-        auto array = absentArray(DType::Unknown, std::move(shape),
-            range.end > data->size() ? Absence::Truncated : Absence::Unsupported,
-            fmt::format("the dtype {} is not known to this version", typeName));
-        array.foreignDType = typeName;
-        array.sizeBytes = range.end - range.begin;
+        auto array = absentArray(DType::Unknown, std::move(entry.shape),
+            entry.end > data->size() ? Absence::Truncated : Absence::Unsupported,
+            fmt::format("the dtype {} is not known to this version", entry.typeName));
+        array.foreignDType = entry.typeName;
+        array.sizeBytes = sizeBytes;
         return array;
     }
-    auto array = stridedArray(known->second, std::move(shape), {data, range.begin}, Absence::Truncated);
-    if (array.sizeBytes != range.end - range.begin) {
+    auto array = stridedArray(known->second, std::move(entry.shape), {data, entry.begin}, Absence::Truncated);
+    if (array.sizeBytes != sizeBytes) {
         array.data = AbsentData{Absence::Unreadable,
             fmt::format("its shape needs {}, but its range has {}", counted(array.sizeBytes, "byte"),
-                withCommas(range.end - range.begin))};
+                withCommas(sizeBytes))};
     }
     return array;
+} catch (const FormatError& error) {
+    return shapelessArray(Absence::Unreadable, error.what());
 }
 
 /// The ranges must tile the data: no overlap, no gap, nothing after.
-void checkTiling(std::vector<DataRange> ranges, std::uint64_t dataBytes, Checkpoint& checkpoint)
+void checkTiling(std::vector<DataRange>& ranges, std::uint64_t dataBytes, Checkpoint& checkpoint)
 {
-    std::erase_if(ranges, [](const DataRange& range) { return range.begin == range.end; });
-    std::ranges::stable_sort(ranges, {}, &DataRange::begin);
+    if (!std::ranges::is_sorted(ranges, {}, &DataRange::begin)) {
+        std::ranges::stable_sort(ranges, {}, &DataRange::begin);
+    }
     DataRange furthest;
     std::uint64_t unclaimedBytes = 0;
     for (const auto& range : ranges) {
+        if (range.begin == range.end) {
+            continue;
+        }
         if (range.begin < furthest.end) {
             checkpoint.values.array(range.tensor).data =
                 AbsentData{Absence::Unreadable, fmt::format("its bytes overlap those of {}", furthest.name)};
@@ -166,46 +168,21 @@ Parsed readSafetensors(const Input& input, Checkpoint& checkpoint)
             counted(headerBytes, "byte")));
     }
     const auto data = sliceOf(input.bytes, dataOffset, input.bytes->size() - dataOffset);
-    const JsonDocument header(input.bytes->readString(8, headerBytes));
-    const auto entries = header.root();
-    if (!entries.is(Kind::Dict)) {
-        throw FormatError("the safetensors header is not a JSON object");
-    }
-
-    // Of repeated keys the last one counts, as in the reference reader.
-    std::unordered_map<std::string_view, std::size_t> lastEntry(entries.size());
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-        lastEntry[entries.keyAt(i).text()] = i;
+    SafetensorsHeader header(input.bytes->readString(8, headerBytes));
+    for (const auto& [key, value] : header.metadata.members()) {
+        setMetadata(checkpoint, key, value.toDatum());
     }
 
     const auto root = checkpoint.values.addDict();
     std::vector<DataRange> ranges;
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-        const auto& name = entries.keyAt(i).text();
-        if (lastEntry.size() != entries.size() && lastEntry[name] != i) {
-            continue;
-        }
-        if (name == "__metadata__") {
-            for (const auto& [key, value] : entries.valueAt(i).members()) {
-                setMetadata(checkpoint, key, value.toDatum());
-            }
-            continue;
-        }
-        DataRange range{.name = name};
-        Array array;
-        try {
-            array = describeSafetensor(entries.valueAt(i), data, range);
-        } catch (const FormatError& error) {
-            array = shapelessArray(Absence::Unreadable, error.what());
-        }
-        range.tensor = checkpoint.values.addTensor(std::move(array));
-        checkpoint.values.put(root, name, range.tensor);
-        ranges.push_back(range);
+    ranges.reserve(header.entries.size());
+    for (auto& entry : header.entries) {
+        auto& range = ranges.emplace_back(DataRange{entry.begin, entry.end, entry.name});
+        range.tensor = checkpoint.values.addTensor(describeSafetensor(std::move(entry), data));
+        checkpoint.values.put(root, std::string(range.name), range.tensor);
     }
     checkTiling(ranges, data->size(), checkpoint);
-    if (lastEntry.contains("__metadata__")) {
-        addMindSporeChecksum(entries.valueAt(lastEntry["__metadata__"]), std::move(ranges), data, checkpoint);
-    }
+    addMindSporeChecksum(header.metadata, std::move(ranges), data, checkpoint);
     return {root};
 }
 

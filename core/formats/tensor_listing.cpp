@@ -105,12 +105,14 @@ public:
         : m_checkpoint(checkpoint)
         , m_values(checkpoint.values)
         , m_leads(valuesLeadingToTensors(m_values, checkpoint.rootId))
-        , m_stepsLeft(100'000 + 4 * m_values.size())
+        , m_stepsLeft(100'000 + 4 * m_values.addedCount())
     {
     }
 
     void run()
     {
+        m_checkpoint.tensors.reserve(
+            static_cast<std::size_t>(std::count(m_leads.begin(), m_leads.end(), true)));
         visit(m_checkpoint.root(), {}, 0);
         if (!m_unlisted.empty()) {
             m_checkpoint.omissions.push_back({Omission::Type::UnreadFile,
@@ -193,13 +195,14 @@ private:
             return;
         }
         m_ancestors.push_back(container.id());
-        for (const auto& [key, child] : container.members()) {
+        container.forEachMember([&](std::string_view key, Value child) {
             if (leads(child)) {
                 visit(m_mayBePaddle && container.is(Kind::Dict) && isPaddlePair(child, key) ? child.at(1)
                                                                                             : child,
-                    childPath(path, validUtf8(key)), path.empty() ? 0 : path.size() + 1);
+                    path.empty() ? validUtf8(key) : childPath(path, validUtf8(key)),
+                    path.empty() ? 0 : path.size() + 1);
             }
-        }
+        });
         m_ancestors.pop_back();
     }
 
@@ -217,6 +220,7 @@ void markTies(std::vector<Tensor>& tensors)
 {
     // Sorting by where the values start brings the candidates together.
     std::vector<std::tuple<const void*, std::uint64_t, TensorId>> starts;
+    starts.reserve(tensors.size());
     for (TensorId id{}; id < tensors.size(); ++id) {
         const auto* array = tensors[id].array;
         if (array->elements == 0) {
@@ -237,13 +241,16 @@ void markTies(std::vector<Tensor>& tensors)
     const auto placeOf = [](const auto& start) {
         return std::pair(reinterpret_cast<std::uintptr_t>(std::get<0>(start)), std::get<1>(start));
     };
-    std::ranges::sort(starts, [&](const auto& a, const auto& b) {
+    const auto isBefore = [&](const auto& a, const auto& b) {
         if (placeOf(a) != placeOf(b)) {
             return placeOf(a) < placeOf(b);
         }
         return std::pair(viewOf(std::get<2>(a)), std::get<2>(a))
             < std::pair(viewOf(std::get<2>(b)), std::get<2>(b));
-    });
+    };
+    if (!std::ranges::is_sorted(starts, isBefore)) {
+        std::ranges::sort(starts, isBefore);
+    }
     for (std::size_t first = 0, i = 1; i < starts.size(); ++i) {
         const auto id = std::get<2>(starts[i]);
         const auto firstId = std::get<2>(starts[first]);

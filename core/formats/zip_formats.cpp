@@ -6,6 +6,8 @@
 #include "core/formats/torch/torch_zip_reader.h"
 #include "core/io/text.h"
 
+#include <algorithm>
+
 namespace ckptview {
 namespace {
 
@@ -50,12 +52,19 @@ Parsed readZip(const Input& input, Checkpoint& checkpoint)
         }
     }
     noteUnreadBytes(checkpoint, zip->trailingBytes(), "the zip's closing record");
+    const auto known = std::ssize(checkpoint.checksums);
+    const auto parsed = readZipEntries(input, *zip, checkpoint);
+
+    // Only now, in the memory that the reader has given back. They go before those of the members.
+    auto& checksums = checkpoint.checksums;
+    const auto ofMembers = std::ssize(checksums);
     for (const auto& entry : zip->entries()) {
         if (entry.crc != 0) {
-            checkpoint.checksums.push_back({entry.bytes, entry.crc, entry.name});
+            checksums.push_back({entry.bytes, entry.crc, entry.name});
         }
     }
-    return readZipEntries(input, *zip, checkpoint);
+    std::rotate(checksums.begin() + known, checksums.begin() + ofMembers, checksums.end());
+    return parsed;
 }
 
 } // namespace ckptview

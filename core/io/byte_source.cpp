@@ -131,9 +131,10 @@ std::string ByteSource::readString(std::uint64_t offset, std::uint64_t length) c
 {
     requireInside(offset, length, size());
     limits::require(length, limits::kHeaderBytes, "the size in bytes of a header or string");
-    // Grown as the bytes arrive, because a compressed entry only claims its size.
+    // Touched only as the bytes arrive, because a compressed entry only claims its size.
     constexpr std::uint64_t kStepBytes = 4 << 20;
     std::string text;
+    text.reserve(length);
     while (text.size() < length) {
         const auto done = text.size();
         text.resize(std::min(length, done + kStepBytes));

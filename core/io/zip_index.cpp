@@ -23,23 +23,24 @@ constexpr std::string_view kDescriptorSignature = "PK\x07\x08";
 constexpr std::uint64_t kLocalHeaderBytes = 30;
 
 /// Of its ASCII letters and digits alone, since tools disagree on slashes and encodings.
-std::size_t hashOfZipName(std::string_view name)
+std::uint32_t hashOfZipName(std::string_view name)
 {
     std::string plain(name);
     std::erase_if(plain, [](char c) { return c < '0' || c > 'z' || c == '\\'; });
-    return std::hash<std::string>()(plain);
+    return static_cast<std::uint32_t>(std::hash<std::string>()(plain));
 }
 
 /// An entry's stored bytes. Its local header is read on first use, so that listing stays cheap.
 class StoredBytes final : public ByteSource {
 public:
-    StoredBytes(SourcePtr archive, std::uint64_t headerOffset, std::uint64_t sizeBytes, std::string_view name)
-        : m_archive(std::move(archive))
-        , m_headerOffset(headerOffset)
-        , m_size(sizeBytes)
-        , m_nameHash(hashOfZipName(name))
-        , m_nameBytes(static_cast<std::uint16_t>(name.size()))
+    void place(
+        const ByteSource& archive, std::uint64_t headerOffset, std::uint64_t sizeBytes, std::string_view name)
     {
+        m_archive = &archive;
+        m_headerOffset = headerOffset;
+        m_size = sizeBytes;
+        m_nameHash = hashOfZipName(name);
+        m_nameBytes = static_cast<std::uint16_t>(name.size());
     }
     std::uint64_t size() const override { return m_size; }
     void prefetch(std::span<const ByteRange> ranges) const override
@@ -77,12 +78,18 @@ private:
         m_archive->read(m_dataOffset + offset, out);
     }
 
-    SourcePtr m_archive;
-    std::uint64_t m_headerOffset;
-    std::uint64_t m_size;
-    std::size_t m_nameHash;
-    std::uint16_t m_nameBytes;
+    const ByteSource* m_archive = nullptr;
+    std::uint64_t m_headerOffset = 0;
+    std::uint64_t m_size = 0;
+    std::uint32_t m_nameHash = 0;
+    std::uint16_t m_nameBytes = 0;
     mutable std::atomic<std::uint64_t> m_dataOffset = 0;
+};
+
+/// One allocation for all, in half the room of one for each.
+struct StoredEntries {
+    SourcePtr archive;
+    std::vector<StoredBytes> entries;
 };
 
 /// Fails on reading, so that one bad entry costs only itself.
@@ -303,6 +310,7 @@ std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
     stream.probing = true;
     const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(zip.get(), 0));
     index.m_entries.reserve(count);
+    const auto all = std::make_shared<StoredEntries>(StoredEntries{archive, std::vector<StoredBytes>(count)});
     for (zip_uint64_t i = 0; i < count; ++i) {
         throwIfCancelled();
         zip_stat_t status{};
@@ -322,8 +330,8 @@ std::optional<ZipIndex> ZipIndex::fromDirectory(const SourcePtr& archive)
         if (status.comp_size == 0) {
             stored = memorySource({});
         } else if (stream.probedOffset && status.comp_size <= archive->size()) {
-            stored =
-                std::make_shared<StoredBytes>(archive, *stream.probedOffset, status.comp_size, status.name);
+            all->entries[i].place(*archive, *stream.probedOffset, status.comp_size, status.name);
+            stored = {all, &all->entries[i]};
         } else {
             return std::nullopt;
         }

@@ -3,6 +3,7 @@
 #include "core/io/byte_source.h"
 #include "core/model/dtype.h"
 #include "core/model/ids.h"
+#include "core/model/rare.h"
 
 #include <functional>
 #include <optional>
@@ -149,14 +150,17 @@ struct Array {
     std::uint64_t elements = 0;
     std::uint64_t sizeBytes = 0;
     TensorData data;
-    std::shared_ptr<const Quantization> quantization;
+    Rare<Quantization> quantization;
     /// Of a decoded weight, whose `sizeBytes` are those of its parts.
-    std::shared_ptr<const Encoding> encoding;
-    std::shared_ptr<const Variable> variable;
+    Rare<Encoding> encoding;
+    Rare<Variable> variable;
     /// The file's name for a dtype that we do not know.
-    std::string foreignDType;
+    RareText foreignDType;
 
-    std::string_view dtypeName() const { return foreignDType.empty() ? nameOf(dtype) : foreignDType; }
+    std::string_view dtypeName() const
+    {
+        return foreignDType.empty() ? nameOf(dtype) : std::string_view(foreignDType);
+    }
     const AbsentData* absence() const { return std::get_if<AbsentData>(&data); }
     const StridedData* strided() const { return std::get_if<StridedData>(&data); }
     DecoderPtr decoder() const

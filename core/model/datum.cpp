@@ -1,8 +1,8 @@
 #include "core/model/datum.h"
 
-#include "core/io/text.h"
 #include "core/model/small_float.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ckptview {
@@ -65,18 +65,19 @@ std::string Datum::text() const
     if (const auto* flag = get<bool>()) {
         return *flag ? "True" : "False";
     }
-    std::vector<std::string> parts;
     if (const auto* list = get<List>()) {
+        std::string text = "[";
         for (const auto& item : *list) {
-            parts.push_back(item.text());
+            text.append(&item == list->data() ? "" : ", ").append(item.text());
         }
-        return "[" + joined(parts, ", ") + "]";
+        return text += ']';
     }
     if (const auto* map = get<Map>()) {
+        std::string text = "{";
         for (const auto& [key, value] : *map) {
-            parts.push_back(key + ": " + value.text());
+            text.append(text.size() == 1 ? "" : ", ").append(key).append(": ").append(value.text());
         }
-        return "{" + joined(parts, ", ") + "}";
+        return text += '}';
     }
     return "None";
 }

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "core/model/array.h"
+#include "core/model/block_list.h"
 #include "core/model/datum.h"
 #include "core/model/ids.h"
-#include "core/model/value_storage.h"
 
 #include <deque>
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -59,41 +60,76 @@ public:
     ValueId addObject(ValueId callee, ValueId arguments);
     ValueId addTensor(Array array);
 
-    std::span<ValueId> items(ValueId container) { return m_items[m_nodes[container].index()].view(); }
-    void append(ValueId container, std::span<const ValueId> items)
-    {
-        m_items[m_nodes[container].index()].append(items);
-    }
+    /// Valid until the container grows, or becomes another.
+    std::span<ValueId> items(ValueId container);
+    /// `items` may not be its own.
+    void append(ValueId container, std::span<const ValueId> items);
     /// A second id for what `id` is now, which a later become() of `id` leaves alone.
-    ValueId addAlias(ValueId id) { return add(m_nodes[id].kind, m_nodes[id].bits, m_nodes[id].dtype); }
-    Array& array(ValueId tensor) { return m_arrays[m_nodes[tensor].index()]; }
+    ValueId addAlias(ValueId id) { return add(shared(id)); }
+    Array& array(ValueId tensor) { return m_arrays[m_nodes[tensor].index]; }
     void put(ValueId dict, std::string key, ValueId value);
     /// Every reference to `id` now sees `replacement`.
-    void become(ValueId id, ValueId replacement) { m_nodes[id] = m_nodes[replacement]; }
+    void become(ValueId id, ValueId replacement) { m_nodes[id] = shared(replacement); }
     /// Charges memory that a file causes beyond its values to the limit on text.
     void chargeText(std::uint64_t sizeBytes);
 
+    /// How far the arena was filled at some time.
+    struct Level {
+        std::size_t nodes = 0;
+        std::size_t texts = 0;
+        std::size_t runs = 0;
+        std::size_t lists = 0;
+    };
+    Level level() const { return {m_nodes.size(), m_texts.size(), m_runs.size(), m_lists.size()}; }
+    /// Of the values that were added since `level`, drops those that `root` does not reach, and numbers the
+    /// rest anew. Returns the new id of `root`. No older value may have changed since.
+    ValueId keepOnly(ValueId root, const Level& level);
+
     std::size_t size() const { return m_nodes.size(); }
+    /// With those that were dropped: a measure of the file's size, for budgets.
+    std::size_t addedCount() const { return m_addedCount; }
     Value operator[](ValueId id) const;
 
 private:
     friend class Value;
 
+    /// The `length` of a container whose items are in m_lists.
+    static constexpr std::uint8_t kGrowing = UINT8_MAX;
+
     struct Node {
-        Kind kind;
-        DType dtype;
-        /// The number itself, or a position in one of the tables below.
-        std::uint64_t bits;
-        std::size_t index() const { return bits; }
+        Kind kind = Kind::None;
+        DType dtype = DType::Float64;
+        /// Of a container's run in m_runs.
+        std::uint8_t length = 0;
+        /// A position in one of the tables below, or with `high` the number itself.
+        std::uint32_t index = 0;
+        std::uint32_t high = 0;
+
+        std::uint64_t bits() const { return std::uint64_t{high} << 32 | index; }
+        bool isText() const { return kind == Kind::Text || kind == Kind::Global || kind == Kind::BigInt; }
     };
 
+    std::span<const ValueId> itemsOf(const Node& node) const
+    {
+        return node.length == 0       ? std::span<const ValueId>()
+            : node.length == kGrowing ? std::span(m_lists[node.index])
+                                      : std::span(&m_runs[node.index], node.length);
+    }
+
+    ValueId add(Node node);
     ValueId add(Kind kind, std::uint64_t bits, DType dtype = DType::Float64);
+    void placeItems(Node& container, std::span<const ValueId> items);
+    /// The node, with any items moved to where they can grow, and so where a copy of it sees them too.
+    const Node& shared(ValueId id);
 
     BlockList<Node> m_nodes;
     BlockList<std::string> m_texts;
     std::deque<SourcePtr> m_bytes;
-    BlockList<ItemList> m_items;
-    std::deque<Array> m_arrays;
+    /// Nearly all of a pickle's containers get a few items at once, and lie here one after another.
+    BlockList<ValueId> m_runs;
+    BlockList<std::vector<ValueId>> m_lists;
+    BlockList<Array> m_arrays;
+    std::size_t m_addedCount = 0;
     std::uint64_t m_textBytes = 0;
 };
 
@@ -116,7 +152,7 @@ public:
     Kind kind() const { return *this ? node().kind : Kind::None; }
     bool is(Kind wanted) const { return kind() == wanted; }
     bool isSequence() const { return is(Kind::List) || is(Kind::Tuple); }
-    bool isTrue() const { return (is(Kind::Bool) || is(Kind::Int)) && node().bits != 0; }
+    bool isTrue() const { return (is(Kind::Bool) || is(Kind::Int)) && node().bits() != 0; }
 
     std::optional<std::int64_t> integer() const;
     /// Of an Int or a Float.
@@ -124,9 +160,12 @@ public:
     /// Of a Text, BigInt or Global.
     const std::string& text() const;
     SourcePtr bytes() const;
-    const Array* array() const;
+    const Array* array() const { return is(Kind::Tensor) ? &m_values->m_arrays[node().index] : nullptr; }
 
-    std::span<const ValueId> items() const;
+    std::span<const ValueId> items() const
+    {
+        return *this ? m_values->itemsOf(node()) : std::span<const ValueId>();
+    }
     /// Entries of a Dict; otherwise items.
     std::size_t size() const { return items().size() / (is(Kind::Dict) ? 2 : 1); }
     Value at(std::size_t index) const;
@@ -143,6 +182,7 @@ public:
     Value operator[](std::string_view key) const;
     /// The children that paths go through: entries, items, attributes.
     std::vector<Member> members() const;
+    void forEachMember(const std::function<void(std::string_view key, Value value)>& take) const;
 
     /// A size or an offset; throws FormatError, naming `what`, unless it is a whole number from 0 up.
     std::uint64_t asCount(std::string_view what) const;
@@ -171,20 +211,7 @@ inline Value Values::operator[](ValueId id) const
     return {*this, id};
 }
 
-// Every look-up is made of these two, and GCC would not inline them by itself.
-[[gnu::always_inline]] inline std::span<const ValueId> Value::items() const
-{
-    switch (kind()) {
-    case Kind::List:
-    case Kind::Tuple:
-    case Kind::Set:
-    case Kind::Dict:
-    case Kind::Object: return m_values->m_items[node().index()].view();
-    default: return {};
-    }
-}
-
-[[gnu::always_inline]] inline Value Value::at(std::size_t index) const
+inline Value Value::at(std::size_t index) const
 {
     const auto all = items();
     return index < all.size() ? Value(*m_values, all[index]) : Value();
@@ -192,7 +219,7 @@ inline Value Values::operator[](ValueId id) const
 
 inline std::optional<std::int64_t> Value::integer() const
 {
-    return is(Kind::Int) ? std::optional(static_cast<std::int64_t>(node().bits)) : std::nullopt;
+    return is(Kind::Int) ? std::optional(static_cast<std::int64_t>(node().bits())) : std::nullopt;
 }
 
 inline Value Value::meaning() const

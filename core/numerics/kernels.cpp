@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -31,6 +32,15 @@ HWY_INLINE hn::Vec<Doubles> loadWide(const float* values)
 HWY_INLINE double total(hn::Vec<Doubles> lanes)
 {
     return hn::GetLane(hn::SumOfLanes(Doubles(), lanes));
+}
+
+HWY_INLINE void addOne(Sums& sums, double x, double center)
+{
+    sums.sum += x - center;
+    sums.squares += (x - center) * (x - center);
+    sums.min = std::min(sums.min, x);
+    sums.max = std::max(sums.max, x);
+    sums.zeros += x == 0 ? 1 : 0;
 }
 
 template <bool Centered, class T>
@@ -72,12 +82,7 @@ HWY_INLINE Sums sumOf(std::span<const T> values, double center)
         total(hn::Add(hn::Add(squares0, squares1), hn::Add(squares2, squares3))),
         hn::GetLane(hn::MinOfLanes(own, lowest)), hn::GetLane(hn::MaxOfLanes(own, highest)), zeros};
     for (; i < values.size(); ++i) {
-        const double x = values[i];
-        sums.sum += x - center;
-        sums.squares += (x - center) * (x - center);
-        sums.min = std::min(sums.min, x);
-        sums.max = std::max(sums.max, x);
-        sums.zeros += x == 0 ? 1 : 0;
+        addOne(sums, values[i], center);
     }
     return sums;
 }
@@ -193,6 +198,66 @@ HWY_INLINE void narrowOf(const float* values, std::size_t count, std::byte* out)
     }
 }
 
+HWY_INLINE float floatOfBrain(unsigned bits)
+{
+    return std::bit_cast<float>(bits << 16);
+}
+
+Sums sumBrains(const std::byte* values, std::size_t count)
+{
+    const Doubles wide;
+    const hn::Rebind<std::uint32_t, Doubles> pairs;
+    const hn::Rebind<float, Doubles> floats;
+    const hn::ScalableTag<std::uint16_t> bits;
+    const hn::ScalableTag<std::int16_t> signedBits;
+    const auto* all = reinterpret_cast<const std::uint16_t*>(values);
+    const auto step = 4 * hn::Lanes(wide);
+    const auto whole = count - count % step;
+
+    auto sum0 = hn::Zero(wide);
+    auto sum1 = sum0, squares0 = sum0, squares1 = sum0, squares2 = sum0, squares3 = sum0;
+    // The patterns order as their magnitudes do, so these give the extremes of either sign.
+    auto mostPositive = hn::Set(signedBits, INT16_MIN);
+    auto mostNegative = hn::Zero(bits);
+    auto leastDoubled = hn::Set(bits, UINT16_MAX);
+    const auto add = [&](const std::uint16_t* from, auto& sum, auto& evenSquares, auto& oddSquares) HWY_ATTR {
+        const auto both = hn::LoadU(pairs, reinterpret_cast<const std::uint32_t*>(from));
+        const auto even = hn::PromoteTo(wide, hn::BitCast(floats, hn::ShiftLeft<16>(both)));
+        const auto odd = hn::PromoteTo(wide, hn::BitCast(floats, hn::And(both, hn::Set(pairs, 0xffff0000U))));
+        sum = hn::Add(sum, hn::Add(even, odd));
+        evenSquares = hn::MulAdd(even, even, evenSquares);
+        oddSquares = hn::MulAdd(odd, odd, oddSquares);
+    };
+    for (std::size_t i = 0; i < whole; i += step) {
+        for (std::size_t k = 0; k < step; k += hn::Lanes(bits)) {
+            const auto x = hn::LoadU(bits, all + i + k);
+            mostPositive = hn::Max(mostPositive, hn::BitCast(signedBits, x));
+            mostNegative = hn::Max(mostNegative, x);
+            leastDoubled = hn::Min(leastDoubled, hn::Add(x, x));
+        }
+        add(all + i, sum0, squares0, squares1);
+        add(all + i + step / 2, sum1, squares2, squares3);
+    }
+
+    Sums sums{total(hn::Add(sum0, sum1)),
+        total(hn::Add(hn::Add(squares0, squares1), hn::Add(squares2, squares3))), HUGE_VAL, -HUGE_VAL};
+    if (whole > 0) {
+        const int positive = hn::GetLane(hn::MaxOfLanes(signedBits, mostPositive));
+        const unsigned negative = hn::GetLane(hn::MaxOfLanes(bits, mostNegative));
+        const unsigned least = hn::GetLane(hn::MinOfLanes(bits, leastDoubled)) / 2U;
+        sums.min = floatOfBrain(negative >= 0x8000 ? negative : least);
+        sums.max = floatOfBrain(positive >= 0 ? static_cast<unsigned>(positive) : least | 0x8000);
+        for (std::size_t i = 0; least == 0 && i < whole; i += hn::Lanes(bits)) {
+            const auto x = hn::LoadU(bits, all + i);
+            sums.zeros += hn::CountTrue(bits, hn::Eq(hn::Add(x, x), hn::Zero(bits)));
+        }
+    }
+    for (auto i = whole; i < count; ++i) {
+        addOne(sums, floatOfBrain(all[i]), 0);
+    }
+    return sums;
+}
+
 Sums sumFloats(std::span<const float> values, double center)
 {
     return center == 0 ? sumOf<false>(values, 0) : sumOf<true>(values, center);
@@ -241,6 +306,7 @@ namespace ckptview::kernels {
 
 HWY_EXPORT(sumFloats);
 HWY_EXPORT(sumDoubles);
+HWY_EXPORT(sumBrains);
 HWY_EXPORT(sumFloatPairs);
 HWY_EXPORT(sumDoublePairs);
 HWY_EXPORT(widenHalves);
@@ -256,6 +322,11 @@ Sums sum(std::span<const float> values, double center)
 Sums sum(std::span<const double> values, double center)
 {
     return HWY_DYNAMIC_DISPATCH(sumDoubles)(values, center);
+}
+
+Sums sumBFloat16(const std::byte* values, std::size_t count)
+{
+    return HWY_DYNAMIC_DISPATCH(sumBrains)(values, count);
 }
 
 PairSums sumPairs(const float* a, const float* b, std::size_t count, double rtol)

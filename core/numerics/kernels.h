@@ -20,6 +20,8 @@ struct Sums {
 /// `values` is not empty.
 Sums sum(std::span<const float> values, double center);
 Sums sum(std::span<const double> values, double center);
+/// About 0, in half the time of widening first. `count` is not 0.
+Sums sumBFloat16(const std::byte* values, std::size_t count);
 
 struct PairSums {
     double squaresA = 0;

@@ -13,12 +13,29 @@ namespace {
 /// Widened values of this many stay in the first-level cache.
 constexpr std::size_t kWidenedStep = 4096;
 
+/// As far as the sums about 0 tell.
+Statistics ofSums(const kernels::Sums& sums, std::size_t count)
+{
+    Statistics result{
+        .finite = count, .zeros = sums.zeros, .min = sums.min, .max = sums.max, .mean = sums.min};
+    if (sums.min != sums.max) {
+        result.mean = sums.sum / static_cast<long double>(count);
+        result.squaredDeviations = sums.squares - sums.sum * result.mean;
+    }
+    return result;
+}
+
+/// That subtraction cancels where the mean is far larger than the spread.
+bool hasCancelled(const Statistics& result, const kernels::Sums& sums)
+{
+    return sums.min != sums.max && result.squaredDeviations < sums.squares / 1024;
+}
+
 template <class T>
 Statistics ofFinite(std::span<const T> values, const kernels::Sums& sums)
 {
     const auto count = static_cast<long double>(values.size());
-    Statistics result{
-        .finite = values.size(), .zeros = sums.zeros, .min = sums.min, .max = sums.max, .mean = sums.min};
+    auto result = ofSums(sums, values.size());
     if (sums.min == sums.max) {
         return result;
     }
@@ -29,15 +46,11 @@ Statistics ofFinite(std::span<const T> values, const kernels::Sums& sums)
             sum += value;
         }
         result.mean = sum / count;
+        result.squaredDeviations = 0;
         for (const auto value : values) {
             result.squaredDeviations += (value - result.mean) * (value - result.mean);
         }
-        return result;
-    }
-    result.mean = sums.sum / count;
-    result.squaredDeviations = sums.squares - sums.sum * result.mean;
-    // That subtraction cancels where the mean is far larger than the spread: sum again, about the mean.
-    if (result.squaredDeviations < sums.squares / 1024) {
+    } else if (hasCancelled(result, sums)) {
         const auto center = static_cast<double>(result.mean);
         const auto centered = kernels::sum(values, center);
         result.mean = center + centered.sum / count;
@@ -130,6 +143,13 @@ Statistics statisticsOf(DType dtype, const std::byte* values, std::size_t count)
     }
     if (dtype == DType::Float64) {
         return ofReals<double>({reinterpret_cast<const double*>(values), count});
+    }
+    if (dtype == DType::BFloat16 && count > 0) {
+        const auto sums = kernels::sumBFloat16(values, count);
+        if (const auto result = ofSums(sums, count);
+            std::isfinite(sums.squares) && !hasCancelled(result, sums)) {
+            return result;
+        }
     }
     return fitsFloat(dtype) ? ofWidened<float>(dtype, values, count, toFloats)
                             : ofWidened<double>(dtype, values, count, toDoubles);

@@ -17,8 +17,10 @@ std::string Column::textAt(std::size_t node) const
 std::string Column::badgedTextAt(std::size_t node) const
 {
     auto text = textAt(node);
-    for (const auto& badge : badges ? badges(node) : std::vector<std::string>()) {
-        text += " [" + badge + "]";
+    if (badges) {
+        for (const auto& badge : badges(node)) {
+            text += " [" + badge + "]";
+        }
     }
     return text;
 }

@@ -2,12 +2,17 @@
 
 #include "core/formats/json.h"
 #include "core/io/cancel.h"
+#include "core/io/checked.h"
 #include "core/io/file_system.h"
 #include "core/io/output_file.h"
 #include "core/io/text.h"
 #include "core/model/small_float.h"
+#include "core/numerics/pool.h"
 
 #include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
 
 namespace ckptview {
 namespace {
@@ -32,6 +37,50 @@ std::size_t displayWidth(std::string_view text)
     }
     return width;
 }
+
+/// The cells of some rows as a terminal shows them, one after another.
+struct TextBlock {
+    struct Cell {
+        std::uint16_t sizeBytes = 0;
+        std::uint16_t width = 0;
+    };
+    std::string text;
+    std::vector<Cell> cells;
+
+    void add(std::string_view cell)
+    {
+        constexpr std::size_t kLongestCellBytes = 1000;
+        std::string mended;
+        if (cell.size() > kLongestCellBytes
+            || std::ranges::any_of(cell, [](char c) { return c < ' ' || c > '~'; })) {
+            cell = mended =
+                printable(cell.substr(0, kLongestCellBytes)) + (cell.size() > kLongestCellBytes ? "…" : "");
+        }
+        text += cell;
+        cells.push_back({static_cast<std::uint16_t>(cell.size()),
+            static_cast<std::uint16_t>(mended.empty() ? cell.size() : displayWidth(cell))});
+    }
+
+    /// Leaves out the columns whose width is 0.
+    std::string lines(const std::vector<const Column*>& columns, const std::vector<std::size_t>& widths) const
+    {
+        std::string out;
+        std::string_view rest = text;
+        for (auto cell = cells.begin(); cell != cells.end();) {
+            for (std::size_t i = 0; i < columns.size(); rest.remove_prefix(cell++->sizeBytes), ++i) {
+                if (widths[i] > 0) {
+                    const auto padding = widths[i] - std::min<std::size_t>(widths[i], cell->width);
+                    const auto start = out.size() + 2 + (columns[i]->unit == Unit::Text ? 0 : padding);
+                    out.append(2 + padding + cell->sizeBytes, ' ');
+                    rest.copy(out.data() + start, cell->sizeBytes);
+                }
+            }
+            out.erase(out.find_last_not_of(' ') + 1);
+            out += '\n';
+        }
+        return out;
+    }
+};
 
 } // namespace
 
@@ -131,38 +180,54 @@ void writeText(const Table& table, const Sink& sink)
 {
     // One long cell should not push the other columns off the screen for every row.
     constexpr std::size_t kWidestPadding = 80;
-    constexpr std::size_t kLongestCellBytes = 1000;
+    constexpr std::size_t kBlockRows = 2048;
+    // The widths must be known before the first line. Blocks past these are made a second time.
+    constexpr std::size_t kKeptBlocks = 128;
+
     std::vector<const Column*> columns;
-    std::vector<std::size_t> widths;
-    const auto textOf = [&](const Column& column, std::size_t line) {
-        const auto text = line == 0 ? column.title : column.badgedTextAt(line - 1);
-        return text.size() > kLongestCellBytes ? printable(text.substr(0, kLongestCellBytes)) + "…"
-                                               : printable(text);
-    };
+    TextBlock titles;
     for (const auto& column : table.columns) {
-        std::size_t width = 0;
-        for (std::size_t line = 1; column.shown == Shown::Everywhere && line <= table.rows; ++line) {
-            width = std::max(width, displayWidth(textOf(column, line)));
+        if (column.shown == Shown::Everywhere) {
+            columns.push_back(&column);
+            titles.add(column.title);
         }
-        if (width == 0) {
-            continue;
-        }
-        columns.push_back(&column);
-        widths.push_back(std::min(std::max(width, displayWidth(column.title)), kWidestPadding));
     }
-    std::string out;
-    for (std::size_t line = 0; line <= table.rows; ++line) {
-        for (std::size_t i = 0; i < columns.size(); ++i) {
-            const auto text = textOf(*columns[i], line);
-            const auto padding = widths[i] - std::min(widths[i], displayWidth(text));
-            const bool isLeft = columns[i]->unit == Unit::Text;
-            out.append(2 + (isLeft ? 0 : padding), ' ').append(text).append(isLeft ? padding : 0, ' ');
+    const auto blockAt = [&](std::size_t index) {
+        TextBlock block;
+        for (auto row = index * kBlockRows; row < std::min(table.rows, (index + 1) * kBlockRows); ++row) {
+            for (const auto* column : columns) {
+                block.add(column->badgedTextAt(row));
+            }
         }
-        out.erase(out.find_last_not_of(' ') + 1);
-        out += '\n';
-        flushIfLarge(out, sink);
+        return block;
+    };
+
+    std::vector<TextBlock> blocks(ceilDivide(table.rows, kBlockRows));
+    std::vector<std::size_t> widths(columns.size());
+    std::mutex mutex;
+    forEach(blocks.size(), [&](std::size_t index) {
+        auto block = blockAt(index);
+        const std::scoped_lock lock(mutex);
+        for (auto cell = block.cells.begin(); cell != block.cells.end();) {
+            for (auto& width : widths) {
+                width = std::max<std::size_t>(width, cell++->width);
+            }
+        }
+        if (index < kKeptBlocks) {
+            blocks[index] = std::move(block);
+        }
+    });
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+        widths[i] = widths[i] == 0
+            ? 0
+            : std::min(std::max(widths[i], displayWidth(columns[i]->title)), kWidestPadding);
     }
-    sink(out);
+
+    sink(titles.lines(columns, widths));
+    for (std::size_t index = 0; index < blocks.size(); ++index) {
+        throwIfCancelled();
+        sink((index < kKeptBlocks ? std::move(blocks[index]) : blockAt(index)).lines(columns, widths));
+    }
 }
 
 void writeText(const Report& report, const Sink& sink)

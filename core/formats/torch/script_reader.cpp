@@ -105,7 +105,7 @@ public:
         : m_classes(archive, checkpoint)
         , m_values(checkpoint.values)
         , m_dict(m_values.addDict())
-        , m_mostSteps(100'000 + 8 * m_values.size())
+        , m_mostSteps(100'000 + 8 * m_values.addedCount())
     {
     }
 

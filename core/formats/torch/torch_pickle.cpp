@@ -35,15 +35,15 @@ constexpr auto kStorageClasses = std::to_array<std::pair<std::string_view, DType
     {"UntypedStorage", DType::UInt8},
 });
 
-DType dtypeOfStorageClass(Value global)
+DType dtypeOfStorageClass(std::string_view global)
 {
-    for (const auto& [name, dtype] : kStorageClasses) {
-        if (name == lastPart(global.text(), '.')) {
+    const auto name = lastPart(global, '.');
+    for (const auto& [each, dtype] : kStorageClasses) {
+        if (each == name) {
             return dtype;
         }
     }
     // TorchScript makes up a class for each newer type, such as "UInt16Storage".
-    const auto name = lastPart(global.text(), '.');
     return name.ends_with("Storage")
         ? dtypeNamed(lowered(name.substr(0, name.size() - 7))).value_or(DType::Unknown)
         : DType::Unknown;
@@ -63,17 +63,13 @@ public:
     // ('storage', class, key, location, count[, (view key, offset, count)]) or ('module', class, ...)
     ValueId loadPersistent(Value id) override
     {
-        if (id.is(Kind::Text)) {
-            return loadPrinted(id);
-        }
         if (id.at(0).text() == "module" && id.at(1)) {
             return id.at(1).id();
         }
-        if (id.at(0).text() == "storage") {
-            const auto view = id.at(5);
-            addStorage(id.id(), dtypeOfStorageClass(id.at(1)), id.at(2).label(),
-                id.at(4).asCount("a storage's size"),
-                view.isSequence() ? view.at(1).asCount("a storage's offset") : 0);
+        if (auto storage = storageNamedBy(id)) {
+            m_latest = {id.id(), std::move(*storage)};
+            m_isLoaded.resize(std::max<std::size_t>(m_isLoaded.size(), id.id() + 1));
+            m_isLoaded[id.id()] = true;
         }
         return id.id();
     }
@@ -112,11 +108,13 @@ public:
     /// A storage that was saved by itself is shown as a flat tensor.
     ValueId asTensorIfStorage(ValueId id)
     {
-        const auto found = m_storages.find(id);
-        return found == m_storages.end()
-            ? id
-            : m_values.addTensor(viewOf(found->second, found->second.dtype, {found->second.elements}, {}, 0));
+        const auto typed = storageOf(m_values[id]);
+        return typed ? m_values.addTensor(viewOf(*typed, typed->dtype, {typed->elements}, {}, 0)) : id;
     }
+
+    bool hasLoadedStorages() const { return !m_isLoaded.empty(); }
+    /// Such a file may have told the checkpoint the id of a value.
+    bool embedsFiles() const { return !m_embedded.empty(); }
 
 private:
     struct TypedStorage {
@@ -126,26 +124,42 @@ private:
         std::uint64_t offsetBytes = 0;
     };
 
-    void addStorage(ValueId id, DType dtype, std::string key, std::uint64_t count, std::uint64_t offset)
+    TypedStorage lookUp(DType dtype, std::string key, std::uint64_t count, std::uint64_t offset) const
     {
         const std::uint64_t size = std::max<std::size_t>(elementBytes(dtype), 1);
-        m_storages[id] = {m_lookup({std::move(key), size, checkedProduct(count, size)}), dtype, count,
+        return {m_lookup({std::move(key), size, checkedProduct(count, size)}), dtype, count,
             checkedProduct(offset, size)};
     }
 
-    /// Protocol 0 has only the printed form: "('storage', <class 'torch.FloatStorage'>, '0', 'cpu', 6)".
-    ValueId loadPrinted(Value id)
+    std::optional<TypedStorage> storageNamedBy(Value id) const
     {
+        if (id.at(0).text() == "storage") {
+            const auto view = id.at(5);
+            return lookUp(dtypeOfStorageClass(id.at(1).text()), id.at(2).label(),
+                id.at(4).asCount("a storage's size"),
+                view.isSequence() ? view.at(1).asCount("a storage's offset") : 0);
+        }
+        // Protocol 0 has only the printed form: "('storage', <class 'torch.FloatStorage'>, '0', 'cpu', 6)".
         const auto parts = split(id.text(), '\'');
         if (parts.size() < 9 || parts[1] != "storage") {
-            return id.id();
+            return std::nullopt;
         }
         const auto rest = parts[8].substr(std::min<std::size_t>(parts[8].size(), 2));
-        if (const auto count = parseUnsigned(rest.substr(0, rest.find_first_of(",)")))) {
-            addStorage(id.id(), dtypeOfStorageClass(m_values[m_values.addText(std::string(parts[3]))]),
-                std::string(parts[5]), *count, 0);
+        const auto count = parseUnsigned(rest.substr(0, rest.find_first_of(",)")));
+        return count ? std::optional(lookUp(dtypeOfStorageClass(parts[3]), std::string(parts[5]), *count, 0))
+                     : std::nullopt;
+    }
+
+    /// Nearly every storage is used once, as soon as it is loaded, so only the latest is kept.
+    std::optional<TypedStorage> storageOf(Value id) const
+    {
+        if (const auto found = m_embeddedStorages.find(id.id()); found != m_embeddedStorages.end()) {
+            return found->second;
         }
-        return id.id();
+        if (id.id() >= m_isLoaded.size() || !m_isLoaded[id.id()]) {
+            return std::nullopt;
+        }
+        return id.id() == m_latest.first ? m_latest.second : storageNamedBy(id);
     }
 
     /// Plain pickle.dump writes each storage as a whole legacy file inside a bytes object.
@@ -155,7 +169,7 @@ private:
             ? readTorchLegacy(m_input.nested(bytes), m_checkpoint).root
             : loadOtherEmbedded(bytes);
         if (const auto* array = m_values[root].array(); array != nullptr && array->strided() != nullptr) {
-            m_storages[root] = {
+            m_embeddedStorages[root] = {
                 {array->strided()->source}, array->dtype, array->elements, array->strided()->offsetBytes};
         }
         return root;
@@ -198,11 +212,11 @@ private:
     // (storage, offset, size, stride, ...)
     Array viewOf(Value arguments, Value dtypeName = {}, Value flags = {}) const
     {
-        const auto found = m_storages.find(arguments.at(0).id());
-        if (found == m_storages.end()) {
+        const auto typed = storageOf(arguments.at(0));
+        if (!typed) {
             throw FormatError("it does not refer to a storage");
         }
-        auto array = viewOf(found->second, dtypeName ? dtypeOfGlobal(dtypeName) : found->second.dtype,
+        auto array = viewOf(*typed, dtypeName ? dtypeOfGlobal(dtypeName) : typed->dtype,
             arguments.at(2).asShape("its size"), arguments.at(3).asShape("its stride"),
             arguments.at(1).asCount("its offset"), flags);
         if (array.dtype == DType::Unknown) {
@@ -342,7 +356,10 @@ private:
     Values& m_values;
     const StorageLookup& m_lookup;
     bool m_bigEndian;
-    std::unordered_map<ValueId, TypedStorage> m_storages;
+    /// By value: whether it is the persistent id of a storage.
+    std::vector<bool> m_isLoaded;
+    std::pair<ValueId, TypedStorage> m_latest;
+    std::unordered_map<ValueId, TypedStorage> m_embeddedStorages;
     std::unordered_map<SourcePtr, std::optional<ValueId>> m_embedded;
 };
 
@@ -389,7 +406,10 @@ ValueId unpickleTorch(const Input& input, ByteCursor& cursor, Checkpoint& checkp
     const StorageLookup& lookup, bool bigEndian)
 {
     TorchHooks hooks(input, checkpoint, lookup, bigEndian);
-    return hooks.asTensorIfStorage(unpickle(input.bytes, cursor, checkpoint, hooks));
+    const auto level = checkpoint.values.level();
+    const auto root = hooks.asTensorIfStorage(unpickle(input.bytes, cursor, checkpoint, hooks));
+    // The arguments of the calls that made the tensors take more room than the tensors.
+    return hooks.hasLoadedStorages() && !hooks.embedsFiles() ? checkpoint.values.keepOnly(root, level) : root;
 }
 
 std::vector<StorageRequest> storagesOfPickle(const Input& input, ByteCursor& cursor)
