@@ -48,7 +48,8 @@ void addLoaderCommand(CLI::App& program)
     command.add_option("--for", arguments->framework, "The framework; by default the file's own")
         ->check(CLI::IsMember(frameworks));
     arguments->opening.addTo(command);
-    command.add_option("--adapter", arguments->opening.adapter, "Load the model with this LoRA merged in")
+    asInput(command.add_option(
+                "--adapter", arguments->opening.adapter, "Load the model with this LoRA merged in"))
         ->type_name("PATH");
     command.add_flag("--json", arguments->json, "Print JSON");
 }

@@ -85,7 +85,6 @@ CheckpointPtr openWith(const std::string& name, const std::function<Parsed(Check
         checkpoint->format = parsed.format;
         listTensors(*checkpoint);
         noteLoneShare(*checkpoint);
-
     } catch (const FileChangedError&) {
         throw;
     } catch (const Error& error) {

@@ -4,6 +4,7 @@
 #include "core/formats/json.h"
 #include "core/formats/registry.h"
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -16,11 +17,16 @@ namespace ckptview {
 namespace {
 
 /// Flax and HDF5 nest what the index names by its path.
-void addShardMembers(Value tree, const std::string& path, std::vector<Member>& members)
+void addShardMembers(Value tree, const std::string& path, std::vector<Member>& members,
+    std::uint64_t& pathBytes, std::uint64_t depth = 0)
 {
+    // A pickle's dicts may hold themselves, or double the paths at each level.
+    limits::require(depth, limits::kNesting, "the nesting of a shard");
     for (const auto& [key, value] : tree.members()) {
+        limits::require(pathBytes += sizeof(Member) + path.size() + key.size(), limits::kTextBytes,
+            "the size in bytes of all names and text");
         if (value.is(Kind::Dict)) {
-            addShardMembers(value, childPath(path, key), members);
+            addShardMembers(value, childPath(path, key), members, pathBytes, depth + 1);
         } else {
             members.push_back({childPath(path, key), value});
         }
@@ -83,6 +89,7 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
                 ? "safetensors"
                 : "pytorch")};
     std::vector<std::string> missing;
+    std::uint64_t pathBytes = 0;
     for (const auto& [shard, names] : namesByShard) {
         std::vector<std::string> unplaced;
         std::unordered_set<std::string_view> unseen(names.begin(), names.end());
@@ -96,7 +103,7 @@ Parsed readShardIndex(const Input& input, Checkpoint& checkpoint)
             if (part.format->framework == Framework::Jax || part.format->loader == PythonLoader::H5py
                 || part.format->framework == Framework::Keras) {
                 members.clear();
-                addShardMembers(values[part.root], {}, members);
+                addShardMembers(values[part.root], {}, members, pathBytes);
                 lead = names.front().substr(0, names.front().find('/') + 1);
             }
             for (const auto& [name, value] : members) {

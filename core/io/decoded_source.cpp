@@ -5,12 +5,12 @@
 #include "core/io/error.h"
 #include "core/io/limits.h"
 #include "core/io/process.h"
+#include "core/io/recent_buffers.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
-#include <list>
 #include <mutex>
 #include <optional>
 
@@ -28,49 +28,12 @@ struct Spool {
     std::optional<Descriptor> file;
 };
 
-/// The spools in recent use, newest first.
-class RecentSpools {
-public:
-    static RecentSpools& instance()
-    {
-        // Never destroyed, since a source may outlive the statics.
-        static auto* const spools = new RecentSpools;
-        return *spools;
-    }
-
-    std::shared_ptr<Spool> acquire(const void* owner)
-    {
-        Entries evicted; // Freed outside the lock: a decoder may own another decoded source.
-        const std::scoped_lock lock(m_mutex);
-        if (const auto found = std::ranges::find(m_entries, owner, &Entry::first); found != m_entries.end()) {
-            m_entries.splice(m_entries.begin(), m_entries, found);
-        } else {
-            m_entries.emplace_front(owner, std::make_shared<Spool>());
-        }
-        if (m_entries.size() > m_capacity) {
-            evicted.splice(evicted.end(), m_entries, std::prev(m_entries.end()));
-        }
-        return m_entries.front().second;
-    }
-
-    void release(const void* owner)
-    {
-        Entries evicted;
-        const std::scoped_lock lock(m_mutex);
-        if (const auto found = std::ranges::find(m_entries, owner, &Entry::first); found != m_entries.end()) {
-            evicted.splice(evicted.end(), m_entries, found);
-        }
-    }
-
-private:
-    using Entry = std::pair<const void*, std::shared_ptr<Spool>>;
-    using Entries = std::list<Entry>;
-
-    std::mutex m_mutex;
-    Entries m_entries;
-    std::size_t m_capacity =
-        std::clamp<std::size_t>(descriptorLimit() / 4, 2, 8 + 2 * std::size_t{usableCores()});
-};
+RecentBuffers<Spool>& recentSpools()
+{
+    static auto* const spools = new RecentBuffers<Spool>(
+        std::clamp<std::size_t>(descriptorLimit() / 4, 2, 8 + 2 * std::size_t{usableCores()}));
+    return *spools;
+}
 
 class DecodedSource final : public ByteSource {
 public:
@@ -79,13 +42,13 @@ public:
         , m_start(std::move(start))
     {
     }
-    ~DecodedSource() override { RecentSpools::instance().release(this); }
+    ~DecodedSource() override { recentSpools().release(this); }
     std::uint64_t size() const override { return m_size; }
 
 private:
     void readInside(std::uint64_t offset, std::span<std::byte> out) const override
     {
-        const auto spool = RecentSpools::instance().acquire(this);
+        const auto spool = recentSpools().acquire(this);
         const std::scoped_lock lock(spool->mutex);
         try {
             fill(*spool, offset + out.size());

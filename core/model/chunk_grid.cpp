@@ -3,6 +3,7 @@
 #include "core/io/cancel.h"
 #include "core/io/checked.h"
 #include "core/io/process.h"
+#include "core/io/recent_buffers.h"
 #include "core/io/streamed_source.h"
 
 #include <fmt/format.h>
@@ -10,7 +11,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <list>
 #include <map>
 #include <mutex>
 #include <span>
@@ -33,50 +33,12 @@ struct Window {
     std::vector<std::byte> bytes;
 };
 
-/// The windows in recent use, newest first.
-class RecentWindows {
-public:
-    static RecentWindows& instance()
-    {
-        // Never destroyed, since a source may outlive the statics.
-        static auto* const windows = new RecentWindows;
-        return *windows;
-    }
-
-    std::shared_ptr<Window> acquire(const void* owner, std::uint64_t offset)
-    {
-        const std::scoped_lock lock(m_mutex);
-        const auto found = std::ranges::find_if(
-            m_entries, [&](const Entry& entry) { return entry.owner == owner && entry.offset == offset; });
-        if (found != m_entries.end()) {
-            m_entries.splice(m_entries.begin(), m_entries, found);
-        } else {
-            m_entries.push_front({owner, offset, std::make_shared<Window>()});
-        }
-        if (m_entries.size() > m_capacity) {
-            m_entries.pop_back();
-        }
-        return m_entries.front().window;
-    }
-
-    void release(const void* owner)
-    {
-        const std::scoped_lock lock(m_mutex);
-        m_entries.remove_if([&](const Entry& entry) { return entry.owner == owner; });
-    }
-
-private:
-    struct Entry {
-        const void* owner;
-        std::uint64_t offset;
-        std::shared_ptr<Window> window;
-    };
-
-    std::mutex m_mutex;
-    std::list<Entry> m_entries;
-    /// A thread reads up to three arrays in step.
-    std::size_t m_capacity = 2 + 3 * std::size_t{usableCores()};
-};
+RecentBuffers<Window>& recentWindows()
+{
+    // A thread reads up to three arrays in step.
+    static auto* const windows = new RecentBuffers<Window>(2 + 3 * std::size_t{usableCores()});
+    return *windows;
+}
 
 void fillWith(const std::string& element, std::uint64_t phase, std::span<std::byte> out)
 {
@@ -191,7 +153,7 @@ public:
         m_bandChunks = m_gridStrides[m_bandAxis];
         m_isSpooled = m_grid.isEncoded && checkedProduct(m_bandChunks, m_chunkBytes) > kWindowBytes;
     }
-    ~ChunkedSource() override { RecentWindows::instance().release(this); }
+    ~ChunkedSource() override { recentWindows().release(this); }
 
     std::uint64_t size() const override { return m_size; }
 
@@ -217,7 +179,7 @@ private:
             if (isDirect || part.size() == end - start) {
                 assemble(offset, part);
             } else {
-                const auto window = RecentWindows::instance().acquire(this, start);
+                const auto window = recentWindows().acquire(this, start);
                 const std::scoped_lock lock(window->mutex);
                 if (window->bytes.empty()) {
                     std::vector<std::byte> bytes(end - start);

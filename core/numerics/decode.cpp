@@ -165,14 +165,8 @@ void toDoubles(DType dtype, const std::byte* values, std::size_t count, double* 
     }
 }
 
-long double toLongDouble(DType dtype, const std::byte* value)
+double toDouble(DType dtype, const std::byte* value)
 {
-    if (dtype == DType::Int64) {
-        return static_cast<long double>(loadElement<std::int64_t>(value));
-    }
-    if (dtype == DType::UInt64) {
-        return static_cast<long double>(loadElement<std::uint64_t>(value));
-    }
     double number = 0;
     toDoubles(dtype, value, 1, &number);
     return number;
@@ -186,9 +180,11 @@ Datum toDatum(DType dtype, const std::byte* value)
     if (dtype == DType::UInt64) {
         return loadElement<std::uint64_t>(value);
     }
-    const auto number = toLongDouble(dtype, value);
-    return isInteger(dtype) ? Datum(static_cast<std::int64_t>(number))
-                            : Datum(Real{static_cast<double>(number), dtype});
+    if (dtype == DType::Int64) {
+        return loadElement<std::int64_t>(value);
+    }
+    const auto number = toDouble(dtype, value);
+    return isInteger(dtype) ? Datum(static_cast<std::int64_t>(number)) : Datum(Real{number, dtype});
 }
 
 std::optional<double> castFloats(

@@ -14,8 +14,7 @@ bool fitsFloat(DType dtype);
 void toFloats(DType dtype, const std::byte* values, std::size_t count, float* out);
 /// Complex values are taken by magnitude.
 void toDoubles(DType dtype, const std::byte* values, std::size_t count, double* out);
-/// One real element, exact for 64-bit integers too.
-long double toLongDouble(DType dtype, const std::byte* value);
+double toDouble(DType dtype, const std::byte* value);
 /// One element as it is shown: an exact integer, a number with its dtype, or [real, imaginary].
 Datum toDatum(DType dtype, const std::byte* value);
 

@@ -298,18 +298,20 @@ std::vector<double> gapsBetween(
 
 bool haveEqualValues(const Array& a, const Array& b)
 {
+    if (a.elements != b.elements) {
+        return false;
+    }
     try {
         const TensorReader readerA(a);
         const TensorReader readerB(b);
         // Unequal tensors nearly always differ at once, so start small.
         for (std::uint64_t done = 0, step = 16; done < a.elements;
             done += step, step = std::min<std::uint64_t>(16 * step, 4 << 20)) {
-            if (a.elements != b.elements
-                || !differenceOf(readerA, readerB, done, std::min(step, a.elements - done)).isEqual) {
+            if (!differenceOf(readerA, readerB, done, std::min(step, a.elements - done)).isEqual) {
                 return false;
             }
         }
-        return a.elements == b.elements;
+        return true;
     } catch (const FormatError&) {
         return false;
     }

@@ -26,9 +26,10 @@ Shape readIndices(const Array& indices, std::uint64_t first, std::uint64_t count
     gatherElements(indices, first, count, raw.data());
     Shape result(count);
     for (std::size_t i = 0; i < count; ++i) {
-        const auto index = toLongDouble(indices.dtype, raw.data() + i * bytes);
-        requireSparse(index >= 0);
-        result[i] = static_cast<std::uint64_t>(index);
+        const auto index = toDatum(indices.dtype, raw.data() + i * bytes);
+        const auto* whole = index.get<std::int64_t>();
+        requireSparse(whole != nullptr && *whole >= 0);
+        result[i] = static_cast<std::uint64_t>(*whole);
     }
     return result;
 }
@@ -43,7 +44,7 @@ void addElement(DType dtype, const std::byte* value, std::byte* total)
         addElement(part, value, total);
         addElement(part, value + bytes / 2, total + bytes / 2);
     } else if (isFloat(dtype)) {
-        const auto sum = static_cast<double>(toLongDouble(dtype, value) + toLongDouble(dtype, total));
+        const auto sum = toDouble(dtype, value) + toDouble(dtype, total);
         castFloats(DType::Float64, reinterpret_cast<const std::byte*>(&sum), 1, dtype, total);
     } else if (dtype != DType::Bool) {
         std::uint64_t a = 0;

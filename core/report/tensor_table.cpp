@@ -97,16 +97,22 @@ public:
     Tally whole;
 
 private:
+    bool isCounter(TensorId id) const
+    {
+        const auto& facts = survey->facts[id];
+        const auto& array = checkpoint.array(id);
+        if (facts.role == Role::Optimizer) {
+            return checkpoint.tensors[id].key() == "step"
+                || (facts.slot == nullptr && array.shape.empty() && isTree(checkpoint));
+        }
+        return facts.part == Role::Buffer && array.shape.empty() && !isFloat(array.dtype);
+    }
+
     void count(TensorTotals& totals, TensorId id) const
     {
         totals.tally.add(checkpoint.array(id));
         if (const auto statistics = scan ? scan->statistics[id] : std::nullopt) {
-            const auto& facts = survey->facts[id];
-            const bool isCounter = facts.role == Role::Optimizer ? checkpoint.tensors[id].key() == "step"
-                    || (facts.slot == nullptr && checkpoint.array(id).shape.empty() && isTree(checkpoint))
-                                                                 : facts.part == Role::Buffer
-                    && checkpoint.array(id).shape.empty() && !isFloat(checkpoint.array(id).dtype);
-            (isCounter ? totals.counters : totals.statistics).add(*statistics);
+            (isCounter(id) ? totals.counters : totals.statistics).add(*statistics);
         }
     }
 

@@ -124,6 +124,31 @@ private slots:
     void sumsPairsOfFloats() { checkPairs<float>(); }
     void sumsPairsOfDoubles() { checkPairs<double>(); }
 
+    void sumsBFloat16AsItsFloats()
+    {
+        for (std::size_t trial = 0; trial < kTrials; ++trial) {
+            auto values = randomValues<float>(1 + (trial < 100 ? trial : m_random() % 2000));
+            std::vector<std::uint16_t> patterns;
+            for (auto& value : values) {
+                // All of one sign, or mixed; with zeros or without.
+                value = value == 0 && trial % 2 == 0 ? 1e-40F : value;
+                value = trial % 3 == 0 ? value : std::copysign(value, trial % 3 == 1 ? 1.0F : -1.0F);
+                patterns.push_back(static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16));
+                value = decodeSmallFloat(DType::BFloat16, patterns.back());
+            }
+            const auto* bytes = std::as_bytes(std::span(patterns)).data();
+            const auto expected = kernels::sum(values, 0);
+            const auto sums = kernels::sumBFloat16(bytes, values.size());
+            QVERIFY(isNear(
+                sums.sum, expected.sum, std::sqrt(expected.squares * static_cast<double>(values.size()))));
+            QVERIFY(isNear(sums.squares, expected.squares, expected.squares));
+            QVERIFY(sums.min == expected.min && sums.max == expected.max && sums.zeros == expected.zeros);
+
+            patterns[m_random() % patterns.size()] = trial % 2 == 0 ? 0x7fc0 : 0xff80;
+            QVERIFY(!std::isfinite(kernels::sumBFloat16(bytes, values.size()).squares));
+        }
+    }
+
     void oneBadValueAnywhereSpoilsTheSums()
     {
         const std::vector<float> ones(77, 1);

@@ -23,6 +23,18 @@ class TestWriters : public QObject {
 private slots:
     void init() { m_output.clear(); }
 
+    void theLastOfVeryManyRowsSetsAColumnsWidth()
+    {
+        constexpr std::size_t kRows = 270'000;
+        Table table{"rows", "Rows", kRows};
+        table.add(
+            "n", "N", Unit::Count, [](std::size_t row) { return Datum(row + 1 == kRows ? 100 : row % 2); });
+        writeText(table, m_sink);
+
+        QCOMPARE(m_output.size(), 6 * (kRows + 1));
+        QVERIFY(m_output.starts_with("    N\n    0\n    1\n") && m_output.ends_with("    1\n    0\n  100\n"));
+    }
+
     void spellsACell_data()
     {
         QTest::addColumn<Datum>("value");

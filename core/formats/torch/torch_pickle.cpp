@@ -67,7 +67,8 @@ public:
             return id.at(1).id();
         }
         if (auto storage = storageNamedBy(id)) {
-            m_latest = {id.id(), std::move(*storage)};
+            m_latestId = id.id();
+            m_latest = std::move(*storage);
             m_isLoaded.resize(std::max<std::size_t>(m_isLoaded.size(), id.id() + 1));
             m_isLoaded[id.id()] = true;
         }
@@ -159,7 +160,7 @@ private:
         if (id.id() >= m_isLoaded.size() || !m_isLoaded[id.id()]) {
             return std::nullopt;
         }
-        return id.id() == m_latest.first ? m_latest.second : storageNamedBy(id);
+        return id.id() == m_latestId ? m_latest : storageNamedBy(id);
     }
 
     /// Plain pickle.dump writes each storage as a whole legacy file inside a bytes object.
@@ -358,7 +359,8 @@ private:
     bool m_bigEndian;
     /// By value: whether it is the persistent id of a storage.
     std::vector<bool> m_isLoaded;
-    std::pair<ValueId, TypedStorage> m_latest;
+    ValueId m_latestId = kNoValue;
+    TypedStorage m_latest;
     std::unordered_map<ValueId, TypedStorage> m_embeddedStorages;
     std::unordered_map<SourcePtr, std::optional<ValueId>> m_embedded;
 };
