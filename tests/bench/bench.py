@@ -1,4 +1,4 @@
-"""Runs the benchmarks and prints one Markdown table: bench.py DATA_DIR BIN_DIR [BENCHMARK...]
+"""Runs the benchmarks and prints Markdown tables: bench.py DATA_DIR BIN_DIR [BENCHMARK...]
 
 The exit status is 1 if a goal is missed.
 """
@@ -6,126 +6,29 @@ The exit status is 1 if a goal is missed.
 import functools
 import importlib.util
 import json
-import os
-import re
 import shutil
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass, field
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-DATA, BIN = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()
-SCRATCH = DATA / "scratch"
-# Settings and caches go to a folder that is emptied before every command, so nothing is remembered.
-ENVIRONMENT = {"QT_QPA_PLATFORM": "offscreen", **{f"XDG_{x}_HOME": str(SCRATCH) for x in ("CACHE", "CONFIG")}}
-ROUNDS = 7
-# A job that takes longer than this is timed only once.
-SLOW_SECONDS = 5
-verdicts = []
-
-
-@dataclass
-class Job:
-    """One or more processes, run one after another."""
-
-    commands: list
-    status: int = 0
-    times: list = field(default_factory=list)
-    outputs: list = field(default_factory=list)
-    peak_mb: float = 0
-
-    def run(self, wrapper=(), keep_output=False):
-        shutil.rmtree(SCRATCH, ignore_errors=True)
-        SCRATCH.mkdir(mode=0o700, parents=True)
-        start = time.perf_counter()
-        for command in self.commands:
-            done = subprocess.run(
-                [*wrapper, *map(str, command)],
-                stdout=subprocess.PIPE if keep_output else subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                env=os.environ | ENVIRONMENT,
-            )
-            if done.returncode != self.status:
-                sys.exit(f"{command} ended with {done.returncode}:\n{done.stderr.decode()}")
-            self.outputs.append(done.stdout)
-        return time.perf_counter() - start
-
-    def warm_up(self, keep_output):
-        # A child of this process would inherit its peak memory; one of GNU time does not.
-        with tempfile.NamedTemporaryFile("r") as report:
-            self.run(("time", "--format=%M", f"--output={report.name}"), keep_output)
-            self.peak_mb = int(report.read().split()[-1]) * 1024 / 1e6
-        self.outputs.clear()
-
-    @property
-    def seconds(self):
-        return statistics.median(self.times)
-
-    def __str__(self):
-        return f"{seconds_text(self.seconds)}, {self.peak_mb:,.0f} MB"
-
-
-def side_by_side(*jobs, keep_output=False):
-    """The jobs take turns, so that a busy moment hits them alike."""
-    for job in jobs:
-        job.warm_up(keep_output)
-    for _ in range(ROUNDS):
-        for job in jobs:
-            if not job.times or job.times[0] < SLOW_SECONDS:
-                job.times.append(job.run(keep_output=keep_output))
-    return jobs
-
-
-def data(name):
-    path = DATA / name
-    if not path.exists():
-        print(f"Writing {path}", file=sys.stderr)
-        shutil.rmtree(SCRATCH, ignore_errors=True)
-        SCRATCH.mkdir(parents=True)
-        subprocess.run([sys.executable, HERE / "make_data.py", SCRATCH / name], check=True)
-        (SCRATCH / name).rename(path)
-        os.sync()
-    return path
-
-
-def cli(*arguments, status=0):
-    return Job([[BIN / "ckptview-cli", *arguments]], status)
-
-
-def python(*arguments):
-    return Job([[sys.executable, HERE / "with_python.py", *arguments]])
-
-
-def dd(*paths):
-    return Job([["dd", f"if={path}", "of=/dev/null", "bs=256K"] for path in paths])
-
-
-def reads_of(path, job):
-    """The size of each read that the job makes of that file, or of the files in that folder."""
-    files = [f"--trace-path={file}" for file in (path.iterdir() if path.is_dir() else [path])]
-    calls = "read,readv,pread64,preadv,preadv2"
-    with tempfile.TemporaryDirectory() as folder:
-        # A log for each thread, so that no call's line is split by another's.
-        job.run(("strace", "-ff", f"--trace={calls}", *files, f"--output={folder}/log"))
-        text = "".join(log.read_text() for log in Path(folder).iterdir())
-    sizes = [int(size) for size in re.findall(r"= (\d+)$", text, re.MULTILINE)]
-    if not sizes:
-        sys.exit(f"strace saw no read of {path}.")
-    return sizes
-
-
-def seconds_text(seconds):
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-
-
-def row(work, ours, beside="", result="", goal="", holds=None):
-    verdicts.append(holds)
-    verdict = {True: "met", False: "**missed**", None: ""}[holds]
-    print(f"| {work} | {ours} | {beside} | {result} | {goal} | {verdict} |", flush=True)
+import beside_libraries
+import on_servers
+from measuring import (
+    SCRATCH,
+    Job,
+    NotRunError,
+    cli,
+    data,
+    dd,
+    python,
+    reads_of,
+    require_modules,
+    row,
+    seconds_text,
+    side_by_side,
+    verdicts,
+    window,
+)
 
 
 def row_against_dd(work, jobs, most=None):
@@ -148,12 +51,15 @@ def bench_info():
     row("`info`, 2 GB .pth", ours, beside, f"{ratio:.0f} × faster", "≥ 50 × faster, < 30 MB", holds)
 
 
-def bench_scaling(what: str, count: int, name: str, command: str = "info") -> None:
+def bench_scaling(what: str, count: int, name: str, command: str = "info", most_mb: int = 0) -> None:
     many, few = side_by_side(*(cli(command, data(name.format(each))) for each in (count, count // 10)))
     slower, larger = many.seconds / few.seconds, many.peak_mb / few.peak_mb
     result = f"{slower:.1f} × the time, {larger:.1f} × the memory"
-    beside = f"{count // 10:,} {what}: {few}"
-    row(f"`{command}`, {count:,} {what}", many, beside, result, "≤ 12 ×", max(slower, larger) <= 12)
+    goal, holds = "≤ 12 ×", max(slower, larger) <= 12
+    if most_mb:
+        result += f", {(many.peak_mb - few.peak_mb) * 1e3 / (0.9 * count):.2f} kB each"
+        goal, holds = f"{goal}, ≤ {most_mb} MB", holds and many.peak_mb <= most_mb
+    row(f"`{command}`, {count:,} {what}", many, f"{count // 10:,} {what}: {few}", result, goal, holds)
 
 
 def bench_ranks():
@@ -196,8 +102,8 @@ def bench_one_tensor():
 def bench_listing():
     path = data("200000.safetensors")
     ours, package = side_by_side(cli("tensors", path), python("list", path))
-    result = f"{package.seconds / ours.seconds:.1f} × as fast"
-    row("`tensors`, safetensors of 200,000", ours, f"the safetensors package: {package}", result)
+    ratio, beside = package.seconds / ours.seconds, f"the safetensors package: {package}"
+    row("`tensors`, safetensors of 200,000", ours, beside, f"{ratio:.1f} × as fast", "≥ 3 ×", ratio >= 3)
 
 
 def bench_statistics(name, what, most=None):
@@ -208,9 +114,8 @@ def bench_statistics(name, what, most=None):
 
 def bench_decoding(name: str, what: str) -> None:
     work = f"`tensors --stats --decoded`, 503 M weights in {what}"
-    if name == "nf4" and not importlib.util.find_spec("bitsandbytes"):
-        row(work, "not run: bitsandbytes is not installed")
-        return
+    if name == "nf4":
+        require_modules("bitsandbytes")
     path = data(f"{name}.safetensors")
     jobs = [
         cli("tensors", path, "--stats", "--decoded"),
@@ -226,47 +131,29 @@ def bench_decoding(name: str, what: str) -> None:
     row(work, ours, beside, f"{ratio:.2f} × bfloat16", "≤ 2 ×, < 100 MB", ratio <= 2 and ours.peak_mb < 100)
 
 
-def bench_zero() -> None:
-    if importlib.util.find_spec("deepspeed"):
-        subprocess.run([sys.executable, HERE / "zero_join.py", DATA, BIN], check=True)
-    else:
-        row("joining ZeRO ranks", "not run: deepspeed is not installed")
+def bench_transposed_codes() -> None:
+    plain, codes = data("bfloat16.safetensors"), data("gptq.safetensors")
+    ours, usual = side_by_side(
+        *(cli("diff", plain, other, status=1) for other in (codes, data("bfloat16-later.safetensors")))
+    )
+    result = f"{ours.seconds / usual.seconds:.1f} × bfloat16"
+    row("`diff`, those weights in bfloat16 and in GPTQ", ours, f"both in bfloat16: {usual}", result)
+    (ours,) = side_by_side(cli("convert", codes, SCRATCH / "out.safetensors", "--dtype", "bfloat16"))
+    row("`convert`, GPTQ to bfloat16", ours)
 
 
-def bench_frameworks() -> None:
-    if all(importlib.util.find_spec(name) for name in ("h5py", "tensorflow", "orbax")):
-        verdicts.append(subprocess.run([sys.executable, HERE / "frameworks.py", DATA, BIN]).returncode == 0)
-    else:
-        row("Keras, TensorFlow and Orbax", "not run: h5py, tensorflow or orbax-checkpoint is not installed")
-
-
-def bench_ssh() -> None:
-    sys.path.append(str(HERE.parent / "remote"))
-    with tempfile.TemporaryDirectory() as folder:
-        sshd = importlib.import_module("sshd").Sshd(Path(folder) / "ssh", latency=0.05)
-        ENVIRONMENT.update(sshd.environment(BIN / "ckptview-cli"))
-        login = ["ssh", "-F", sshd.folder / "config", "-T", "-oRemoteCommand=none", "node", "true"]
-        for work, words, names, status in (
-            ("`tensors --stats`, 2 GB .pth", ("tensors", "--stats"), ("float32.pth",), 0),
-            ("`diff`, two 2 GB .pth", ("diff",), ("float32.pth", "float32-later.pth"), 1),
-            ("`run`, 100 checkpoints of 9 MB", ("run",), ("run-100",), 0),
-        ):
-            far, near, logging_in = side_by_side(
-                cli(*words, *(f"node:{data(name)}" for name in names), status=status),
-                cli(*words, *map(data, names), status=status),
-                Job([login]),
-            )
-            sshd.reset()
-            far.run()
-            ratio, sent_mb = far.seconds / (near.seconds + logging_in.seconds), sshd.sent_bytes / 1e6
-            row(
-                f"{work}, over ssh at 50 ms",
-                far,
-                f"logging in: {seconds_text(logging_in.seconds)}; on the host: {seconds_text(near.seconds)}",
-                f"{ratio:.2f} × their sum; {sent_mb:.2f} MB sent",
-                "≤ 2 ×, ≤ 4 MB",
-                ratio <= 2 and sent_mb <= 4,
-            )
+def bench_cold() -> None:
+    first, later = data("float32.pth"), data("float32-later.pth")
+    for work, ours, paths in (
+        ("`tensors --stats`, 2 GB float32 .pth", cli("tensors", first, "--stats"), (first,)),
+        ("`diff`, two 2 GB .pth", cli("diff", first, later, status=1), (first, later)),
+    ):
+        disk = dd(*paths)
+        ours.cold_files = disk.cold_files = paths
+        side_by_side(ours, disk)
+        speed = sum(path.stat().st_size for path in paths) / disk.seconds / 1e6
+        beside = f"`dd`: {seconds_text(disk.seconds)}, at {speed:,.0f} MB/s"
+        row(f"{work}, cold", ours, beside, f"{ours.seconds / disk.seconds:.2f} × `dd`")
 
 
 def bench_diff():
@@ -307,7 +194,7 @@ def bench_run_bytes() -> None:
 
 
 def bench_watching() -> None:
-    job = Job([[BIN / "stall-bench", "--watch", data("run-5000")]])
+    job = window("stall-bench", "--watch", data("run-5000"))
     job.run(keep_output=True)
     percent = json.loads(job.outputs[0])["percent"]
     ours = f"{percent:.2f} % of a core"
@@ -369,7 +256,7 @@ def bench_convert():
 def bench_start():
     options = "--page", "overview", "--screenshot", SCRATCH / "overview.png", "--no-scan"
     ours, torch = side_by_side(
-        Job([[BIN / "ckptview", data("float32.pth"), *options]]),
+        window("ckptview", data("float32.pth"), *options),
         Job([[sys.executable, "-c", "import torch"]]),
     )
     ratio = ours.seconds / torch.seconds
@@ -386,7 +273,7 @@ def bench_start():
 
 def window_figures(*arguments: str | Path) -> tuple[Job, dict[str, float]]:
     """The median of each figure that stall-bench prints."""
-    (ours,) = side_by_side(Job([[BIN / "stall-bench", *arguments]]), keep_output=True)
+    (ours,) = side_by_side(window("stall-bench", *arguments), keep_output=True)
     runs = [json.loads(output) for output in ours.outputs]
     return ours, {phase: statistics.median(run[phase] for run in runs) for phase in runs[0]}
 
@@ -405,55 +292,72 @@ def bench_stalls() -> None:
     row_of_stalls("longest stall of the window, 200,000 tensors", window_figures(data("200000.pth"))[1])
 
 
-BENCHMARKS = {
-    "info": bench_info,
-    "scaling": lambda: bench_scaling("tensors", 200_000, "{}.pth"),
-    "listing": bench_listing,
-    "float32": lambda: bench_statistics("float32.pth", "2 GB float32 .pth", 1.5),
-    "bfloat16": lambda: bench_statistics("bfloat16.safetensors", "1 GB bfloat16 safetensors", 2.5),
-    "small": lambda: bench_statistics("20000.pth", "20,000 tensors of 1 kB"),
-    "transposed": lambda: bench_statistics("transposed.pth", "1 GB of transposed views"),
-    "zero": bench_zero,
-    "nf4": lambda: bench_decoding("nf4", "NF4 with quantized scales"),
-    "fp8": lambda: bench_decoding("fp8", "float8 by block"),
-    "gptq": lambda: bench_decoding("gptq", "4-bit GPTQ in activation order"),
-    "awq": lambda: bench_decoding("awq", "AWQ"),
-    "nvfp4": lambda: bench_decoding("nvfp4", "NVFP4"),
-    "diff": bench_diff,
-    "run": bench_run,
-    "convert": bench_convert,
-    "start": bench_start,
-    "stalls": bench_stalls,
-    "optimizers": lambda: bench_scaling("optimizers", 4000, "optimizers-{}.pth"),
-    "groups": lambda: bench_scaling("groups", 20_000, "groups-{}.pth"),
-    "ranks": bench_ranks,
-    "reads": bench_reads,
-    "one-tensor": bench_one_tensor,
-    "run-bytes": bench_run_bytes,
-    "checkpoints": lambda: bench_scaling("checkpoints", 5000, "run-{}", "run"),
-    "curves": bench_curves,
-    "runs-page": bench_runs_page,
-    "watching": bench_watching,
-    "ssh": bench_ssh,
-    "frameworks": bench_frameworks,
+TABLES = {
+    "Figures": {
+        "info": bench_info,
+        "scaling": lambda: bench_scaling("tensors", 200_000, "{}.pth", most_mb=150),
+        "listing": bench_listing,
+        "float32": lambda: bench_statistics("float32.pth", "2 GB float32 .pth", 1.5),
+        "bfloat16": lambda: bench_statistics("bfloat16.safetensors", "1 GB bfloat16 safetensors", 1.0),
+        "small": lambda: bench_statistics("20000.pth", "20,000 tensors of 1 kB"),
+        "transposed": lambda: bench_statistics("transposed.pth", "1 GB of transposed views"),
+        "diff": bench_diff,
+        "run": bench_run,
+        "convert": bench_convert,
+    },
+    "With a cold cache": {"cold": bench_cold},
+    "Many ranks, optimizers and reads": {
+        "optimizers": lambda: bench_scaling("optimizers", 4000, "optimizers-{}.pth"),
+        "groups": lambda: bench_scaling("groups", 20_000, "groups-{}.pth"),
+        "ranks": bench_ranks,
+        "reads": bench_reads,
+        "one-tensor": bench_one_tensor,
+    },
+    "Runs": {
+        "run-bytes": bench_run_bytes,
+        "checkpoints": lambda: bench_scaling("checkpoints", 5000, "run-{}", "run"),
+        "curves": bench_curves,
+        "runs-page": bench_runs_page,
+        "watching": bench_watching,
+    },
+    "The window": {"start": bench_start, "stalls": bench_stalls},
+    "Quantized weights and ranks": {
+        "nf4": lambda: bench_decoding("nf4", "NF4 with quantized scales"),
+        "fp8": lambda: bench_decoding("fp8", "float8 by block"),
+        "gptq": lambda: bench_decoding("gptq", "4-bit GPTQ in activation order"),
+        "awq": lambda: bench_decoding("awq", "AWQ"),
+        "nvfp4": lambda: bench_decoding("nvfp4", "NVFP4"),
+        "transposed-codes": bench_transposed_codes,
+        "zero": beside_libraries.bench_zero,
+    },
+    "Files on a server": {
+        "ssh": on_servers.bench_ssh,
+        "http": on_servers.bench_http,
+        "http-hdf5": on_servers.bench_hdf5_over_http,
+    },
+    "Keras, TensorFlow and JAX": {
+        name: functools.partial(beside_libraries.bench_framework, name)
+        for name in beside_libraries.FRAMEWORKS
+    },
 }
-NEEDS = {"start": "ckptview", "stalls": "stall-bench", "runs-page": "stall-bench", "watching": "stall-bench"}
 
 
 def main():
-    names = sys.argv[3:] or list(BENCHMARKS)
-    if unknown := [name for name in names if name not in BENCHMARKS]:
-        sys.exit(f"There is no benchmark {unknown[0]}; the names are {', '.join(BENCHMARKS)}.")
+    known = [name for table in TABLES.values() for name in table]
+    names = sys.argv[3:] or known
+    if unknown := [name for name in names if name not in known]:
+        sys.exit(f"There is no benchmark {unknown[0]}; the names are {', '.join(known)}.")
     if not shutil.which("time"):
         sys.exit("Peak memory is measured with GNU time: install the package `time`.")
-    print("| Work | ckptview | Beside it | Result | Goal | Verdict |\n|---|---|---|---|---|---|", flush=True)
-    for name in names:
-        if name in NEEDS and not (BIN / NEEDS[name]).exists():
-            row(name, f"not run: {NEEDS[name]} is not built")
-        elif name in ("reads", "one-tensor", "run-bytes") and not shutil.which("strace"):
-            row(name, "not run: strace is not installed")
-        else:
-            BENCHMARKS[name]()
+    for title, table in TABLES.items():
+        if wanted := [name for name in table if name in names]:
+            print(f"\n### {title}\n\n| Work | ckptview | Beside it | Result | Goal | Verdict |")
+            print("|---|---|---|---|---|---|", flush=True)
+        for name in wanted:
+            try:
+                table[name]()
+            except NotRunError as error:
+                row(f"`{name}`", f"not run: {error}")
     shutil.rmtree(SCRATCH, ignore_errors=True)
     sys.exit(False in verdicts)
 

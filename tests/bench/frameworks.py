@@ -1,25 +1,7 @@
-"""Times `info` and statistics on 1 GB beside h5py, TensorFlow and Orbax.
+"""Writes or reads 1 GB as a user would: frameworks.py write|info|statistics h5py|tensorflow|orbax PATH"""
 
-    frameworks.py DATA_DIR BIN_DIR [h5py|TensorFlow|Orbax...]
-
-Needs h5py, tensorflow, orbax-checkpoint and GNU time. The first call leaves 3 GB in DATA_DIR. Prints rows for
-the table of bench.py. The exit status is 1 if a goal is missed; it fails too if the statistics differ.
-"""
-
-import json
 import math
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
-
-ROUNDS = 3
-GOALS = {"info": 20, "statistics": 5}
-KINDS = {"h5py": "model.weights.h5", "TensorFlow": "tensorflow", "Orbax": "orbax"}
-ENVIRONMENT = os.environ | {"JAX_PLATFORMS": "cpu", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 
 def write(kind, path):
@@ -36,8 +18,9 @@ def write(kind, path):
 
         with h5py.File(path, "w") as file:
             for name, array in arrays.items():
-                file[f"layers/{name}/vars/0"] = array
-    elif kind == "TensorFlow":
+                chunks = True if path.endswith("chunked.weights.h5") else None
+                file.create_dataset(f"layers/{name}/vars/0", data=array, chunks=chunks)
+    elif kind == "tensorflow":
         import tensorflow as tf
 
         tf.train.Checkpoint(**{name: tf.Variable(arrays.pop(name)) for name in shapes}).write(f"{path}/ckpt")
@@ -56,7 +39,7 @@ def tensors_in(kind, path, with_values):
             found = []
             file.visititems(lambda _, item: found.append(item) if isinstance(item, h5py.Dataset) else None)
             yield from (item[...] if with_values else item.shape for item in found)
-    elif kind == "TensorFlow":
+    elif kind == "tensorflow":
         import tensorflow as tf
 
         reader = tf.train.load_checkpoint(f"{path}/ckpt")
@@ -71,7 +54,7 @@ def tensors_in(kind, path, with_values):
         yield from (leaf if with_values else leaf.shape for leaf in tree["params"].values())
 
 
-def with_library(kind, path, task):
+def with_library(task, kind, path):
     if task == "info":
         print(sum(map(math.prod, tensors_in(kind, path, False))))
         return
@@ -92,57 +75,8 @@ def with_library(kind, path, task):
     print(sum(float(row[0]) for row in rows))
 
 
-def measure(command):
-    """Seconds and megabytes of the whole process, and its output."""
-    with tempfile.NamedTemporaryFile("r") as report:
-        start = time.perf_counter()
-        timed = ["time", "--format=%M", f"--output={report.name}", *command]
-        done = subprocess.run(timed, env=ENVIRONMENT, check=True, capture_output=True)
-        return time.perf_counter() - start, int(report.read()) * 1024 / 1e6, json.loads(done.stdout)
-
-
-def compare(cli, kind, path, task):
-    ours = [cli, *(["info"] if task == "info" else ["tensors", "--stats"]), path, "--json"]
-    theirs = [sys.executable, __file__, "--", kind, path, task]
-    # They take turns, and the first round only warms the cache.
-    rounds = [[measure(ours), measure(theirs)] for _ in range(ROUNDS + 1)]
-    found, expected = (side[2] for side in rounds[0])
-    if task == "info":
-        assert found["files"][0]["model"]["parameters"] == expected
-    else:
-        assert math.isclose(sum(row["stats"]["std"] for row in found["tensors"]), expected, rel_tol=1e-4)
-    seconds = [statistics.median(each[side][0] for each in rounds[1:]) for side in (0, 1)]
-    peaks = [max(each[side][1] for each in rounds) for side in (0, 1)]
-    texts = [f"{time_taken:.3g} s, {peak:,.0f} MB" for time_taken, peak in zip(seconds, peaks, strict=True)]
-    factor = seconds[1] / seconds[0]
-    verdict = "met" if factor >= GOALS[task] else "**missed**"
-    print(
-        f"| {'`info`' if task == 'info' else 'Statistics'}, 1 GB that {kind} wrote | {texts[0]} | "
-        f"{kind}: {texts[1]} | {factor:.1f} × faster | {GOALS[task]} × | {verdict} |",
-        flush=True,
-    )
-    return factor >= GOALS[task]
-
-
-def main(data, programs, kinds):
-    data.mkdir(parents=True, exist_ok=True)
-    verdicts = []
-    for kind in kinds or KINDS:
-        path = data / KINDS[kind]
-        if not path.exists():
-            with tempfile.TemporaryDirectory(dir=data) as scratch:
-                command = [sys.executable, __file__, "--", kind, Path(scratch, path.name), "write"]
-                subprocess.run(command, env=ENVIRONMENT, check=True)
-                Path(scratch, path.name).rename(path)
-            os.sync()
-        verdicts += [compare(programs / "ckptview-cli", kind, path, task) for task in GOALS]
-    return 0 if all(verdicts) else 1
-
-
 if __name__ == "__main__":
-    if sys.argv[1] != "--":
-        sys.exit(main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), sys.argv[3:]))
-    elif sys.argv[4] == "write":
-        write(*sys.argv[2:4])
+    if sys.argv[1] == "write":
+        write(*sys.argv[2:])
     else:
-        with_library(*sys.argv[2:])
+        with_library(*sys.argv[1:])

@@ -1,6 +1,7 @@
 """Writes one of the benchmarks' inputs, which its name selects: make_data.py PATH"""
 
 import io
+import json
 import pickle
 import sys
 from pathlib import Path
@@ -37,6 +38,18 @@ def write_run(folder, count):
         torch.save(
             {"model": nudged(state), "step": step, "loss": 1 / (step + 1)}, folder / f"step_{step}.pth"
         )
+
+
+def write_shards(folder, count):
+    folder.mkdir()
+    files = {f"layers.{i}.weight": f"model-{i + 1:05}-of-{count:05}.safetensors" for i in range(count)}
+    for name, file in files.items():
+        save_file({name: torch.randn(64, 64)}, folder / file)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+
+
+def in_bfloat16(state):
+    return {name: tensor.bfloat16() for name, tensor in state.items()}
 
 
 def write_trained(path, count, width, optimizers_of):
@@ -205,9 +218,9 @@ WRITERS = {
     "nvfp4.safetensors": lambda path: write_quantized(path, nvfp4_parts),
     "float32.pth": lambda path: torch.save(blocks(10, 2048), path),
     "float32-later.pth": lambda path: torch.save(nudged(blocks(10, 2048)), path),
-    "bfloat16.safetensors": lambda path: save_file(
-        {k: v.bfloat16() for k, v in blocks(10, 2048).items()}, path
-    ),
+    "bfloat16.safetensors": lambda path: save_file(in_bfloat16(blocks(10, 2048)), path),
+    "bfloat16-later.safetensors": lambda path: save_file(in_bfloat16(nudged(blocks(10, 2048))), path),
+    "shards-600": lambda path: write_shards(path, 600),
     "transposed.pth": lambda path: torch.save({k: v.t() for k, v in blocks(5, 2048).items()}, path),
     "20000.pth": lambda path: torch.save(experts(20_000), path),
     "200000.pth": lambda path: torch.save(experts(200_000), path),

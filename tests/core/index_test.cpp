@@ -1,6 +1,7 @@
 #include "core/formats/registry.h"
 #include "core/formats/safetensors_header.h"
 #include "core/layouts/opening.h"
+#include "tests/support/readback.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_support.h"
 
