@@ -53,6 +53,7 @@ std::string_view ownerOf(const Tensor& tensor)
 void nameTensors(
     const Checkpoint& checkpoint, Network& network, std::string_view root, std::string_view ownPrefix = {})
 {
+    network.names.reserve(network.tensors.size());
     for (const auto id : network.tensors) {
         const auto& tensor = checkpoint.tensors[id];
         const auto start = root.empty() ? 0 : root.size() + 1;
@@ -61,7 +62,7 @@ void nameTensors(
             std::replace(
                 name.begin(), name.begin() + static_cast<std::ptrdiff_t>(tensor.keyStart - start), '/', '.');
         }
-        network.names.push_back(name.substr(ownPrefix.size()));
+        network.names.push_back(std::move(name.erase(0, ownPrefix.size())));
         network.elements += tensor.array->elements;
     }
     network.prefix = ownPrefix;

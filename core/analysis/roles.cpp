@@ -76,6 +76,7 @@ std::vector<RoleVerdict> rolesIn(const Checkpoint& checkpoint, const Network& ne
     }
 
     std::vector<RoleVerdict> verdicts;
+    verdicts.reserve(network.tensors.size());
     for (std::size_t i = 0; i < network.tensors.size(); ++i) {
         const auto& name = network.names[i];
         const auto& array = checkpoint.array(network.tensors[i]);

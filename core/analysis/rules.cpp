@@ -8,6 +8,9 @@
 
 #include <fmt/format.h>
 
+#include <unordered_set>
+#include <utility>
+
 namespace ckptview {
 namespace {
 
@@ -64,6 +67,26 @@ std::vector<Rule> parseRuleList(Value root, std::string_view key, bool needsName
     return rules;
 }
 
+/// The names with 0 for each number, once each. No model is recognised by a number, and of a mixture of
+/// experts this leaves a thousandth.
+std::unordered_set<std::string> kindsOfName(const std::vector<std::string_view>& names)
+{
+    std::unordered_set<std::string> kinds;
+    std::string kind;
+    for (const auto name : names) {
+        kind = name;
+        auto* end = kind.data();
+        for (bool wasDigit = false; const char c : name) {
+            const bool isDigit = c >= '0' && c <= '9';
+            *end = isDigit ? '0' : c;
+            end += std::exchange(wasDigit, isDigit) && isDigit ? 0 : 1;
+        }
+        kind.resize(static_cast<std::size_t>(end - kind.data()));
+        kinds.insert(kind);
+    }
+    return kinds;
+}
+
 } // namespace
 
 bool Rule::matches(std::string_view tensorName) const
@@ -111,8 +134,9 @@ RuleSetPtr builtInRulesFor(const std::vector<std::string_view>& names)
         }
         return sets;
     }();
+    const auto kinds = kindsOfName(names);
     const auto matchesSome = [&](const Rule& rule) {
-        return std::ranges::any_of(names, [&](std::string_view name) { return rule.matches(name); });
+        return std::ranges::any_of(kinds, [&](std::string_view name) { return rule.matches(name); });
     };
     for (const auto& rules : builtIn) {
         if (std::ranges::all_of(rules->recognises, matchesSome)) {

@@ -186,13 +186,15 @@ private:
         if (holdsCounters && isRecord && !m_history) {
             m_history = value["log_history"];
         }
-        for (const auto& [key, member] : value.members()) {
+        value.forEachMember([&](std::string_view key, Value member) {
             const auto child = member.meaning();
-            if (place.isInsideOptimizer && isOneOf(key, {"state", "param_groups"})) {
-                continue;
+            // A layer's tensor is neither a counter nor a metric.
+            if ((place.isInsideOptimizer && isOneOf(key, {"state", "param_groups"}))
+                || (child.is(Kind::Tensor) && contains(key, "."))) {
+                return;
             }
             if (holdsCounters && (!isList || (place.depth > 0 && length == 1))) {
-                considerNumber(place, key, child);
+                considerNumber(place, std::string(key), child);
             }
             if (!child.items().empty() && place.depth < kDeepestState && !isPlainList(child)
                 && m_seen.insert(child.id()).second) {
@@ -200,7 +202,7 @@ private:
                     place.depth + 1, place.isConfiguration || isConfiguration(key) || (isList && length > 1),
                     place.isInsideOptimizer});
             }
-        }
+        });
     }
 
     static bool isPlainList(Value value)
@@ -210,10 +212,6 @@ private:
 
     void considerNumber(const Place& place, const std::string& key, Value value)
     {
-        // A layer's tensor is neither a counter nor a metric.
-        if (value.is(Kind::Tensor) && contains(key, ".")) {
-            return;
-        }
         const auto name = lowered(key);
         const bool isCounterKey = isTerm(Term::EpochKey, name) || isTerm(Term::StepKey, name);
         const bool isMetricKey = (value.is(Kind::Tensor) || value.is(Kind::List))

@@ -58,6 +58,9 @@ Parsed readZip(const Input& input, Checkpoint& checkpoint)
     // Only now, in the memory that the reader has given back. They go before those of the members.
     auto& checksums = checkpoint.checksums;
     const auto ofMembers = std::ssize(checksums);
+    if (checksums.empty()) {
+        checksums.reserve(zip->entries().size());
+    }
     for (const auto& entry : zip->entries()) {
         if (entry.crc != 0) {
             checksums.push_back({entry.bytes, entry.crc, entry.name});

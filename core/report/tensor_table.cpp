@@ -13,14 +13,20 @@ namespace {
 
 /// What a row or a branch shows. Tied tensors count once in a branch that holds both.
 struct TensorTotals {
-    Tally tally;
-    Statistics statistics;
-    /// An optimizer's steps and a layer's count of batches, which would drown the values beside them.
-    Statistics counters;
+    std::uint64_t tensors = 0;
+    std::uint64_t elements = 0;
+    std::uint64_t sizeBytes = 0;
     const Array* first = nullptr;
     Role role = Role::Other;
     bool hasOneDType = true;
     bool hasOneRole = true;
+};
+
+/// The same of its values.
+struct ValueTotals {
+    Statistics statistics;
+    /// An optimizer's steps and a layer's count of batches, which would drown the values beside them.
+    Statistics counters;
     bool isPending = false;
     bool anyRead = false;
     Mark mark = Mark::None;
@@ -64,19 +70,23 @@ public:
             }
             for (auto node = outline != nullptr ? outline->parentOf(id) : kTopNode; node != kTopNode;
                 node = outline->parentOf(node)) {
-                add(m_branches[node - checkpoint.tensorCount()], id, isNewIn(node));
+                auto& [totals, values] = m_branches[node - checkpoint.tensorCount()];
+                const bool isNew = isNewIn(node);
+                add(totals, id, isNew);
+                add(values, id, isNew);
             }
         }
     }
 
     bool isRow(std::size_t node) const { return node < checkpoint.tensors.size(); }
 
-    TensorTotals totalsOf(std::size_t node) const
+    template <class Totals = TensorTotals>
+    Totals totalsOf(std::size_t node) const
     {
         if (!isRow(node)) {
-            return m_branches[node - checkpoint.tensors.size()];
+            return std::get<Totals>(m_branches[node - checkpoint.tensors.size()]);
         }
-        TensorTotals totals;
+        Totals totals;
         add(totals, static_cast<TensorId>(node), true);
         return totals;
     }
@@ -108,14 +118,6 @@ private:
         return facts.part == Role::Buffer && array.shape.empty() && !isFloat(array.dtype);
     }
 
-    void count(TensorTotals& totals, TensorId id) const
-    {
-        totals.tally.add(checkpoint.array(id));
-        if (const auto statistics = scan ? scan->statistics[id] : std::nullopt) {
-            (isCounter(id) ? totals.counters : totals.statistics).add(*statistics);
-        }
-    }
-
     void add(TensorTotals& totals, TensorId id, bool isNew) const
     {
         const auto& array = checkpoint.array(id);
@@ -126,9 +128,15 @@ private:
         totals.hasOneDType = totals.hasOneDType && array.dtype == totals.first->dtype;
         totals.hasOneRole = totals.hasOneRole && facts.role == totals.role;
         if (isNew) {
-            count(totals, id);
+            ++totals.tensors;
+            totals.elements += array.elements;
+            totals.sizeBytes += array.sizeBytes;
         }
-        if (array.isDamaged()) {
+    }
+
+    void add(ValueTotals& totals, TensorId id, bool isNew) const
+    {
+        if (checkpoint.array(id).isDamaged()) {
             totals.mark = Mark::Error;
         }
         if (!scan) {
@@ -137,14 +145,17 @@ private:
         totals.isPending = totals.isPending || scan->isPending(id);
         if (const auto& statistics = scan->statistics[id]) {
             totals.anyRead = true;
+            if (isNew) {
+                (isCounter(id) ? totals.counters : totals.statistics).add(*statistics);
+            }
             if (statistics->nan + statistics->inf > 0) {
-                totals.mark =
-                    std::max(totals.mark, nonFiniteFaults(facts, *statistics) > 0 ? Mark::Error : Mark::Note);
+                totals.mark = std::max(totals.mark,
+                    nonFiniteFaults(survey->facts[id], *statistics) > 0 ? Mark::Error : Mark::Note);
             }
         }
     }
 
-    std::vector<TensorTotals> m_branches;
+    std::vector<std::pair<TensorTotals, ValueTotals>> m_branches;
 };
 
 void addStatisticsColumns(Table& table, const std::shared_ptr<const TensorRows>& rows)
@@ -154,7 +165,7 @@ void addStatisticsColumns(Table& table, const std::shared_ptr<const TensorRows>&
         table
             .add(key, title, unit,
                 [rows, cell, unit](std::size_t node) -> Datum {
-                    const auto totals = rows->totalsOf(node);
+                    const auto totals = rows->totalsOf<ValueTotals>(node);
                     // A sum over some of a branch would look like the whole.
                     if (totals.isPending) {
                         return Blank::Pending;
@@ -167,8 +178,9 @@ void addStatisticsColumns(Table& table, const std::shared_ptr<const TensorRows>&
                     if (unit == Unit::Number && statistics.finite == 0) {
                         return Blank::None;
                     }
-                    const auto dtype = valueTypeOf(*totals.first);
-                    return cell(statistics, totals.hasOneDType && isFloat(dtype) ? dtype : DType::Float64);
+                    const auto tensors = rows->totalsOf(node);
+                    const auto dtype = valueTypeOf(*tensors.first);
+                    return cell(statistics, tensors.hasOneDType && isFloat(dtype) ? dtype : DType::Float64);
                 })
             .section = "stats";
     };
@@ -265,7 +277,7 @@ Table tensorTable(const SurveyPtr& survey, const ScanResultsPtr& scan,
 {
     const auto rows = std::make_shared<const TensorRows>(survey, scan, outline.get(), kept);
     Table table{"tensors", "Tensors", survey->checkpoint->tensors.size(), {}, "This file holds no tensors.",
-        outline, [rows](std::size_t node) { return rows->totalsOf(node).mark; }};
+        outline, [rows](std::size_t node) { return rows->totalsOf<ValueTotals>(node).mark; }};
     table.restricted = [survey, scan, outline](const std::vector<bool>& some) {
         return tensorTable(survey, scan, outline, some);
     };
@@ -297,7 +309,7 @@ Table tensorTable(const SurveyPtr& survey, const ScanResultsPtr& scan,
         return Datum(of.checkpoint.tensors[id].path);
     }).tooltip = [rows](std::size_t node) {
         return rows->isRow(node) ? rows->checkpoint.tensors[node].path
-                                 : counted(rows->totalsOf(node).tally.tensors, "tensor");
+                                 : counted(rows->totalsOf(node).tensors, "tensor");
     };
     addForRows(
         "name", "Name",
@@ -327,13 +339,12 @@ Table tensorTable(const SurveyPtr& survey, const ScanResultsPtr& scan,
     }).tooltip = [rows](std::size_t node) {
         return rows->isRow(node) ? std::string(rows->survey->facts[node].reason) : "";
     };
-    addTotal(
-        "elements", "Elements", Unit::Count, [](const TensorTotals& of) { return Datum(of.tally.elements); });
-    addTotal("bytes", "Size", Unit::Bytes, [](const TensorTotals& of) { return Datum(of.tally.sizeBytes); });
+    addTotal("elements", "Elements", Unit::Count, [](const TensorTotals& of) { return Datum(of.elements); });
+    addTotal("bytes", "Size", Unit::Bytes, [](const TensorTotals& of) { return Datum(of.sizeBytes); });
     table.add(
         "", "Share", Unit::Share,
         [rows](std::size_t node) {
-            return static_cast<double>(rows->totalsOf(node).tally.sizeBytes)
+            return static_cast<double>(rows->totalsOf(node).sizeBytes)
                 / static_cast<double>(std::max<std::uint64_t>(rows->totalBytes, 1));
         },
         Shown::WindowOnly);

@@ -65,6 +65,7 @@ struct TextBlock {
     std::string lines(const std::vector<const Column*>& columns, const std::vector<std::size_t>& widths) const
     {
         std::string out;
+        out.reserve(2 * text.size());
         std::string_view rest = text;
         for (auto cell = cells.begin(); cell != cells.end();) {
             for (std::size_t i = 0; i < columns.size(); rest.remove_prefix(cell++->sizeBytes), ++i) {
