@@ -40,6 +40,9 @@ bool hasBareMainWeights(const Checkpoint& checkpoint)
 std::string_view ownerOf(const Tensor& tensor)
 {
     const auto parent = tensor.parentPath();
+    if (parent.empty()) {
+        return parent;
+    }
     for (const auto part : split(parent, '/')) {
         if (part.ends_with("_packed_params") || part.ends_with(".weight") || part == "weight"
             || part.ends_with("_extra_state")) {

@@ -186,7 +186,7 @@ private:
         if (holdsCounters && isRecord && !m_history) {
             m_history = value["log_history"];
         }
-        value.forEachMember([&](std::string_view key, Value member) {
+        value.forEachMember([&](std::string_view key, Value member, auto) {
             const auto child = member.meaning();
             // A layer's tensor is neither a counter nor a metric.
             if ((place.isInsideOptimizer && isOneOf(key, {"state", "param_groups"}))

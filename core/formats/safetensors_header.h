@@ -20,6 +20,8 @@ public:
         std::uint64_t end = 0;
         /// Why it does not describe a tensor.
         RareText fault;
+        /// For the reader to fill.
+        ValueId tensor = kNoValue;
     };
 
     /// Throws FormatError unless `json` is a JSON object.

@@ -38,14 +38,10 @@ constexpr auto kSafetensorsTypes = std::to_array<std::pair<std::string_view, DTy
     {"F6_E3M2", DType::Float6E3M2},
 });
 
-struct DataRange {
-    std::uint64_t begin = 0;
-    std::uint64_t end = 0;
-    std::string_view name;
-    ValueId tensor = kNoValue;
-};
+using DataRange = SafetensorsHeader::Entry;
 
-Array describeSafetensor(SafetensorsHeader::Entry entry, const SourcePtr& data)
+/// Takes the entry's shape.
+Array describeSafetensor(DataRange& entry, const SourcePtr& data)
 try {
     if (!entry.fault.empty()) {
         return shapelessArray(Absence::Unreadable, std::string(entry.fault));
@@ -174,15 +170,12 @@ Parsed readSafetensors(const Input& input, Checkpoint& checkpoint)
     }
 
     const auto root = checkpoint.values.addDict();
-    std::vector<DataRange> ranges;
-    ranges.reserve(header.entries.size());
     for (auto& entry : header.entries) {
-        auto& range = ranges.emplace_back(DataRange{entry.begin, entry.end, entry.name});
-        range.tensor = checkpoint.values.addTensor(describeSafetensor(std::move(entry), data));
-        checkpoint.values.put(root, std::string(range.name), range.tensor);
+        entry.tensor = checkpoint.values.addTensor(describeSafetensor(entry, data));
+        checkpoint.values.put(root, std::string(entry.name), entry.tensor);
     }
-    checkTiling(ranges, data->size(), checkpoint);
-    addMindSporeChecksum(header.metadata, std::move(ranges), data, checkpoint);
+    checkTiling(header.entries, data->size(), checkpoint);
+    addMindSporeChecksum(header.metadata, std::move(header.entries), data, checkpoint);
     return {root};
 }
 

@@ -173,13 +173,14 @@ private:
         m_ancestors.pop_back();
     }
 
-    void visit(Value value, std::string path, std::size_t keyStart)
+    /// With `isHeld`, the arena holds `path` already.
+    void visit(Value value, const std::string& path, std::size_t keyStart, bool isHeld = false)
     {
         m_values.chargeText(path.size());
         if (const auto* array = value.meaning().array()) {
             limits::require(m_checkpoint.tensors.size() + 1, limits::kTensors, "the number of tensors");
-            m_checkpoint.tensors.push_back(
-                {std::move(path), static_cast<std::uint32_t>(keyStart), kNoTensor, array});
+            m_checkpoint.tensors.push_back({isHeld ? path : m_values.hold(path),
+                static_cast<std::uint32_t>(keyStart), kNoTensor, array});
             return;
         }
         throwIfCancelled();
@@ -195,12 +196,18 @@ private:
             return;
         }
         m_ancestors.push_back(container.id());
-        container.forEachMember([&](std::string_view key, Value child) {
-            if (leads(child)) {
-                visit(m_mayBePaddle && container.is(Kind::Dict) && isPaddlePair(child, key) ? child.at(1)
-                                                                                            : child,
-                    path.empty() ? validUtf8(key) : childPath(path, validUtf8(key)),
-                    path.empty() ? 0 : path.size() + 1);
+        container.forEachMember([&](std::string_view key, Value child, const std::string* heldKey) {
+            if (!leads(child)) {
+                return;
+            }
+            if (m_mayBePaddle && container.is(Kind::Dict) && isPaddlePair(child, key)) {
+                child = child.at(1);
+            }
+            if (path.empty() && heldKey != nullptr
+                && std::ranges::all_of(key, [](char c) { return (c & 0x80) == 0; })) {
+                visit(child, *heldKey, 0, true);
+            } else {
+                visit(child, childPath(path, validUtf8(key)), path.empty() ? 0 : path.size() + 1);
             }
         });
         m_ancestors.pop_back();

@@ -45,8 +45,8 @@ Parsed readZip(const Input& input, Checkpoint& checkpoint)
         const auto tailBytes = std::min<std::uint64_t>(input.bytes->size(), 22);
         if (input.bytes->readString(input.bytes->size() - tailBytes, tailBytes).starts_with("PK\x05\x06")
             && missingBytes == 0) {
-            checkpoint.damage.push_back({Damage::Type::Unreadable,
-                "The zip's directory is damaged; its entries were found by their own headers."});
+            checkpoint.damage.emplace_back().message =
+                "The zip's directory is damaged; its entries were found by their own headers.";
         } else {
             noteTruncation(checkpoint, missingBytes, true);
         }

@@ -25,7 +25,8 @@ Part& Checkpoint::addPart(Part part)
 
 std::optional<TensorId> Checkpoint::find(std::string_view tensorPath) const
 {
-    const auto found = std::ranges::find(tensors, tensorPath, &Tensor::path);
+    const auto found =
+        std::ranges::find_if(tensors, [&](const Tensor& each) { return each.path == tensorPath; });
     return found == tensors.end() ? std::nullopt
                                   : std::optional(static_cast<TensorId>(found - tensors.begin()));
 }

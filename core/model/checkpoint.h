@@ -10,7 +10,8 @@ namespace ckptview {
 
 /// One place in the file where an array stands.
 struct Tensor {
-    std::string path;
+    /// Kept by the checkpoint. At the root it is the key itself, which is then held only once.
+    const std::string& path;
     /// Where the last key starts in `path`; a key may itself hold slashes.
     std::uint32_t keyStart = 0;
     /// The first tensor that is the same view of the same storage.
@@ -78,6 +79,7 @@ struct Decoding {
 
     /// What `tensors` and `parts` point into, beside `values`.
     std::vector<ArrayPtr> arrays;
+    std::vector<std::shared_ptr<const std::string>> paths;
 
     /// The adapter that is merged in, if any, and the network that the user chose to merge it into.
     CheckpointPtr adapter;

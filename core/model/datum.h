@@ -90,6 +90,11 @@ public:
     {
         return std::get_if<T>(&m_value);
     }
+    template <class T>
+    T* get()
+    {
+        return std::get_if<T>(&m_value);
+    }
     bool isBlank() const { return get<Blank>() != nullptr; }
     std::optional<double> number() const;
     /// A map's member; blank if there is none.

@@ -322,11 +322,12 @@ Value Value::operator[](std::string_view key) const
 std::vector<Member> Value::members() const
 {
     std::vector<Member> result;
-    forEachMember([&](std::string_view key, Value value) { result.push_back({std::string(key), value}); });
+    forEachMember(
+        [&](std::string_view key, Value value, auto) { result.push_back({std::string(key), value}); });
     return result;
 }
 
-void Value::forEachMember(const std::function<void(std::string_view, Value)>& take) const
+void Value::forEachMember(const OnMember& take) const
 {
     const auto self = meaning();
     bool isEmpty = true;
@@ -341,13 +342,13 @@ void Value::forEachMember(const std::function<void(std::string_view, Value)>& ta
             const auto& label = key.is(Kind::Text) ? key.text() : made;
             limits::require(
                 keyBytes += label.size(), limits::kTextBytes, "the size in bytes of all names and text");
-            take(label, dict.valueAt(entry));
+            take(label, dict.valueAt(entry), key.is(Kind::Text) ? &label : nullptr);
             isEmpty = false;
         }
     };
     const auto addItems = [&](Value sequence, std::string_view prefix) {
         for (std::size_t index = 0, count = sequence.size(); index < count; ++index) {
-            take(fmt::format("{}{}", prefix, index), sequence.at(index));
+            take(fmt::format("{}{}", prefix, index), sequence.at(index), nullptr);
             isEmpty = false;
         }
     };
@@ -365,7 +366,7 @@ void Value::forEachMember(const std::function<void(std::string_view, Value)>& ta
             addItems(arguments, isEmpty && !state ? "" : "argument ");
         }
         if (state && dicts.empty()) {
-            take("state", state);
+            take("state", state, nullptr);
         }
     }
 }

@@ -70,6 +70,8 @@ public:
     void put(ValueId dict, std::string key, ValueId value);
     /// Every reference to `id` now sees `replacement`.
     void become(ValueId id, ValueId replacement) { m_nodes[id] = shared(replacement); }
+    /// Holds a text that is no value for as long as the values.
+    const std::string& hold(std::string text) { return m_texts[m_texts.add(std::move(text))]; }
     /// Charges memory that a file causes beyond its values to the limit on text.
     void chargeText(std::uint64_t sizeBytes);
 
@@ -182,7 +184,9 @@ public:
     Value operator[](std::string_view key) const;
     /// The children that paths go through: entries, items, attributes.
     std::vector<Member> members() const;
-    void forEachMember(const std::function<void(std::string_view key, Value value)>& take) const;
+    /// `heldKey` is the key as the arena holds it; null for one that is made, such as a position.
+    using OnMember = std::function<void(std::string_view key, Value value, const std::string* heldKey)>;
+    void forEachMember(const OnMember& take) const;
 
     /// A size or an offset; throws FormatError, naming `what`, unless it is a whole number from 0 up.
     std::uint64_t asCount(std::string_view what) const;

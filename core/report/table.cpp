@@ -11,7 +11,12 @@ namespace ckptview {
 
 std::string Column::textAt(std::size_t node) const
 {
-    return display ? display(node) : cellText(cell(node), unit);
+    if (display) {
+        return display(node);
+    }
+    auto value = cell(node);
+    auto* text = value.get<std::string>();
+    return text != nullptr ? std::move(*text) : cellText(value, unit);
 }
 
 std::string Column::badgedTextAt(std::size_t node) const

@@ -24,7 +24,9 @@ void ViewBuilder::replace(
     const std::vector<TensorId>& parts, std::string path, std::uint32_t keyStart, Array array, bool keepsTies)
 {
     const auto& kept = m_view->decoding.arrays.emplace_back(std::make_shared<const Array>(std::move(array)));
-    Replacement replacement{{std::move(path), keyStart, kNoTensor, kept.get()}};
+    const auto& keptPath =
+        m_view->decoding.paths.emplace_back(std::make_shared<const std::string>(std::move(path)));
+    Replacement replacement{{*keptPath, keyStart, kNoTensor, kept.get()}};
     for (const auto id : parts) {
         m_replacementOf[id] = m_replacements.size();
         if (keepsTies) {
@@ -46,12 +48,12 @@ CheckpointPtr ViewBuilder::finish()
     const auto append = [&](Tensor tensor, TensorId* first) {
         const auto id = m_view->tensorCount();
         tensor.tiedTo = first != nullptr ? std::exchange(*first, std::min(*first, id)) : kNoTensor;
-        tensors.push_back(std::move(tensor));
+        tensors.push_back(tensor);
         return id;
     };
     const auto place = [&](std::size_t at) {
         if (auto& [tensor, storages] = m_replacements[at]; placeOfReplacement[at] == kNoTensor) {
-            placeOfReplacement[at] = append(std::move(tensor),
+            placeOfReplacement[at] = append(tensor,
                 storages.empty() ? nullptr : &firstOfStorages.try_emplace(storages, kNoTensor).first->second);
         }
         return placeOfReplacement[at];
