@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
@@ -17,6 +18,13 @@ using namespace std::string_literals;
 /// How an index is parsed and held.
 class TestIndex : public QObject {
     Q_OBJECT
+
+    /// moc cannot read raw strings.
+    static std::string doubleQuoted(std::string text)
+    {
+        std::ranges::replace(text, '\'', '"');
+        return text;
+    }
 
     static QString described(const std::string& json)
     {
@@ -39,26 +47,26 @@ private slots:
         QTest::addColumn<std::string>("json");
         QTest::addColumn<QString>("expected");
         const auto shaped = [](const std::string& shape, const std::string& name = "w") {
-            return '"' + name + R"(":{"dtype":"U8","shape":)" + shape + R"(,"data_offsets":[0,6]})";
+            return "'" + name + "':{'dtype':'U8','shape':" + shape + ",'data_offsets':[0,6]}";
         };
         const auto w = shaped("[2,3]");
         const auto add = [](const char* name, const std::string& members, const char* expected) {
-            QTest::newRow(name) << "{" + members + "}  " << expected;
+            QTest::newRow(name) << doubleQuoted("{" + members + "}  ") << expected;
         };
         constexpr auto kInvalid = "invalid JSON on line 1";
         add("usual", w + "," + shaped("[]", "b"), "w U8 [2, 3] 0-6;b U8 [] 0-6;");
-        add("spaced and reordered", R"( "w": {"data_offsets": [ 0, 6 ], "shape": [6], "dtype": "U8"} )",
+        add("spaced and reordered", " 'w': {'data_offsets': [ 0, 6 ], 'shape': [6], 'dtype': 'U8'} ",
             "w U8 [6] 0-6;");
-        add("metadata", R"("__metadata__":{"a":"\"}"},)" + w, "w U8 [2, 3] 0-6;{a: \"}}");
-        add("nested metadata", R"("__metadata__":{"a":{"b":1}},)" + w, "w U8 [2, 3] 0-6;{a: {b: 1}}");
+        add("metadata", "'__metadata__':{'a':'\\'}'}," + w, "w U8 [2, 3] 0-6;{a: \"}}");
+        add("nested metadata", "'__metadata__':{'a':{'b':1}}," + w, "w U8 [2, 3] 0-6;{a: {b: 1}}");
         add("escaped name", shaped("[6]", "\\u00e9"), "é U8 [6] 0-6;");
         add("repeated name", w + "," + shaped("[6]"), "w U8 [6] 0-6;");
         add("no tensors", "", "");
         add("negative size", shaped("[-6]"), "w is faulty;");
         add("fraction", shaped("[6.5]"), "w is faulty;");
         add("past 64 bits", shaped("[18446744073709551622]"), "w is faulty;");
-        add("reversed range", R"("w":{"dtype":"U8","shape":[6],"data_offsets":[6,0]})", "w is faulty;");
-        add("no shape", R"("w":{"dtype":"U8","dtype":"U8","data_offsets":[0,6]})", "w is faulty;");
+        add("reversed range", "'w':{'dtype':'U8','shape':[6],'data_offsets':[6,0]}", "w is faulty;");
+        add("no shape", "'w':{'dtype':'U8','dtype':'U8','data_offsets':[0,6]}", "w is faulty;");
         add("leading zero", shaped("[06]"), kInvalid);
         add("no comma", shaped("[2 3]"), kInvalid);
         add("comma in a list", shaped("[6,]"), kInvalid);
@@ -116,8 +124,8 @@ private slots:
         scratch.write("a.bin",
             "\x80\x02}q\0(U\x06params}U\x04selfh\0sU\x0b"
             "batch_stats}u."s);
-        const auto checkpoint =
-            openCheckpoint(scratch.write("m.index.json", R"({"weight_map": {"params/w": "a.bin"}})"));
+        const auto checkpoint = openCheckpoint(
+            scratch.write("m.index.json", doubleQuoted("{'weight_map': {'params/w': 'a.bin'}}")));
 
         QVERIFY(checkpoint->tensors.at(0).array->isDamaged());
         VERIFY_CONTAINS(QString::fromStdString(checkpoint->damage.at(0).message), "nesting");
