@@ -1,9 +1,9 @@
 # Installs a program with its manual page and completion, as part of `component`.
 function(ckptview_install_program program component)
-    install(TARGETS ${program} COMPONENT ${component})
+    install(TARGETS ${program} COMPONENT ${component} BUNDLE DESTINATION . COMPONENT ${component})
     install(FILES ${program}.bash RENAME ${program}
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT ${component})
-    if(NOT CMAKE_CROSSCOMPILING)
+    if(NOT CMAKE_CROSSCOMPILING AND NOT WIN32)
         set(manual ${CMAKE_CURRENT_BINARY_DIR}/${program}.1.gz)
         add_custom_command(OUTPUT ${manual} DEPENDS ${program} ${program}.1.in make_manual
             COMMAND ${CMAKE_COMMAND} -E env QT_QPA_PLATFORM=offscreen QT_LOGGING_RULES=default.warning=false
@@ -40,13 +40,15 @@ ckptview_install_program(ckptview-cli cli)
 if(TARGET ckptview)
     add_dependencies(programs ckptview)
     ckptview_install_program(ckptview window)
+    install(DIRECTORY ${PROJECT_SOURCE_DIR}/resources/sample DESTINATION ${CMAKE_INSTALL_DATADIR}/ckptview COMPONENT window)
+endif()
+if(TARGET ckptview AND NOT WIN32 AND NOT APPLE)
     set(data ${CMAKE_INSTALL_DATADIR})
     install(FILES ckptview.desktop DESTINATION ${data}/applications COMPONENT window)
     install(FILES ckptview-mime.xml RENAME ckptview.xml DESTINATION ${data}/mime/packages COMPONENT window)
     install(FILES app.ckptview.ckptview.metainfo.xml DESTINATION ${data}/metainfo COMPONENT window)
     install(FILES ${PROJECT_SOURCE_DIR}/resources/icons/ckptview.svg
         DESTINATION ${data}/icons/hicolor/scalable/apps COMPONENT window)
-    install(DIRECTORY ${PROJECT_SOURCE_DIR}/resources/sample DESTINATION ${data}/ckptview COMPONENT window)
     configure_file(register_desktop.cmake.in register_desktop.cmake @ONLY)
     install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/register_desktop.cmake COMPONENT window)
 endif()

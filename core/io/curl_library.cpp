@@ -2,7 +2,8 @@
 
 #include "core/io/error.h"
 
-#ifndef CURL_STATICLIB
+#if !defined(CURL_STATICLIB) && !defined(_WIN32)
+#define CKPTVIEW_LOADS_CURL
 #include <dlfcn.h>
 #define CKPTVIEW_CURL(name) findInCurl<decltype(&(name))>(#name)
 #else
@@ -18,7 +19,7 @@ namespace ckptview {
 
 namespace {
 
-#ifndef CURL_STATICLIB
+#ifdef CKPTVIEW_LOADS_CURL
 void* openCurl()
 {
     for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4", "libcurl.4.dylib"}) {

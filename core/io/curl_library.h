@@ -25,7 +25,7 @@ struct CurlLibrary {
 };
 
 /// Loads it on the first call, since it and its thirty libraries would slow every start. Throws if it is
-/// absent. The downloads have it linked in, and define CURL_STATICLIB.
+/// absent. On Windows and in the downloads for Linux, it is linked instead.
 const CurlLibrary& curlLibrary();
 
 } // namespace ckptview
