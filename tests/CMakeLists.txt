@@ -12,7 +12,7 @@ target_compile_options(ckptview_test_support PUBLIC -O0)
 function(ckptview_add_tests folder)
     set(program ${folder}-tests)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-    set(launcher "")
+    set(launcher ${CMAKE_CROSSCOMPILING_EMULATOR})
     if(CKPTVIEW_SANITIZE STREQUAL "thread")
         # The classes in which threads share state. They must not use QProcess, which upsets the sanitizer.
         list(FILTER sources INCLUDE REGEX "/(main|(convert|diff|host|remote|run|scan|shortage)_test)\\.cpp$")
@@ -36,10 +36,10 @@ function(ckptview_add_tests folder)
     endforeach()
 endfunction()
 
-ckptview_add_tests(core PkgConfig::TestLibraries)
+ckptview_add_tests(core PkgConfig::TestLibraries Qt6::Network)
 
 find_program(CKPTVIEW_PYTHON3 python3)
-if(CKPTVIEW_PYTHON3 AND NOT CKPTVIEW_SANITIZE STREQUAL "thread")
+if(CKPTVIEW_PYTHON3 AND NOT CKPTVIEW_SANITIZE STREQUAL "thread" AND NOT WIN32)
     foreach(name remote ssh)
         add_test(NAME ${name} COMMAND ${CKPTVIEW_PYTHON3} -B ${CMAKE_CURRENT_SOURCE_DIR}/remote/test_${name}.py)
         set_tests_properties(${name} PROPERTIES TIMEOUT 600

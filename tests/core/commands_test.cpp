@@ -1,10 +1,7 @@
 #include "tests/support/command_line.h"
 #include "tests/support/test_support.h"
 
-#include <QCoreApplication>
-#include <QJsonArray>
-#include <QJsonDocument>
-#include <QJsonObject>
+#include <QFile>
 #include <QProcess>
 
 using namespace ckptview;
@@ -12,18 +9,6 @@ using namespace ckptview;
 /// Runs the built ckptview-cli, for what scripts rely on: exit statuses and keys.
 class TestCommands : public QObject {
     Q_OBJECT
-
-    QProcess m_process;
-
-    int run(const QString& arguments)
-    {
-        m_process.setWorkingDirectory(QString::fromStdString(test::fixture("analysis")));
-        m_process.start(
-            QCoreApplication::applicationDirPath() + "/ckptview-cli", QProcess::splitCommand(arguments));
-        return m_process.waitForFinished() && m_process.exitStatus() == QProcess::NormalExit
-            ? m_process.exitCode()
-            : -1;
-    }
 
 private slots:
     void exitsAsPromised_data()
@@ -58,16 +43,23 @@ private slots:
     {
         QFETCH(int, status);
         QFETCH(QString, words);
-        QCOMPARE(run(QTest::currentDataTag()), status);
-        const QString output = m_process.readAllStandardOutput();
-        const QString errors = m_process.readAllStandardError();
+        std::vector<std::string> arguments;
+        for (const auto& word : QProcess::splitCommand(QString(QTest::currentDataTag()))) {
+            arguments.push_back(word.toStdString());
+        }
+        const auto [seen, output, errors] = test::runCli(arguments,
+            [](QProcess& process) { process.setWorkingDirectory(test::fixture("analysis").c_str()); });
+        QCOMPARE(seen, status);
         QVERIFY2((status == 2 ? errors : output).contains(words), qPrintable(output + errors));
         QCOMPARE(status == 2 ? output : errors, "");
     }
 
     void aFullStandardErrorChangesNoStatus()
     {
-        const std::string full = "exec 2>/dev/full";
+        if (!QFile::exists("/dev/full")) {
+            QSKIP("This system has no device that is always full");
+        }
+        const auto full = [](QProcess& process) { process.setStandardErrorFile("/dev/full"); };
         QCOMPARE(test::runCli({"info", test::fixture("absent.pt")}, full).status, 2);
         // It warns that the file holds two networks.
         const std::vector<std::string> warned{"values", test::fixture("pytorch/module.pt"), "head.bias"};

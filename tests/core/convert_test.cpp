@@ -15,7 +15,9 @@
 #include "tests/support/test_support.h"
 
 #include <QScopeGuard>
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include <cmath>
 #include <cstring>
@@ -354,6 +356,7 @@ private slots:
             const CancelScope scope(stop.get_token());
             QCOMPARE(errorOf([&] { convertTo(path, survey, {}, true); }), "cancelled");
         }
+#ifndef _WIN32
         QString noRoom;
         {
             prepareProcess();
@@ -365,6 +368,7 @@ private slots:
             noRoom = errorOf([&] { convertTo(path, survey, {}, true); });
         }
         VERIFY_CONTAINS(noRoom, "cannot write");
+#endif
         QCOMPARE(namesIn(folder), "out.pt");
         QCOMPARE(contentsOf(path), "mine");
 

@@ -56,8 +56,7 @@ class TestHost : public QObject {
 private slots:
     void initTestCase()
     {
-        qputenv("CKPTVIEW_SSH", R"(sh -c 'for last; do :; done; exec sh -c "$last"' ssh)");
-        setRemoteCommand("node", "exec '" + QCoreApplication::applicationFilePath().toStdString() + "'");
+        qputenv("CKPTVIEW_SSH", "'" + QCoreApplication::applicationFilePath().toUtf8() + "' as-ssh");
     }
 
     void numbersArriveAsTheyLeft()

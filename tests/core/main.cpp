@@ -1,12 +1,14 @@
 #include "core/host/server.h"
+#include "core/io/process.h"
 #include "tests/support/test_support.h"
 
 #include <QCoreApplication>
 
 int main(int argc, char** argv)
 {
-    // For host_test.cpp, so that the sanitizers watch both ends.
-    if (argc == 2 && std::string_view(argv[1]) == "serve") {
+    ckptview::prepareProcess();
+    // It stands for ssh and the host in host_test.cpp, so that the sanitizers watch both ends.
+    if (argc > 1 && std::string_view(argv[1]) == "as-ssh") {
         ckptview::serve();
     }
     const QCoreApplication application(argc, argv);

@@ -7,7 +7,12 @@
 #include <QFile>
 #include <QFileInfo>
 #include <QTemporaryDir>
+
+#include <filesystem>
+
+#ifndef _WIN32
 #include <unistd.h>
+#endif
 
 using namespace ckptview;
 
@@ -41,23 +46,27 @@ private slots:
     void planningWritesNothingAndWritingSettlesIt()
     {
         const auto path = put("train.py");
-        const auto permissions = QFile::ReadOwner | QFile::WriteOwner | QFile::ExeOwner;
-        QVERIFY(QFile::setPermissions(path.c_str(), permissions));
+        QVERIFY(QFile::setPermissions(path.c_str(), QFile::ReadOwner | QFile::WriteOwner | QFile::ExeOwner));
+        const auto permissions = QFile::permissions(path.c_str());
         const auto plan = planPort(root(), {});
         QCOMPARE(test::contentsOf(path), "import torch\n");
 
         writePorted(plan.files.at(0));
         QCOMPARE(test::contentsOf(path), "import mindtorch.torch as torch\n");
-        QVERIFY(QFile::permissions(path.c_str()).testFlags(permissions));
+        QCOMPARE(QFile::permissions(path.c_str()), permissions);
         QVERIFY(planPort(root(), {}).files.empty());
     }
 
     void writingKeepsTheOwner()
     {
         const auto path = put("train.py");
+#ifdef _WIN32
+        QSKIP("A file takes its rights from its folder here");
+#else
         if (::chown(path.c_str(), 1234, 5678) != 0) {
             QSKIP("Only root may give a file away");
         }
+#endif
         writePorted(planPort(root(), {}).files.at(0));
         QCOMPARE(test::contentsOf(path), "import mindtorch.torch as torch\n");
         QCOMPARE(QFileInfo(path.c_str()).ownerId(), 1234U);
@@ -68,7 +77,7 @@ private slots:
     {
         const auto path = put("train.py");
         const auto link = joinPath(root(), "train.txt");
-        QCOMPARE(::link(path.c_str(), link.c_str()), 0);
+        std::filesystem::create_hard_link(path, link);
         writePorted(planPort(root(), {}).files.at(0));
         QVERIFY(identityOf(path) == identityOf(link));
         QCOMPARE(test::contentsOf(link), "import mindtorch.torch as torch\n");

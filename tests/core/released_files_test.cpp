@@ -95,7 +95,7 @@ private slots:
             const auto text = QString::fromStdString(contentsOf(entry.filePath().toStdString()))
                                   .replace("/tmp/released-run", QString::fromStdString(run));
             QFile checkpoint(text.section('|', 1).section(".pt", 0, 0) + ".pt");
-            QVERIFY(checkpoint.open(QFile::ReadOnly));
+            QVERIFY(checkpoint.open(QFile::ReadWrite));
             QVERIFY(checkpoint.setFileTime(
                 QDateTime::fromSecsSinceEpoch(1'700'000'000), QFile::FileModificationTime));
             const auto hash = std::hash<std::string>()(checkpoint.fileName().toStdString());
@@ -103,8 +103,11 @@ private slots:
                 text.toStdString());
         }
 
-        const auto cached =
-            runCli({"run", run, "--json"}, "export XDG_CACHE_HOME='" + folder.path("cache") + "'");
+        const auto cached = runCli({"run", run, "--json"}, [&](QProcess& process) {
+            auto variables = QProcessEnvironment::systemEnvironment();
+            variables.insert("XDG_CACHE_HOME", folder.path("cache").c_str());
+            process.setProcessEnvironment(variables);
+        });
 
         QCOMPARE(cached.errors, "");
         QCOMPARE(cached.output, runCli({"run", run, "--json", "--no-cache"}).output);

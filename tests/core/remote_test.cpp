@@ -9,8 +9,7 @@
 #include "core/remote/sha256.h"
 #include "tests/support/test_support.h"
 
-#include <netinet/in.h>
-#include <sys/socket.h>
+#include <QTcpServer>
 
 #include <atomic>
 #include <future>
@@ -111,19 +110,15 @@ private slots:
 
     void cancelEndsAWaitForASilentServer()
     {
-        const Descriptor listener(::socket(AF_INET, SOCK_STREAM, 0), "socket");
-        sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-        socklen_t size = sizeof address;
-        auto* const any = reinterpret_cast<sockaddr*>(&address);
-        QVERIFY(::bind(listener.number(), any, size) == 0 && ::listen(listener.number(), 4) == 0
-            && ::getsockname(listener.number(), any, &size) == 0);
-        const auto url = "http://127.0.0.1:" + std::to_string(ntohs(address.sin_port)) + "/a.pt";
+        QTcpServer listener;
+        QVERIFY(listener.listen(QHostAddress::LocalHost));
+        const auto url = "http://127.0.0.1:" + std::to_string(listener.serverPort()) + "/a.pt";
         QString outcome;
         std::jthread job([&](const std::stop_token& stop) {
             const CancelScope scope(stop);
             outcome = test::errorOf([&] { openCheckpoint(url); });
         });
-        const Descriptor connection(::accept(listener.number(), nullptr, nullptr), "connection");
+        QVERIFY(listener.waitForNewConnection(60'000));
         const auto start = std::chrono::steady_clock::now();
         job.request_stop();
         job.join();

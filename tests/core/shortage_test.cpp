@@ -10,7 +10,9 @@
 #include "tests/support/test_support.h"
 
 #include <QScopeGuard>
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 using namespace ckptview;
 using namespace ckptview::test;
@@ -20,8 +22,12 @@ class TestShortage : public QObject {
     Q_OBJECT
 
     /// Until the result is destroyed.
-    static auto limitDescriptors(rlim_t count)
+    static auto limitDescriptors([[maybe_unused]] unsigned count)
     {
+#ifdef _WIN32
+        // It has no such limit, and there a file is open only during a read.
+        return qScopeGuard([]{});
+#else
         rlimit usual{};
         ::getrlimit(RLIMIT_NOFILE, &usual);
         const rlimit low{count, usual.rlim_max};
@@ -29,6 +35,7 @@ class TestShortage : public QObject {
             throw Error("the limit cannot be set");
         }
         return qScopeGuard([usual] { ::setrlimit(RLIMIT_NOFILE, &usual); });
+#endif
     }
 
     static QString findingsAt(const Location& location)
@@ -104,6 +111,8 @@ private slots:
     {
 #ifdef __SANITIZE_ADDRESS__
         QSKIP("The sanitizers' own checks need descriptors");
+#elif defined(_WIN32)
+        QSKIP("Windows has no limit to lower");
 #endif
         const auto limit = limitDescriptors(0);
         QCOMPARE(outcomeAt(locationOf(fixture("layouts/llama_shards"))), "shortage");

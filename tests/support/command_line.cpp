@@ -12,16 +12,18 @@ QJsonObject CommandResult::json() const
     return QJsonDocument::fromJson(output.toUtf8()).object();
 }
 
-CommandResult runCli(const std::vector<std::string>& arguments, const std::string& prelude)
+CommandResult runCli(const std::vector<std::string>& arguments, const std::function<void(QProcess&)>& prepare)
 {
     constexpr int kPatienceMilliseconds = 300'000;
-    QStringList words{"-c", QString::fromStdString(prelude) + R"( && exec "$0" "$@")",
-        QCoreApplication::applicationDirPath() + "/ckptview-cli"};
+    QStringList words;
     for (const auto& argument : arguments) {
         words << QString::fromStdString(argument);
     }
     QProcess process;
-    process.start("sh", words);
+    if (prepare) {
+        prepare(process);
+    }
+    process.start(QCoreApplication::applicationDirPath() + "/ckptview-cli", words);
     const bool hasEnded =
         process.waitForFinished(kPatienceMilliseconds) && process.exitStatus() == QProcess::NormalExit;
     return {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <QJsonObject>
+#include <QProcess>
 #include <QStringList>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,8 +19,9 @@ struct CommandResult {
     QJsonObject json() const;
 };
 
-/// Runs the built ckptview-cli. `prelude` is a shell command that comes first, such as "ulimit -n 64".
-CommandResult runCli(const std::vector<std::string>& arguments, const std::string& prelude = "true");
+/// Runs the built ckptview-cli, once `prepare` has set its folder, environment or streams.
+CommandResult runCli(
+    const std::vector<std::string>& arguments, const std::function<void(QProcess&)>& prepare = {});
 
 /// What `info --json` says of one checkpoint.
 QJsonObject infoOn(const std::string& path);
