@@ -73,6 +73,7 @@ licences() {
     mkdir -p "$2"
     cp "$cache/$1"/prefix/licences/* "$2"
     cp "$cache/$1/build/packaging/copyright" "$2/ckptview.txt"
+    cp "$here/licences.txt" "$2/README.txt"
     local name
     for name in "${@:3}"; do
         cp "/usr/share/doc/$name/copyright" "$2/$name.txt"
@@ -81,6 +82,16 @@ licences() {
     for name in /usr/share/common-licenses/*-[0-9]*; do
         if grep -qsF "$name" "$2"/*; then cp "$name" "$2/${name##*/}.txt"; fi
     done
+}
+
+# shared_files FOLDER adds what the window looks for beside itself: the sample, and the programs for hosts.
+shared_files() {
+    local architecture
+    for architecture in x86_64 aarch64; do
+        install -D "$packages/ckptview-cli-$version-linux-$architecture" "$1/share/ckptview/hosts/ckptview-cli-linux-$architecture"
+    done
+    cp -r "$root/resources/sample" "$1/share/ckptview"
+    licences linux-x86_64 "$1/licences" libc6 libstdc++6
 }
 
 # A folder away from the checkout that is removed at the end, in $scratch.

@@ -27,9 +27,22 @@ SetCompressor /SOLID lzma
 !insertmacro MUI_UNPAGE_INSTFILES
 !insertmacro MUI_LANGUAGE English
 
-; An extension that another program has stays with it, and ckptview appears under "Open with".
-!macro Claim extension
+; Files that are often something else.
+!macro EachSharedExtension action
+    !insertmacro ${action} bin
+    !insertmacro ${action} h5
+    !insertmacro ${action} index
+    !insertmacro ${action} msgpack
+!macroend
+
+; Puts ckptview under "Open with".
+!macro Offer extension
     WriteRegStr HKCU "${CLASSES}\.${extension}\OpenWithProgids" "${TYPE}" ""
+!macroend
+
+; An extension that another program has stays with it.
+!macro Claim extension
+    !insertmacro Offer ${extension}
     ReadRegStr $0 HKCR ".${extension}" ""
     ReadRegStr $1 HKCU "${CLASSES}\.${extension}" ""
     ${If} "$0$1" == ""
@@ -70,6 +83,7 @@ Section
     WriteRegStr HKCU "${CLASSES}\${TYPE}\DefaultIcon" "" "$INSTDIR\bin\ckptview.exe,0"
     WriteRegStr HKCU "${CLASSES}\${TYPE}\shell\open\command" "" '"$INSTDIR\bin\ckptview.exe" "%1"'
     !insertmacro EachExtension Claim
+    !insertmacro EachSharedExtension Offer
     !insertmacro TellExplorer
 
     WriteRegStr HKCU "${UNINSTALL}" DisplayName "ckptview"
@@ -89,6 +103,7 @@ Section Uninstall
     Delete "$SMPROGRAMS\ckptview.lnk"
 
     !insertmacro EachExtension Release
+    !insertmacro EachSharedExtension Release
     DeleteRegKey HKCU "${CLASSES}\${TYPE}"
     DeleteRegKey HKCU "${UNINSTALL}"
     !insertmacro TellExplorer

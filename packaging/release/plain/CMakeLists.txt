@@ -23,6 +23,8 @@ Cflags: -I${CMAKE_INSTALL_PREFIX}/include ${_FLAGS}\nLibs: -L${CMAKE_INSTALL_PRE
 endfunction()
 
 if(PACKAGE STREQUAL "zlib")
+    # It would otherwise take macOS for Mac OS 9, which has no such function.
+    add_compile_definitions(fdopen=fdopen)
     plain_library(zlib z SOURCES [a-fh-z]*.c HEADERS zlib.h zconf.h)
 elseif(PACKAGE STREQUAL "libdeflate")
     plain_library(libdeflate deflate SOURCES lib/*.c lib/*/*.c HEADERS libdeflate.h)
