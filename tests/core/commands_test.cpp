@@ -2,6 +2,7 @@
 #include "tests/support/test_support.h"
 
 #include <QFile>
+#include <QJsonArray>
 #include <QProcess>
 
 using namespace ckptview;
@@ -9,6 +10,16 @@ using namespace ckptview;
 /// Runs the built ckptview-cli, for what scripts rely on: exit statuses and keys.
 class TestCommands : public QObject {
     Q_OBJECT
+
+    static test::CommandResult run(const QString& line)
+    {
+        std::vector<std::string> arguments;
+        for (const auto& word : QProcess::splitCommand(line)) {
+            arguments.push_back(word.toStdString());
+        }
+        return test::runCli(arguments,
+            [](QProcess& process) { process.setWorkingDirectory(test::fixture("analysis").c_str()); });
+    }
 
 private slots:
     void exitsAsPromised_data()
@@ -43,12 +54,7 @@ private slots:
     {
         QFETCH(int, status);
         QFETCH(QString, words);
-        std::vector<std::string> arguments;
-        for (const auto& word : QProcess::splitCommand(QString(QTest::currentDataTag()))) {
-            arguments.push_back(word.toStdString());
-        }
-        const auto [seen, output, errors] = test::runCli(arguments,
-            [](QProcess& process) { process.setWorkingDirectory(test::fixture("analysis").c_str()); });
+        const auto [seen, output, errors] = run(QTest::currentDataTag());
         QCOMPARE(seen, status);
         QVERIFY2((status == 2 ? errors : output).contains(words), qPrintable(output + errors));
         QCOMPARE(status == 2 ? output : errors, "");
@@ -106,8 +112,7 @@ private slots:
     {
         QFETCH(QString, arguments);
         QFETCH(QString, keys);
-        run(arguments + " --json");
-        auto object = QJsonDocument::fromJson(m_process.readAllStandardOutput()).object();
+        auto object = run(arguments + " --json").json();
         QCOMPARE(object["schema"].toInt(), 1);
         for (const auto& key : QString(QTest::currentDataTag()).remove('.').split('/', Qt::SkipEmptyParts)) {
             const auto value = object.value(key);
