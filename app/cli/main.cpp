@@ -50,6 +50,8 @@ int main(int argc, char** argv)
         CLI::App program("Inspect, check, compare and convert machine-learning checkpoints, without running "
                          "any code from them.",
             "ckptview-cli");
+        // Or "/runs/a.pt" would be an option there.
+        program.allow_windows_style_options(false);
         program.set_version_flag("--version", "ckptview " CKPTVIEW_VERSION);
         program.require_subcommand(1);
         addInspectCommands(program);

@@ -7,6 +7,7 @@
 #include "core/io/descriptor_pool.h"
 #include "core/io/error.h"
 #include "core/io/inflate.h"
+#include "core/io/per_thread.h"
 #include "core/io/text.h"
 #include "core/layouts/part_names.h"
 #include "core/numerics/buffer.h"
@@ -292,7 +293,7 @@ void Conversion::verify(std::size_t firstFile, std::size_t endFile)
     }
     std::vector<const Array*> arrays;
     const auto comparePiece = [&](const Piece& piece) {
-        thread_local Buffer buffer;
+        thread_local auto& buffer = madeForThread<Buffer>();
         const auto& tensor = tensors[piece.item];
         const TensorReader reader(*arrays[piece.item]);
         produceValues(checkpoint, tensor, piece.first, piece.count,

@@ -1,5 +1,6 @@
 #include "core/convert/value_stream.h"
 
+#include "core/io/per_thread.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/decode.h"
 #include "core/numerics/tensor_reader.h"
@@ -12,8 +13,8 @@ std::optional<Real> streamValues(
     const Array& array, DType dtype, std::uint64_t first, std::uint64_t count, const ChunkSink& sink)
 {
     constexpr std::uint64_t kMostChunkElements = 2 << 20;
-    thread_local Buffer stored;
-    thread_local Buffer cast;
+    thread_local auto& stored = madeForThread<Buffer>();
+    thread_local auto& cast = madeForThread<Buffer>();
     const auto width = elementBytes(dtype);
     const TensorReader reader(array);
     const auto step = std::min(reader.chunkElements(), kMostChunkElements);

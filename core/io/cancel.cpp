@@ -6,27 +6,28 @@
 
 namespace ckptview {
 namespace {
-thread_local std::stop_token jobToken;
+thread_local const std::stop_token* jobToken = nullptr;
 } // namespace
 
 CancelScope::CancelScope(std::stop_token token)
-    : m_outer(std::exchange(jobToken, std::move(token)))
+    : m_token(std::move(token))
+    , m_outer(std::exchange(jobToken, &m_token))
 {
 }
 
 CancelScope::~CancelScope()
 {
-    jobToken = std::move(m_outer);
+    jobToken = m_outer;
 }
 
 std::stop_token currentStopToken()
 {
-    return jobToken;
+    return jobToken != nullptr ? *jobToken : std::stop_token();
 }
 
 void throwIfCancelled()
 {
-    if (jobToken.stop_requested()) {
+    if (jobToken != nullptr && jobToken->stop_requested()) {
         throw Cancelled();
     }
 }

@@ -14,7 +14,8 @@ public:
     CancelScope& operator=(const CancelScope&) = delete;
 
 private:
-    std::stop_token m_outer;
+    std::stop_token m_token;
+    const std::stop_token* m_outer;
 };
 
 std::stop_token currentStopToken();

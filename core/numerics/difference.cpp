@@ -1,6 +1,7 @@
 #include "core/numerics/difference.h"
 
 #include "core/io/error.h"
+#include "core/io/per_thread.h"
 #include "core/model/small_float.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/decode.h"
@@ -244,8 +245,8 @@ std::optional<double> Difference::cosine() const
 Difference differenceOf(const TensorReader& a, const TensorReader& b, std::uint64_t first,
     std::uint64_t count, Tolerance tolerance)
 {
-    thread_local Buffer bufferA;
-    thread_local Buffer bufferB;
+    thread_local auto& bufferA = madeForThread<Buffer>();
+    thread_local auto& bufferB = madeForThread<Buffer>();
     const auto step = std::min(std::max(a.chunkElements(), b.chunkElements()), count);
     auto* chunkA = bufferA.reserve(step * a.valueBytes());
     auto* chunkB = bufferB.reserve(step * b.valueBytes());

@@ -2,6 +2,7 @@
 
 #include "core/io/cancel.h"
 #include "core/io/checked.h"
+#include "core/io/per_thread.h"
 #include "core/model/spread_source.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/errands.h"
@@ -160,7 +161,7 @@ bool Scan::checksumHolds(std::size_t index)
     std::uint64_t done = 0;
     const auto readUpTo = [&](std::uint64_t end) {
         constexpr std::uint64_t kStepBytes = 256 << 10;
-        thread_local Buffer buffer;
+        thread_local auto& buffer = madeForThread<Buffer>();
         while (done < end) {
             throwIfCancelled();
             const std::span bytes(buffer.reserve(kStepBytes), std::min(kStepBytes, end - done));

@@ -1,6 +1,7 @@
 #include "core/numerics/series.h"
 
 #include "core/io/error.h"
+#include "core/io/per_thread.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/views.h"
 
@@ -48,7 +49,7 @@ std::vector<LinkPiece> readSeriesPiece(const Series& series, const Piece& piece)
         }
     }
 
-    thread_local std::array<Buffer, 2> buffers;
+    thread_local auto& buffers = madeForThread<std::array<Buffer, 2>>();
     for (std::uint64_t done = 0; done < piece.count; done += step) {
         const auto length = std::min(step, piece.count - done);
         const std::byte* earlier = nullptr;

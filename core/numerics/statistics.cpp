@@ -1,5 +1,6 @@
 #include "core/numerics/statistics.h"
 
+#include "core/io/per_thread.h"
 #include "core/numerics/buffer.h"
 #include "core/numerics/decode.h"
 #include "core/numerics/kernels.h"
@@ -158,7 +159,7 @@ Statistics statisticsOf(DType dtype, const std::byte* values, std::size_t count)
 Statistics statisticsOf(const TensorReader& reader, std::uint64_t first, std::uint64_t count,
     const std::function<void(std::span<const std::byte>)>& onBytes)
 {
-    thread_local Buffer buffer;
+    thread_local auto& buffer = madeForThread<Buffer>();
     const auto step = std::min(reader.chunkElements(), count);
     auto* chunk = buffer.reserve(step * reader.valueBytes());
     Statistics result;

@@ -1,6 +1,7 @@
 #include "core/weights/low_rank.h"
 
 #include "core/io/cancel.h"
+#include "core/io/per_thread.h"
 #include "core/numerics/product_kernels.h"
 #include "core/numerics/tensor_reader.h"
 
@@ -107,7 +108,7 @@ MergedMatrix::MergedMatrix(ArrayPtr base, std::vector<LowRank> updates)
 MergedMatrix::Floats MergedMatrix::rightFactor(std::size_t index) const
 {
     // A thread holds on to the last two that it used, one for each side of a comparison.
-    thread_local std::array<Floats, 2> recent;
+    thread_local auto& recent = madeForThread<std::array<Floats, 2>>();
     const std::scoped_lock lock(m_rightMutex);
     auto factor = m_rights[index].lock();
     if (!factor) {

@@ -1,6 +1,7 @@
 #include "core/weights/matrix.h"
 
 #include "core/io/checked.h"
+#include "core/io/per_thread.h"
 #include "core/numerics/decode.h"
 #include "core/numerics/tensor_reader.h"
 #include "core/numerics/views.h"
@@ -22,7 +23,8 @@ struct FreeScratch {
     void operator()(void* bytes) const { ::operator delete(bytes); }
 };
 /// By size.
-thread_local std::multimap<std::size_t, std::unique_ptr<void, FreeScratch>> spareScratch;
+thread_local auto& spareScratch =
+    madeForThread<std::multimap<std::size_t, std::unique_ptr<void, FreeScratch>>>();
 /// The allocator keeps smaller blocks itself.
 constexpr std::size_t kLeastSpareBytes = 32 << 10;
 

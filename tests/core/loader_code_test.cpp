@@ -92,6 +92,9 @@ private slots:
 
     void keepsAFileNameOutOfTheCode()
     {
+#ifdef _WIN32
+        QSKIP("A name cannot hold a quote or a line break here");
+#endif
         const QTemporaryDir folder;
         const auto path = folder.filePath("a\"\nplanted\n#'.pt").toStdString();
         for (const auto* name : {"pytorch/training.pt", "onnx/cnn.onnx"}) {

@@ -53,7 +53,7 @@ class TestMutation : public QObject {
         QTest::addColumn<std::string>("opened");
         const auto root = fixture("");
         for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
-            const auto file = entry.path().string().substr(root.size());
+            const auto file = entry.path().generic_string().substr(root.size());
             if (!entry.is_regular_file() || entry.is_symlink() || file.ends_with("expected.json")
                 || entry.file_size() == 0 || repeatsAnEarlierKind(file)) {
                 continue;

@@ -110,7 +110,8 @@ private slots:
         QVERIFY(QFile::link(m_folder->filePath("env/a.py"), m_folder->filePath("link.py")));
         const auto plan = planPort(root(), {});
         QCOMPARE(changedBy(plan), QStringList({"a.py", "a.pyi"}));
-        QCOMPARE(plan.warnings.size(), 1U);
+        // Qt's links are shortcuts on Windows.
+        QCOMPARE(plan.warnings.size(), QFileInfo(m_folder->filePath("link.py")).isSymbolicLink() ? 1U : 0U);
     }
 
     void excludes_data()
