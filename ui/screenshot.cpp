@@ -29,23 +29,25 @@ void waitUntilIdle()
     loop.exec();
 }
 
-bool showView(MainWindow& window, const View& view)
+QString showView(MainWindow& window, const View& view)
 {
     waitUntilIdle();
     auto& workspace = window.workspace();
     if (!view.page.isEmpty() && !workspace.showPage(view.page)) {
-        return false;
+        return QString("there is no page \"%1\" for these files").arg(view.page);
     }
     if (workspace.current() != nullptr && !view.tensor.isEmpty()) {
         workspace.current()->showPage("tensors");
-        workspace.current()->select(view.tensor);
+        if (!workspace.current()->select(view.tensor)) {
+            return QString("there is no tensor \"%1\" to select").arg(view.tensor);
+        }
         waitUntilIdle();
         for (auto* inspector : workspace.current()->findChildren<Inspector*>()) {
             inspector->showView(view.inspector);
         }
     }
     waitUntilIdle();
-    return true;
+    return {};
 }
 
 void saveScreenshot(MainWindow& window, const QString& path)

@@ -16,8 +16,8 @@ struct View {
     QString inspector;
 };
 
-/// Waits for the open files, and brings up the view. Returns false if there is no such page.
-bool showView(MainWindow& window, const View& view);
+/// Waits for the open files, and brings up the view. Returns what it could not find, or "".
+QString showView(MainWindow& window, const View& view);
 
 /// Throws Error if the picture cannot be written.
 void saveScreenshot(MainWindow& window, const QString& path);

@@ -15,7 +15,6 @@
 #include <QFileOpenEvent>
 #include <QLoggingCategory>
 #include <QTimer>
-#include <fmt/format.h>
 
 #include <cstdlib>
 
@@ -68,7 +67,8 @@ void describeArguments(QCommandLineParser& parser)
             "runs or sizes.",
             "NAME"},
         {"select", "Select the tensor with this path or name.", "TENSOR"},
-        {"inspect", "With --select, show its histogram, heatmap, values or changes.", "VIEW"},
+        {"inspect", "With --select, show its histogram, heatmap, norms, values, quantiles or changes.",
+            "VIEW"},
         {"rules", "Group by the rules in this file.", "FILE"},
         {"screenshot", "Wait for the background work, save the window as a PNG and exit.", "OUT.png"},
         {"size", "The window's size, such as 1280x720.", "WxH"},
@@ -94,6 +94,10 @@ void applyOptions(const QCommandLineParser& parser, MainWindow& window)
         }
         window.resize(size);
     }
+    if (const QStringList views{"histogram", "heatmap", "norms", "values", "quantiles", "changes"};
+        parser.isSet("inspect") && !views.contains(parser.value("inspect"))) {
+        throw Error("--inspect is one of " + views.join(", ").toStdString());
+    }
     if (parser.isSet("no-scan")) {
         window.workspace().setAutomaticScanBytes(0);
     }
@@ -108,8 +112,8 @@ int takeScreenshot(const QCommandLineParser& parser, MainWindow& window, const u
     if (!path.endsWith(".png", Qt::CaseInsensitive)) {
         throw Error("--screenshot takes the name of a .png file");
     }
-    if (!showView(window, view)) {
-        throw Error(fmt::format("there is no page \"{}\" for these files", view.page.toStdString()));
+    if (const auto missing = showView(window, view); !missing.isEmpty()) {
+        throw Error(missing.toStdString());
     }
     saveScreenshot(window, path);
     QStringList failures;

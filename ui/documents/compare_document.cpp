@@ -211,14 +211,14 @@ std::function<Report()> CompareDocument::reporter() const
     return [diff = m_page->shown().diff] { return diffReport(diff, true, true); };
 }
 
-void CompareDocument::select(const QString& tensor)
+bool CompareDocument::select(const QString& tensor)
 {
-    if (m_page) {
-        showPage("compare");
-        m_page->select(tensor);
-    } else {
+    if (m_page == nullptr) {
         m_wanted = tensor;
+        return true;
     }
+    showPage("compare");
+    return m_page->select(tensor);
 }
 
 } // namespace ckptview::ui

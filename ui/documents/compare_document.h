@@ -34,7 +34,7 @@ public:
     }
     std::optional<Mark> status() const override;
     SurveyPtr surveyShown() const override { return m_surveys[1]; }
-    void select(const QString& tensor) override;
+    bool select(const QString& tensor) override;
 
 private:
     /// Opens whichever of the surveys is null, and compares afresh.

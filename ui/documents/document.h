@@ -36,8 +36,8 @@ public:
     virtual std::function<Report()> reporter() const = 0;
     /// False if it has no page of that name.
     virtual bool showPage(const QString& name) = 0;
-    /// Selects a tensor by its path or name, once it is loaded.
-    virtual void select(const QString& /*tensor*/) { }
+    /// Selects a tensor by its path or name, once it is loaded. False if it is known to have no such tensor.
+    virtual bool select(const QString& /*tensor*/) { return false; }
     /// The worst that was found in it, once it is checked.
     virtual std::optional<Mark> status() const { return std::nullopt; }
     /// What `select` chooses from; null if it has no tensors to select.

@@ -283,7 +283,7 @@ bool FileDocument::showPage(const QString& name)
     return !m_pages || showTabNamed(m_pages, name);
 }
 
-void FileDocument::select(const QString& tensor)
+bool FileDocument::select(const QString& tensor)
 {
     try {
         if (m_survey) {
@@ -291,8 +291,10 @@ void FileDocument::select(const QString& tensor)
             showPage("tensors");
             m_tensors->select(id);
         }
+        return true;
     } catch (const Error& error) {
         showError(this, error.what());
+        return false;
     }
 }
 

@@ -36,7 +36,7 @@ public:
     void reload() override;
     std::function<Report()> reporter() const override;
     bool showPage(const QString& name) override;
-    void select(const QString& tensor) override;
+    bool select(const QString& tensor) override;
     std::optional<Mark> status() const override { return m_status; }
     SurveyPtr surveyShown() const override { return m_survey; }
     QString pageName() const override;

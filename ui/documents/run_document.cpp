@@ -296,11 +296,13 @@ std::function<Report()> RunDocument::reporter() const
     return m_page ? m_page->reporter() : nullptr;
 }
 
-void RunDocument::select(const QString& tensor)
+bool RunDocument::select(const QString& tensor)
 {
-    if (auto* page = qobject_cast<RunPage*>(m_page)) {
+    auto* page = qobject_cast<RunPage*>(m_page);
+    if (page != nullptr) {
         page->showTensor(tensor);
     }
+    return page != nullptr;
 }
 
 } // namespace ckptview::ui

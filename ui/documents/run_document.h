@@ -33,7 +33,7 @@ public:
     void reload() override;
     std::function<Report()> reporter() const override;
     bool showPage(const QString& name) override { return name == (m_isSeveral ? "runs" : "run"); }
-    void select(const QString& tensor) override;
+    bool select(const QString& tensor) override;
     std::optional<Mark> status() const override;
 
 Q_SIGNALS:

@@ -315,7 +315,7 @@ void ComparePage::reveal(NodeId row)
     m_view->select(row);
 }
 
-void ComparePage::select(const QString& name)
+bool ComparePage::select(const QString& name)
 {
     const auto& plan = *m_shown.diff->plan;
     const auto found =
@@ -327,6 +327,7 @@ void ComparePage::select(const QString& name)
     if (found != plan.pairs.end()) {
         reveal(static_cast<NodeId>(found - plan.pairs.begin()));
     }
+    return found != plan.pairs.end();
 }
 
 void ComparePage::inspect()

@@ -60,7 +60,7 @@ public:
     void present(PreparedDiff prepared);
     const PreparedDiff& shown() const { return m_shown; }
     /// By the pair's name, or the path on either side.
-    void select(const QString& name);
+    bool select(const QString& name);
     CompareHeader* header() const { return m_header; }
 
 Q_SIGNALS:
