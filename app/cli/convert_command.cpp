@@ -162,6 +162,8 @@ void addConvertCommands(CLI::App& program)
         arguments->output.addTo(*command);
     }
     convert.get_option("--all")->excludes("--model");
+    convert.get_option("--stored")
+        ->description("Take the tensors as the files hold them (the default, unless OUT is a folder)");
 }
 
 } // namespace ckptview::cli
