@@ -24,9 +24,14 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # GCC 12 raises these inside std::string and std::variant, for correct code.
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # A Value is a handle, so its text outlives it.
+    add_compile_options(-Wno-dangling-reference)
 endif()
 if(MINGW)
     add_compile_definitions(_WIN32_WINNT=0x0A00 _POSIX_THREAD_SAFE_FUNCTIONS NOMINMAX NOGDI WIN32_LEAN_AND_MEAN)
+    # Without futexes, libstdc++ 12's own semaphore can miss its wake-up, and each stop_callback has one.
+    add_compile_definitions(_GLIBCXX_USE_POSIX_SEMAPHORE=1)
     # GCC cannot align the stack for AVX there, and a unity unit has more sections than an object may.
     add_compile_options(-Wa,-muse-unaligned-vector-move,-mbig-obj)
     # As much as Linux gives, which the limits on nesting count on.

@@ -6,7 +6,6 @@
 #include <windows.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
@@ -33,8 +32,6 @@ unsigned usableCores()
 // The manifest in packaging/windows makes the arguments and the environment UTF-8.
 void prepareProcess()
 {
-    // libstdc++ sets up its waiting on first use. A thread that does so while exit() joins it never returns.
-    std::atomic<int>().notify_all();
     // The window has no console of its own, and says what is wrong with its arguments in the one that started
     // it.
     if (::GetStdHandle(STD_ERROR_HANDLE) == nullptr && ::AttachConsole(ATTACH_PARENT_PROCESS)) {
