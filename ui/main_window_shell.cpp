@@ -111,6 +111,8 @@ void MainWindow::addTopRow()
     fold->setAccessibleName("Sidebar");
     fold->setToolTip("Show or fold the sidebar (Ctrl+B)");
     m_menus->setNativeMenuBar(false);
+    // On Windows it would keep the system's font for menus until it has a parent.
+    m_menus->setFont(fontOf(Type::Body));
     m_menus->setFixedSize(m_menus->sizeHint());
     m_menuRow = panelOf(rowOf({m_menus, {}, fold}));
     m_menuRow->layout()->setContentsMargins(px(kGap), 0, px(kGap), 0);

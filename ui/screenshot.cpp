@@ -20,6 +20,11 @@ void waitUntilIdle()
     QTimer timer;
     int idleTurns = 0;
     QObject::connect(&timer, &QTimer::timeout, &loop, [&] {
+        // A change of size climbs the layouts by one level for each round of events.
+        constexpr int kDeepestLayout = 20;
+        for (int level = 0; level < kDeepestLayout; ++level) {
+            QApplication::sendPostedEvents(nullptr, QEvent::LayoutRequest);
+        }
         idleTurns = jobsAreIdle() ? idleTurns + 1 : 0;
         if (idleTurns > 2) {
             loop.quit();
