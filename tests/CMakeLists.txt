@@ -13,6 +13,11 @@ function(ckptview_add_tests folder)
     set(program ${folder}-tests)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     set(launcher ${CMAKE_CROSSCOMPILING_EMULATOR})
+    set(seconds 600)
+    if(launcher)
+        # Wine is slow to open a file.
+        set(seconds 1800)
+    endif()
     if(CKPTVIEW_SANITIZE STREQUAL "thread")
         # The classes in which threads share state. They must not use QProcess, which upsets the sanitizer.
         list(FILTER sources INCLUDE REGEX "/(main|(convert|diff|host|remote|run|scan|shortage)_test)\\.cpp$")
@@ -26,7 +31,7 @@ function(ckptview_add_tests folder)
         if(line MATCHES "\\((.*)\\)")
             add_test(NAME ${folder}.${CMAKE_MATCH_1}
                 COMMAND ${launcher} $<TARGET_FILE:${program}> ${CMAKE_MATCH_1})
-            set_tests_properties(${folder}.${CMAKE_MATCH_1} PROPERTIES TIMEOUT 600 ENVIRONMENT
+            set_tests_properties(${folder}.${CMAKE_MATCH_1} PROPERTIES TIMEOUT ${seconds} ENVIRONMENT
                 "QT_QPA_PLATFORM=offscreen;no_proxy=*;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")
             if(folder STREQUAL "ui")
                 # Qt and fontconfig keep their caches until exit.

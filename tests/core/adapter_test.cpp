@@ -8,6 +8,7 @@
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_support.h"
 
+#include <QDir>
 #include <QJsonArray>
 #include <QJsonDocument>
 
@@ -22,7 +23,7 @@ class TestAdapters : public QObject {
 
     static std::string file(const QString& name)
     {
-        return name.startsWith('/') ? name.toStdString() : fixture("adapters/" + name.toStdString());
+        return QDir::isAbsolutePath(name) ? name.toStdString() : fixture("adapters/" + name.toStdString());
     }
     static SurveyPtr opened(const QString& name) { return surveyOf(openCheckpoint(file(name))); }
     static SurveyPtr merged(const QString& base, const QString& adapter)

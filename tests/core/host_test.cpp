@@ -18,8 +18,8 @@
 using namespace ckptview;
 using namespace ckptview::test;
 
-/// What the window asks of a host and the command line does not. This program is the host, with a shell for
-/// ssh.
+/// What the window asks of a host and the command line does not. This program is the host, and stands
+/// for ssh.
 class TestHost : public QObject {
     Q_OBJECT
 
@@ -29,6 +29,8 @@ class TestHost : public QObject {
     {
         return CKPTVIEW_SOURCE_DIR "/resources/sample/" + name;
     }
+    /// An address has no drive letter.
+    static std::string onHost(const std::string& path) { return kRoot + path.substr(path.find('/')); }
     static SurveyPtr open(const std::string& path) { return surveyOf(openCheckpoint(path)); }
 
     /// `work` gets the start of a path, and returns its results as bytes.
@@ -154,7 +156,7 @@ private slots:
                 {"1,0.5\n2,0.25\n", {0.5, 0.25}}, {"1,0.75\n2,0.25\n3,0.1\n", {0.75, 0.25, 0.1}}}) {
             scratch.write("metrics.csv", "step,loss\n" + log);
             QVERIFY(!run.isIndexed || pulseOf(run) != pulse);
-            run = indexRun(std::vector{kRoot + scratch.path(".")}, live, run.isIndexed ? &run : nullptr);
+            run = indexRun(std::vector{onHost(scratch.path("."))}, live, run.isIndexed ? &run : nullptr);
             QCOMPARE(run.log().curves.at(0).values, values);
             pulse = pulseOf(run);
         }
@@ -185,7 +187,7 @@ private slots:
     {
         const ScratchFolder scratch;
         const auto path = scratch.write("a.pth", contentsOf(sample("healthy/epoch_1.pth")));
-        const auto checkpoint = openCheckpoint(kRoot + path);
+        const auto checkpoint = openCheckpoint(onHost(path));
         QVERIFY(QFile::remove(path.c_str()));
         scratch.write("a.pth", contentsOf(sample("healthy/epoch_2.pth")) + " ");
         // Whether the host still has it open or not.
