@@ -19,6 +19,9 @@ target_link_libraries(ckptview_core PRIVATE ${CURL_ARCHIVE} ${system_libraries} 
 if(CKPTVIEW_TARGET MATCHES "^linux-")
     target_compile_definitions(ckptview_core PRIVATE CKPTVIEW_STATIC_LIBC)
     target_link_options(ckptview-cli PRIVATE -static-pie LINKER:--gc-sections)
+elseif(CKPTVIEW_TARGET STREQUAL "portable")
+    # Qt wants a newer libstdc++ than the compiler's own, and the archive brings that one.
+    target_link_options(ckptview PRIVATE LINKER:--allow-shlib-undefined)
 elseif(WIN32)
     # It can then be copied away from the folder with the DLLs.
     target_link_options(ckptview-cli PRIVATE -static)
