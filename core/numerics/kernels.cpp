@@ -206,8 +206,8 @@ HWY_INLINE float floatOfBrain(unsigned bits)
 Sums sumBrains(const std::byte* values, std::size_t count)
 {
     const Doubles wide;
-    const hn::Rebind<std::uint32_t, Doubles> pairs;
-    const hn::Rebind<float, Doubles> floats;
+    const hn::ScalableTag<std::uint32_t> pairs;
+    const hn::ScalableTag<float> floats;
     const hn::ScalableTag<std::uint16_t> bits;
     const hn::ScalableTag<std::int16_t> signedBits;
     const auto* all = reinterpret_cast<const std::uint16_t*>(values);
@@ -220,23 +220,35 @@ Sums sumBrains(const std::byte* values, std::size_t count)
     auto mostPositive = hn::Set(signedBits, INT16_MIN);
     auto mostNegative = hn::Zero(bits);
     auto leastDoubled = hn::Set(bits, UINT16_MAX);
-    const auto add = [&](const std::uint16_t* from, auto& sum, auto& evenSquares, auto& oddSquares) HWY_ATTR {
-        const auto both = hn::LoadU(pairs, reinterpret_cast<const std::uint32_t*>(from));
-        const auto even = hn::PromoteTo(wide, hn::BitCast(floats, hn::ShiftLeft<16>(both)));
-        const auto odd = hn::PromoteTo(wide, hn::BitCast(floats, hn::And(both, hn::Set(pairs, 0xffff0000U))));
-        sum = hn::Add(sum, hn::Add(even, odd));
-        evenSquares = hn::MulAdd(even, even, evenSquares);
-        oddSquares = hn::MulAdd(odd, odd, oddSquares);
+    // Widening floats is faster from memory than from registers. Their order does not matter here.
+    HWY_ALIGN std::array<float, 256> staged;
+    const auto add = [&](const float* from, auto& sum, auto& squaresX, auto& squaresY) HWY_ATTR {
+        const auto x = loadWide(from);
+        const auto y = loadWide(from + hn::Lanes(wide));
+        sum = hn::Add(sum, hn::Add(x, y));
+        squaresX = hn::MulAdd(x, x, squaresX);
+        squaresY = hn::MulAdd(y, y, squaresY);
     };
-    for (std::size_t i = 0; i < whole; i += step) {
-        for (std::size_t k = 0; k < step; k += hn::Lanes(bits)) {
-            const auto x = hn::LoadU(bits, all + i + k);
-            mostPositive = hn::Max(mostPositive, hn::BitCast(signedBits, x));
-            mostNegative = hn::Max(mostNegative, x);
-            leastDoubled = hn::Min(leastDoubled, hn::Add(x, x));
+    for (std::size_t first = 0; first < whole; first += staged.size()) {
+        const auto length = std::min(staged.size(), whole - first);
+        HWY_UNROLL(4)
+        for (std::size_t i = 0; i < length; i += 2 * hn::Lanes(pairs)) {
+            for (std::size_t k = 0; k < 2 * hn::Lanes(pairs); k += hn::Lanes(bits)) {
+                const auto x = hn::LoadU(bits, all + first + i + k);
+                mostPositive = hn::Max(mostPositive, hn::BitCast(signedBits, x));
+                mostNegative = hn::Max(mostNegative, x);
+                leastDoubled = hn::Min(leastDoubled, hn::Add(x, x));
+            }
+            const auto both = hn::LoadU(pairs, reinterpret_cast<const std::uint32_t*>(all + first + i));
+            hn::Store(hn::BitCast(floats, hn::ShiftLeft<16>(both)), floats, staged.data() + i);
+            hn::Store(hn::BitCast(floats, hn::And(both, hn::Set(pairs, 0xffff0000U))), floats,
+                staged.data() + i + hn::Lanes(pairs));
         }
-        add(all + i, sum0, squares0, squares1);
-        add(all + i + step / 2, sum1, squares2, squares3);
+        HWY_UNROLL(4)
+        for (std::size_t i = 0; i < length; i += step) {
+            add(staged.data() + i, sum0, squares0, squares1);
+            add(staged.data() + i + step / 2, sum1, squares2, squares3);
+        }
     }
 
     Sums sums{total(hn::Add(sum0, sum1)),
