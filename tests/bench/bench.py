@@ -138,8 +138,18 @@ def bench_transposed_codes() -> None:
     )
     result = f"{ours.seconds / usual.seconds:.1f} × bfloat16"
     row("`diff`, those weights in bfloat16 and in GPTQ", ours, f"both in bfloat16: {usual}", result)
-    (ours,) = side_by_side(cli("convert", codes, SCRATCH / "out.safetensors", "--dtype", "bfloat16"))
+    out = SCRATCH / "out.safetensors"
+    (ours,) = side_by_side(cli("convert", codes, out, "--decoded", "--dtype", "bfloat16"))
     row("`convert`, GPTQ to bfloat16", ours)
+
+
+def bench_adapter() -> None:
+    convert = "convert", data("bfloat16.safetensors"), SCRATCH / "out.safetensors", "--dtype", "bfloat16"
+    adapters = {rank: data(f"lora-{rank}") for rank in (16, 64)}
+    plain, *merges = side_by_side(cli(*convert), *(cli(*convert, "--adapter", a) for a in adapters.values()))
+    for rank, ours in zip(adapters, merges, strict=True):
+        work = f"`convert`, those weights with a LoRA of rank {rank}"
+        row(work, ours, f"without it: {plain}", f"{ours.seconds / plain.seconds:.1f} × the time")
 
 
 def bench_cold() -> None:
@@ -321,13 +331,14 @@ TABLES = {
         "watching": bench_watching,
     },
     "The window": {"start": bench_start, "stalls": bench_stalls},
-    "Quantized weights and ranks": {
+    "Quantized, adapted and sharded weights": {
         "nf4": lambda: bench_decoding("nf4", "NF4 with quantized scales"),
         "fp8": lambda: bench_decoding("fp8", "float8 by block"),
         "gptq": lambda: bench_decoding("gptq", "4-bit GPTQ in activation order"),
         "awq": lambda: bench_decoding("awq", "AWQ"),
         "nvfp4": lambda: bench_decoding("nvfp4", "NVFP4"),
         "transposed-codes": bench_transposed_codes,
+        "adapter": bench_adapter,
         "zero": beside_libraries.bench_zero,
     },
     "Files on a server": {

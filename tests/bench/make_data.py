@@ -210,7 +210,24 @@ def write_quantized(path, parts_of):
     save_file({f"blocks.{i}.{name}": part.clone() for i in range(10) for name, part in block.items()}, path)
 
 
+def write_adapter(folder: Path, rank: int) -> None:
+    """For every matrix of bfloat16.safetensors."""
+    from peft import LoraConfig
+
+    LoraConfig(r=rank, target_modules=["qkv", "out", "up", "down"]).save_pretrained(folder)
+    with torch.device("meta"):
+        shapes = {name: tensor.shape for name, tensor in blocks(10, 2048).items() if tensor.dim() == 2}
+    factors = {}
+    for name, (rows, columns) in shapes.items():
+        layer = "base_model.model." + name.removesuffix(".weight")
+        factors[f"{layer}.lora_A.weight"] = torch.randn(rank, columns).mul_(0.02)
+        factors[f"{layer}.lora_B.weight"] = torch.randn(rows, rank).mul_(0.02)
+    save_file(factors, folder / "adapter_model.safetensors")
+
+
 WRITERS = {
+    "lora-16": lambda path: write_adapter(path, 16),
+    "lora-64": lambda path: write_adapter(path, 64),
     "nf4.safetensors": lambda path: write_quantized(path, nf4_parts),
     "fp8.safetensors": lambda path: write_quantized(path, fp8_parts),
     "awq.safetensors": lambda path: write_quantized(path, awq_parts),
