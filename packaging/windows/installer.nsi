@@ -1,6 +1,7 @@
 ; Installs for one user, without administrator's rights. packaging/release/windows gives VERSION, FOLDER and OUT,
 ; and LISTS, a file with the macros EachExtension and RemoveFiles.
-Unicode true
+; A 32-bit installer would start on a system that cannot run the programs, and not under a 64-bit Wine.
+Target amd64-unicode
 !include LogicLib.nsh
 !include MUI2.nsh
 !include "${LISTS}"
