@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -82,7 +83,10 @@ std::string readProgramFor(const std::string& machine, const std::string& path)
     try {
         const auto file = FileSource::open(path);
         checkProgram(machine, *file);
-        auto bytes = file->readString(0, file->size());
+        // A build with debugging information is larger than any header may be.
+        constexpr std::uint64_t kMostProgramBytes = 1'000'000'000;
+        std::string bytes(file->size() <= kMostProgramBytes ? file->size() : 0, '\0');
+        file->read(0, std::as_writable_bytes(std::span(bytes)));
         file->verifyUnchanged();
         // It is about to be run there, so it should not be just any program.
         if (!contains(bytes, kGreetingStart)) {

@@ -152,7 +152,7 @@ private Q_SLOTS:
 
         press(*dialog, "Copy ");
         QCOMPARE(cachedFiles(), QStringList{destination()});
-        QVERIFY(test::contentsOf(toPath(destination())) == test::contentsOf(toPath(program)));
+        QCOMPARE(QProcess::execute("cmp", {destination(), program}), 0);
         QVERIFY2(driver.window.workspace().current()->surveyShown(), qPrintable(driver.labels()));
         // The one that failed, the copy's, and the one that serves.
         QCOMPARE(askSshd()["logins"].toInt() - before, 3);
