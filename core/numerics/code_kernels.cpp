@@ -1,6 +1,7 @@
 #include "core/numerics/code_kernels.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 // clang-format off
@@ -20,8 +21,15 @@ template <class Step>
 HWY_INLINE void inVectors(std::size_t count, const Step& step)
 {
     const hn::ScalableTag<float> whole;
+    const auto lanes = hn::Lanes(whole);
     std::size_t i = 0;
-    for (; i + hn::Lanes(whole) <= count; i += hn::Lanes(whole)) {
+    for (; i + 4 * lanes <= count; i += 4 * lanes) {
+        step(whole, i);
+        step(whole, i + lanes);
+        step(whole, i + 2 * lanes);
+        step(whole, i + 3 * lanes);
+    }
+    for (; i + lanes <= count; i += lanes) {
         step(whole, i);
     }
     for (; i < count; ++i) {
@@ -38,6 +46,13 @@ void nibblesToFloats(const std::byte* words, std::size_t wordCount, const std::u
     const auto lanes = hn::Lanes(floats);
     const auto low = hn::LoadU(floats, table);
     const auto high = hn::LoadU(floats, table + 8);
+    const auto first = hn::Set(floats, table[0]);
+    // A table that only counts needs no looking up. By its bits, so that -0 is not taken for 0.
+    bool counts = true;
+    for (int code = 0; code < 16 && counts; ++code) {
+        counts = std::bit_cast<std::uint32_t>(table[code])
+            == std::bit_cast<std::uint32_t>(table[0] + static_cast<float>(code));
+    }
     for (std::size_t lane = 0; lane < 8; lane += lanes) {
         const auto shift = hn::LoadU(fields, shifts + lane);
         for (std::size_t i = 0; i < wordCount; ++i) {
@@ -45,6 +60,10 @@ void nibblesToFloats(const std::byte* words, std::size_t wordCount, const std::u
             std::memcpy(&word, words + 4 * i, 4);
             const auto code =
                 hn::And(hn::BitCast(codes, hn::Shr(hn::Set(fields, word), shift)), hn::Set(codes, 15));
+            if (counts) {
+                hn::StoreU(hn::Add(hn::ConvertTo(floats, code), first), floats, out + 8 * i + lane);
+                continue;
+            }
             if (lanes < 8) {
                 hn::StoreU(hn::GatherIndex(floats, table, code), floats, out + 8 * i + lane);
                 continue;
