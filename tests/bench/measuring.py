@@ -18,6 +18,8 @@ SCRATCH = DATA / "scratch"
 ENVIRONMENT = {"QT_QPA_PLATFORM": "offscreen", **{f"XDG_{x}_HOME": str(SCRATCH) for x in ("CACHE", "CONFIG")}}
 # Unbuffered, Python would spend a listing's time in system calls.
 ENVIRONMENT |= {"PYTHONUNBUFFERED": "", "JAX_PLATFORMS": "cpu", "TF_CPP_MIN_LOG_LEVEL": "3"}
+# Without the bytecode that the warm-up leaves, it would compile its libraries in every timed run.
+ENVIRONMENT |= {"PYTHONDONTWRITEBYTECODE": ""}
 ENVIRONMENT |= {"DS_ACCELERATOR": "cpu", "TORCHDYNAMO_DISABLE": "1", "GLOO_SOCKET_IFNAME": "lo"}
 ROUNDS = 7
 # A job that takes longer than this is timed only once.
