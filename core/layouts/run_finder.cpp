@@ -116,6 +116,9 @@ void addLogsUnder(const Listing& own, RunLayout& run)
             }
         }
     }
+    if (!queue.empty()) {
+        run.logs.push_back(queue.front().first->location().path + "/");
+    }
 }
 
 class RunSearch {

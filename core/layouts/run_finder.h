@@ -17,7 +17,7 @@ struct RunLayout {
     std::string base;
     /// "." where the folder is itself the only one.
     std::vector<std::string> checkpoints;
-    /// Whole paths.
+    /// Whole paths. One that ends in a slash is the folder at which the search for logs gave up.
     std::vector<std::string> logs;
     std::vector<std::string> settings;
     /// The folders in which a new checkpoint or log would appear.

@@ -49,6 +49,21 @@ private slots:
         }
     }
 
+    void saysWhereTheSearchForLogsStops()
+    {
+        const auto problems = [&] { return measured().log().problems; };
+        // With the run's own folder and "samples", these make 200.
+        for (int i = 1; i <= 198; ++i) {
+            QVERIFY(QDir().mkpath(QString::fromStdString(pathOf("samples/" + std::to_string(i)))));
+        }
+        QVERIFY(problems().empty());
+        QVERIFY(QDir().mkpath(QString::fromStdString(pathOf("tensorboard"))));
+        const auto found = problems();
+        QCOMPARE(found.size(), 1U);
+        QCOMPARE(found.front().source, pathOf("samples/198") + "/");
+        QCOMPARE(found.front().level, LogProblem::Level::Fault);
+    }
+
     void ordersByStepAndMeasuresAsTorchDoes()
     {
         const auto run = measured();

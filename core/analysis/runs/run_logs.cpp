@@ -105,6 +105,12 @@ std::shared_ptr<const RunLogs> readRunLogs(
     std::vector<Log> each;
     for (std::size_t i = 0; i < logs->paths.size(); ++i) {
         const auto& path = logs->paths[i];
+        if (path.ends_with('/')) {
+            each.push_back({{},
+                {{LogProblem::Level::Fault, path, 0,
+                    "the run has too many folders, so the search for logs stopped at this one"}}});
+            continue;
+        }
         const auto file = earlier && earlier->growing.contains(path)
             ? earlier->growing.at(path)
             : std::make_shared<RunLogs::Growing>(path);
