@@ -2,6 +2,7 @@
 
 #include "core/io/cancel.h"
 #include "core/io/error.h"
+#include "core/io/process.h"
 
 #include <QCoreApplication>
 #include <QThreadPool>
@@ -46,6 +47,7 @@ void Job::launch(std::function<std::function<void()>(const Post&)> work, OnFailu
                            priority = m_priority, turn = m_turn] {
         const CancelScope scope(token);
         setThreadPriority(priority);
+        yieldToMainThread();
         const auto reportOf = [&](const Failure& failure) {
             return failed ? std::function<void()>([failed, failure] { failed(failure); }) : nullptr;
         };

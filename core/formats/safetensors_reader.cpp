@@ -4,6 +4,7 @@
 #include "core/io/byte_cursor.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
+#include "core/io/process.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -164,6 +165,9 @@ Parsed readSafetensors(const Input& input, Checkpoint& checkpoint)
             counted(headerBytes, "byte")));
     }
     const auto data = sliceOf(input.bytes, dataOffset, input.bytes->size() - dataOffset);
+    if (constexpr std::uint64_t kLargeHeaderBytes = 4 << 20; headerBytes > kLargeHeaderBytes) {
+        reuseLargeBlocks();
+    }
     SafetensorsHeader header(input.bytes->readString(8, headerBytes));
     for (const auto& [key, value] : header.metadata.members()) {
         setMetadata(checkpoint, key, value.toDatum());

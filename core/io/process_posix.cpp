@@ -1,7 +1,11 @@
 #include "core/io/process.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <algorithm>
 #include <csignal>
@@ -37,6 +41,24 @@ unsigned usableCores()
     }
 #endif
     return std::max(1U, std::thread::hardware_concurrency());
+}
+
+void yieldToMainThread()
+{
+    // Only Linux has a nice value for each thread. macOS favours a window's thread by itself.
+#ifdef __linux__
+    constexpr int kNicer = 10;
+    ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, static_cast<id_t>(::getpid())) + kNicer);
+#endif
+}
+
+void reuseLargeBlocks()
+{
+#ifdef __GLIBC__
+    // The limits that glibc moves towards by itself, but only after it has unmapped such a block.
+    ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
 }
 
 void prepareProcess()

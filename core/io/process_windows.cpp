@@ -29,6 +29,16 @@ unsigned usableCores()
     return std::max(1U, std::thread::hardware_concurrency());
 }
 
+void yieldToMainThread()
+{
+    // Windows boosts a window's thread by itself.
+}
+
+void reuseLargeBlocks()
+{
+    // The system's heap has no such setting.
+}
+
 // The manifest in packaging/windows makes the arguments and the environment UTF-8.
 void prepareProcess()
 {

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 
 namespace ckptview {
 namespace {
@@ -27,7 +28,16 @@ std::string threeDigits(double value, const std::array<std::string_view, 7>& uni
         value /= 1000;
     }
     const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    return fmt::format("{:.{}f} {}", value, decimals, units.at(unit));
+    const double scaled = value * (decimals == 0 ? 1 : decimals == 1 ? 10 : 100);
+    // Printing a float is slow, and is needed only where the product may have been rounded onto a tie.
+    if (scaled - std::floor(scaled) == 0.5) {
+        return fmt::format("{:.{}f} {}", value, decimals, units.at(unit));
+    }
+    auto text = std::to_string(std::lround(scaled));
+    if (decimals > 0) {
+        text.insert(text.end() - decimals, '.');
+    }
+    return text.append(" ").append(units.at(unit));
 }
 
 /// The length of the UTF-8 sequence that `text` starts with, or 0 if it is not valid.

@@ -51,8 +51,12 @@ struct TextBlock {
     {
         constexpr std::size_t kLongestCellBytes = 1000;
         std::string mended;
-        if (cell.size() > kLongestCellBytes
-            || std::ranges::any_of(cell, [](char c) { return c < ' ' || c > '~'; })) {
+        // With no early exit, the compiler tests many bytes at once.
+        unsigned char isOdd = 0;
+        for (const char c : cell) {
+            isOdd |= static_cast<unsigned char>(c - ' ') > '~' - ' ' ? 1 : 0;
+        }
+        if (cell.size() > kLongestCellBytes || isOdd != 0) {
             cell = mended =
                 printable(cell.substr(0, kLongestCellBytes)) + (cell.size() > kLongestCellBytes ? "…" : "");
         }

@@ -1,8 +1,16 @@
 #include "core/io/file_source.h"
 #include "core/io/output_file.h"
+#include "core/io/process.h"
 #include "core/io/system.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_support.h"
+
+#ifdef __linux__
+#include <sys/resource.h>
+#endif
+
+#include <algorithm>
+#include <thread>
 
 using namespace ckptview;
 using namespace ckptview::test;
@@ -12,6 +20,23 @@ class TestSystem : public QObject {
     Q_OBJECT
 
 private slots:
+    void lowersOnlyTheThreadThatYields()
+    {
+#ifdef __linux__
+        const int before = ::getpriority(PRIO_PROCESS, 0);
+        int yielded = 0;
+        std::thread([&] {
+            yieldToMainThread();
+            yieldToMainThread();
+            yielded = ::getpriority(PRIO_PROCESS, 0);
+        }).join();
+        QCOMPARE(yielded, std::min(before + 10, 19));
+        QCOMPARE(::getpriority(PRIO_PROCESS, 0), before);
+#else
+        QSKIP("Only Linux has a nice value for each thread");
+#endif
+    }
+
     void takesPathsApart_data()
     {
         QTest::addColumn<QString>("folder");

@@ -21,6 +21,17 @@ class TestWriters : public QObject {
     }
 
 private slots:
+    void roundsSizesToThreeDigits()
+    {
+        // 1.005 is a little less in binary, and 1.125 is an exact tie, which goes to the even digit.
+        for (const auto& [bytes, text] :
+            std::initializer_list<std::pair<std::uint64_t, const char*>>{{999, "999 B"}, {1000, "1.00 kB"},
+                {1005, "1.00 kB"}, {1006, "1.01 kB"}, {1125, "1.12 kB"}, {9996, "10.0 kB"},
+                {99'960, "100 kB"}, {999'499, "999 kB"}, {999'500, "1.00 MB"}, {UINT64_MAX, "18.4 EB"}}) {
+            QCOMPARE(humanBytes(bytes), text);
+        }
+    }
+
     void init() { m_output.clear(); }
 
     void theLastOfVeryManyRowsSetsAColumnsWidth()
